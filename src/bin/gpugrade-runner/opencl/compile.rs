@@ -1,0 +1,113 @@
+use std::ffi::CString;
+
+use anyhow::{Result, bail};
+use gpugrade::protocol::{Compile, Compiled, KernelFacts, ParameterKind};
+use ocl::core::{
+    self, ArgVal, Kernel, KernelArgAddressQualifier, KernelArgInfo, KernelArgInfoResult,
+    KernelInfo, KernelInfoResult, KernelWorkGroupInfo, KernelWorkGroupInfoResult, ProgramBuildInfo,
+    ProgramBuildInfoResult, ProgramInfo,
+};
+use ocl::{Context, Device, ffi};
+
+use super::Api;
+
+pub fn compile(
+    context: &Context,
+    device: Device,
+    request: &Compile,
+) -> Result<(String, Compiled, Option<Kernel>)> {
+    // Included rather than pasted, so that the compiler itself resolves relative includes and
+    // names the student's files and lines.
+    let defines = request.defines.iter().map(|(name, value)| format!("#define {name} {value}\n"));
+    let source = format!("{}#include \"{}\"\n", defines.collect::<String>(), request.source);
+    let include_dirs: String =
+        request.include_dirs.iter().map(|dir| format!(" -I {dir}")).collect();
+    let options = CString::new(format!("-cl-kernel-arg-info{include_dirs}"))?;
+
+    let program = core::create_program_with_source(context, &[CString::new(source)?]).api()?;
+    let built = core::build_program(&program, Some(&[device]), &options, None, None);
+    // `ocl` reports a failed build with an empty log as a success.
+    let status =
+        core::get_program_build_info(&program, device, ProgramBuildInfo::BuildStatus).api()?;
+    let is_built =
+        matches!(status, ProgramBuildInfoResult::BuildStatus(core::ProgramBuildStatus::Success));
+    let log = build_log(&program, device);
+    match built {
+        Err(error) if error.api_status().is_some() && log.trim().is_empty() => {
+            return Err(error).api();
+        }
+        _ if !is_built => return Ok((log, Compiled::Errors, None)),
+        _ => {}
+    }
+
+    let names = core::get_program_info(&program, ProgramInfo::KernelNames);
+    let names = names.map(|names| names.to_string()).unwrap_or_default();
+    let found: Vec<_> =
+        names.split(';').filter(|name| !name.is_empty()).map(String::from).collect();
+    if !found.contains(&request.kernel) {
+        return Ok((log, Compiled::NoSuchKernel { found }, None));
+    }
+    let kernel = core::create_kernel(&program, &request.kernel).api()?;
+    Ok((log, Compiled::Kernel(facts(&kernel, device)?), Some(kernel)))
+}
+
+/// Not through `ocl`, which refuses a log that is not UTF-8.
+fn build_log(program: &core::Program, device: Device) -> String {
+    let query = |buffer: &mut [u8]| {
+        let mut size = 0;
+        let start =
+            if buffer.is_empty() { std::ptr::null_mut() } else { buffer.as_mut_ptr().cast() };
+        let (program, device) = (program.as_ptr(), device.as_core().as_raw());
+        // SAFETY: the driver writes at most `buffer.len()` bytes.
+        unsafe {
+            ffi::clGetProgramBuildInfo(
+                program,
+                device,
+                ffi::CL_PROGRAM_BUILD_LOG,
+                buffer.len(),
+                start,
+                &mut size,
+            )
+        };
+        size
+    };
+    let mut log = vec![0; query(&mut [])];
+    query(&mut log);
+    String::from_utf8_lossy(&log).trim_end_matches('\0').to_owned()
+}
+
+fn facts(kernel: &Kernel, device: Device) -> Result<KernelFacts> {
+    use KernelWorkGroupInfoResult::{CompileWorkGroupSize, LocalMemSize};
+    let group_info = |info| core::get_kernel_work_group_info(kernel, device, info).api();
+    let (KernelInfoResult::NumArgs(count), CompileWorkGroupSize(sides), LocalMemSize(local_memory)) = (
+        core::get_kernel_info(kernel, KernelInfo::NumArgs).api()?,
+        group_info(KernelWorkGroupInfo::CompileWorkGroupSize)?,
+        group_info(KernelWorkGroupInfo::LocalMemSize)?,
+    ) else {
+        bail!("the driver does not describe the kernel");
+    };
+    Ok(KernelFacts {
+        parameters: (0..count).map(|index| parameter(kernel, index)).collect::<Result<_>>()?,
+        required_work_group: (sides[0] > 0)
+            .then(|| sides.map(|side| u32::try_from(side).unwrap_or(u32::MAX))),
+        local_memory,
+    })
+}
+
+fn parameter(kernel: &Kernel, index: u32) -> Result<ParameterKind> {
+    use KernelArgAddressQualifier::{Constant, Global, Private};
+    use KernelArgInfoResult::AddressQualifier;
+    Ok(
+        match core::get_kernel_arg_info(kernel, index, KernelArgInfo::AddressQualifier, None)
+            .api()?
+        {
+            AddressQualifier(Global | Constant) => ParameterKind::Buffer,
+            AddressQualifier(Private)
+                if core::set_kernel_arg(kernel, index, ArgVal::scalar(&0u32)).is_ok() =>
+            {
+                ParameterKind::Word
+            }
+            _ => ParameterKind::Other,
+        },
+    )
+}

@@ -1,0 +1,164 @@
+//! The OpenCL back end.
+
+mod compile;
+mod devices;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use gpugrade::launch::Launch;
+use gpugrade::protocol::{Argument, Compile, Compiled, DeviceFacts, DeviceId, DeviceKind, Range};
+use ocl::core::{self, ArgVal, CommandExecutionStatus, Kernel, ProfilingInfo};
+use ocl::flags::CommandQueueProperties;
+use ocl::{Buffer, Context, Device, Event, Queue, ffi};
+
+use crate::backend::Backend;
+
+pub fn devices() -> Vec<DeviceFacts> {
+    devices::platforms().into_iter().flat_map(devices::devices_of).map(|(_, facts)| facts).collect()
+}
+
+pub struct OpenCl {
+    device: Device,
+    kind: DeviceKind,
+    context: Context,
+    queue: Queue,
+    kernel: Option<Kernel>,
+    buffers: HashMap<String, Guarded>,
+}
+
+struct Guarded {
+    /// What the kernel is given. Declared first, so that it is released first.
+    inner: Buffer<u32>,
+    whole: Buffer<u32>,
+}
+
+/// Shortens `ocl`'s page-long errors to the status that they carry.
+trait Api<T> {
+    fn api(self) -> Result<T>;
+}
+
+impl<T, E: Into<ocl::Error>> Api<T> for Result<T, E> {
+    fn api(self) -> Result<T> {
+        self.map_err(|error| {
+            let error = error.into();
+            error.api_status().map_or_else(|| anyhow!("{error}"), |status| anyhow!("{status:?}"))
+        })
+    }
+}
+
+impl OpenCl {
+    pub fn open(id: &DeviceId) -> Result<Self> {
+        let platforms = devices::platforms().into_iter();
+        let (platform, (device, facts)) = platforms
+            .filter(|platform| platform.name().is_ok_and(|name| name == id.platform))
+            .flat_map(|platform| {
+                devices::devices_of(platform).into_iter().map(move |found| (platform, found))
+            })
+            .find(|(_, (_, facts))| facts.id == *id)
+            .with_context(|| format!("the device {} is not visible", id.name))?;
+        let context = Context::builder().platform(platform).devices(device).build().api()?;
+        let queue =
+            Queue::new(&context, device, Some(CommandQueueProperties::PROFILING_ENABLE)).api()?;
+        Ok(Self { device, kind: facts.kind, context, queue, kernel: None, buffers: HashMap::new() })
+    }
+
+    fn buffer(&self, name: &str) -> Result<&Guarded> {
+        self.buffers.get(name).with_context(|| format!("no buffer `{name}`"))
+    }
+
+    /// Not through `ocl`, which panics on the codes that NVIDIA gives for a bad address.
+    fn finish(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        let code = unsafe { ffi::clFinish(self.queue.as_ptr()) };
+        ensure!(code == ffi::CL_SUCCESS, "OpenCL error {code}");
+        Ok(())
+    }
+}
+
+impl Backend for OpenCl {
+    fn compile(&mut self, request: &Compile) -> Result<(String, Compiled)> {
+        let (log, outcome, kernel) = compile::compile(&self.context, self.device, request)?;
+        self.kernel = kernel;
+        Ok((log, outcome))
+    }
+
+    fn allocate(&mut self, name: String, words: usize, guard: usize) -> Result<()> {
+        self.buffers.remove(&name);
+        let whole =
+            Buffer::builder().queue(self.queue.clone()).len(words + 2 * guard).build().api()?;
+        let inner = if guard == 0 {
+            whole.clone()
+        } else {
+            whole.create_sub_buffer(None, guard, words).api()?
+        };
+        self.buffers.insert(name, Guarded { inner, whole });
+        Ok(())
+    }
+
+    fn fill(&mut self, range: &Range, word: u32) -> Result<()> {
+        let buffer = &self.buffer(&range.buffer)?.whole;
+        buffer.cmd().offset(range.start).fill(word, Some(range.words)).enq().api()?;
+        self.finish()
+    }
+
+    fn write(&mut self, buffer: &str, start: usize, words: &[u32]) -> Result<()> {
+        self.buffer(buffer)?.whole.write(words).offset(start).enq().api()
+    }
+
+    fn read(&mut self, buffer: &str, start: usize, words: &mut [u32]) -> Result<()> {
+        self.buffer(buffer)?.whole.read(words).offset(start).enq().api()
+    }
+
+    fn launch(
+        &mut self,
+        arguments: &[Argument],
+        launch: &Launch,
+        started: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<u64> {
+        let kernel = self.kernel.as_ref().context("no kernel is compiled")?;
+        for (index, argument) in (0..).zip(arguments) {
+            let value = match argument {
+                Argument::Buffer(name) => ArgVal::mem(&self.buffer(name)?.inner),
+                Argument::Uint(value) => ArgVal::scalar(value),
+            };
+            core::set_kernel_arg(kernel, index, value).api()?;
+        }
+        let padded =
+            |sizes: &[u32]| [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| *size as usize));
+        let (rank, global, local) =
+            (launch.global.len() as u32, padded(&launch.global), padded(&launch.local));
+        let mut event = Event::empty();
+        // SAFETY: none can be promised for a student's kernel. That is what the sandbox is for.
+        unsafe {
+            core::enqueue_kernel(
+                &self.queue,
+                kernel,
+                rank,
+                None,
+                &global,
+                Some(local),
+                None::<Event>,
+                Some(&mut event),
+            )
+        }
+        .api()?;
+        if self.kind == DeviceKind::Cpu {
+            // PoCL generates machine code at the first launch, which is not the kernel's time.
+            self.queue.flush().api()?;
+            use CommandExecutionStatus::{Queued, Submitted};
+            while matches!(core::event_status(&event), Ok(Queued | Submitted)) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        started()?;
+        if let Err(error) = self.finish() {
+            // Releasing it would panic.
+            std::mem::forget(event);
+            return Err(error);
+        }
+        let time = |info| event.profiling_info(info).api()?.time().api();
+        Ok(time(ProfilingInfo::End)?.saturating_sub(time(ProfilingInfo::Start)?))
+    }
+}

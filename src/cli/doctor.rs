@@ -1,0 +1,115 @@
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::grade::grade_here;
+use super::host::NO_DEVICE_REMEDY;
+use super::{Failure, Status, print};
+use crate::course::{Ragged, sample};
+use crate::device;
+use crate::grade::{Folder, Grading, Station};
+use crate::problem::Seed;
+use crate::report::terminal;
+use crate::sandbox::{Access, Bubblewrap, proofs};
+
+pub fn run() -> Result<Status, Failure> {
+    let mut checkup = Checkup { failures: 0 };
+    checkup.check("git is installed", "`apt-get install git`", git())?;
+    let remedy = "Install `gpugrade-runner` beside `gpugrade`, and the OpenCL loader: `apt-get install ocl-icd-libopencl1`.";
+    let found = device::find_runner().and_then(|runner| Ok((device::discover(&runner)?, runner)));
+    let (devices, runner) = checkup.check("the runner starts", remedy, found)?.unwrap_or_default();
+    let best = checkup.check(
+        "there is a device",
+        NO_DEVICE_REMEDY,
+        devices.first().context("none was found"),
+    )?;
+    let access = best.map(|device| device.access.clone()).unwrap_or_default();
+
+    let found = Bubblewrap::find().map_err(Into::into);
+    if let Some(sandbox) =
+        checkup.check("bubblewrap is installed", "`apt-get install bubblewrap`", found)?
+        && checkup
+            .check(
+                proofs::STARTS.claim,
+                proofs::STARTS.remedy,
+                proofs::STARTS.run(&sandbox, &Access::default()),
+            )?
+            .is_some()
+    {
+        for proof in proofs::CONTAINMENT {
+            checkup.check(proof.claim, proof.remedy, proof.run(&sandbox, &access))?;
+        }
+        let sandbox = Arc::new(sandbox);
+        for device in devices {
+            let claim = format!("a right kernel passes in the sandbox on {}", device.name());
+            let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
+                that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
+            checkup.check(
+                &claim,
+                remedy,
+                passes_a_kernel(&Station {
+                    sandbox: sandbox.clone(),
+                    runner: runner.clone(),
+                    device,
+                }),
+            )?;
+        }
+    }
+    if checkup.failures > 0 {
+        print(&format!("\nChecks failed: {}.\n", checkup.failures))?;
+        return Ok(Status::NotPassed);
+    }
+    print("\nThis host is ready to grade.\n")?;
+    Ok(Status::Success)
+}
+
+struct Checkup {
+    failures: usize,
+}
+
+impl Checkup {
+    fn check<T>(
+        &mut self,
+        claim: &str,
+        remedy: &str,
+        result: Result<T>,
+    ) -> std::io::Result<Option<T>> {
+        match &result {
+            Ok(_) => print(&format!("ok      {claim}\n"))?,
+            Err(error) => {
+                print(&format!("FAILED  {claim}\n        {error:#}\n        Remedy: {remedy}\n"))?
+            }
+        }
+        self.failures += usize::from(result.is_err());
+        Ok(result.ok())
+    }
+}
+
+fn git() -> Result<()> {
+    ensure!(
+        Command::new("git").arg("--version").output()?.status.success(),
+        "`git --version` failed"
+    );
+    Ok(())
+}
+
+fn passes_a_kernel(station: &Station) -> Result<()> {
+    let mut assignment = sample::course().assignments.swap_remove(0);
+    assignment.tasks.truncate(1);
+    assignment.ragged = Ragged::Off;
+    let folder = tempfile::tempdir()?;
+    std::fs::write(folder.path().join(sample::KERNELS[0].file), sample::KERNELS[0].solution)?;
+    let grading = Grading {
+        assignment: &assignment,
+        source: &Folder(folder.path().to_owned()),
+        seed: Seed::fresh()?,
+        cancel: CancellationToken::new(),
+        progress: &|_, _| {},
+    };
+    match grade_here(&grading, None, station)? {
+        report if report.passed => Ok(()),
+        report => bail!("{}", terminal::render(&report, true)),
+    }
+}

@@ -1,0 +1,134 @@
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::Context;
+use tokio_util::sync::CancellationToken;
+
+use super::host::HostArgs;
+use super::revision::Revision;
+use super::{Failure, Status, print, print_progress, usage};
+use crate::course::{Assignment, Course, sample};
+use crate::grade::{self, Folder, Grading, Station, Tree};
+use crate::problem::Seed;
+use crate::report::{Outcome, Report, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The root of the submission
+    dir: PathBuf,
+    /// The course file [default: the built-in sample course]
+    #[arg(long, value_name = "FILE")]
+    course: Option<PathBuf>,
+    /// [default: the course's first]
+    #[arg(long, value_name = "ID")]
+    assignment: Option<String>,
+    /// Grade only this task; may be repeated
+    #[arg(long = "task", value_name = "ID")]
+    tasks: Vec<String>,
+    /// A folder or a git revision; a source that equals the base's is not attempted
+    #[arg(long, value_name = "DIR|REF")]
+    base: Option<String>,
+    #[command(flatten)]
+    host: HostArgs,
+    /// Draw the inputs of an earlier report again
+    #[arg(long, value_name = "HEX")]
+    seed: Option<Seed>,
+    /// Also print each task's log, with what its kernel printed
+    #[arg(long)]
+    logs: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: &Args) -> Result<Status, Failure> {
+    if !args.dir.is_dir() {
+        return Err(usage(format!("{} is not a folder", args.dir.display())));
+    }
+    let assignment = args.assignment()?;
+    let base = args.base()?;
+    let stations = args.host.stations()?;
+
+    let started = Instant::now();
+    let grading = Grading {
+        assignment: &assignment,
+        source: &Folder(args.dir.clone()),
+        seed: args.seed.map_or_else(Seed::fresh, Ok)?,
+        cancel: CancellationToken::new(),
+        progress: &|task, step| {
+            print_progress(&format!("{:5.1} s  {task}: {step}", started.elapsed().as_secs_f64()))
+        },
+    };
+    let report = grade_here(&grading, base.as_deref(), &stations[0])
+        .context("the grader failed, which says nothing about the kernels")?;
+
+    match args.json {
+        true => print(&(serde_json::to_string_pretty(&report)? + "\n"))?,
+        false => print(&format!("\n{}", terminal::render(&report, args.logs)))?,
+    }
+    Ok(match report.outcome() {
+        Outcome::Passed => Status::Success,
+        Outcome::Failed => Status::NotPassed,
+        Outcome::Pending => Status::Fault,
+    })
+}
+
+/// Runs all the jobs of a submission in this process.
+pub fn grade_here(
+    grading: &Grading,
+    base: Option<&dyn Tree>,
+    station: &Station,
+) -> anyhow::Result<Report> {
+    let plan = grade::plan(grading.assignment, grading.source, base)?;
+    let results = plan.jobs.iter().map(|job| grade::run_job(job, grading, station));
+    let results: Vec<_> = results.collect::<Result<_, _>>()?;
+    grade::assemble(grading.assignment, grading.seed, &plan.settled, &results)
+        .context("a task has no verdict")
+}
+
+impl Args {
+    fn assignment(&self) -> Result<Assignment, Failure> {
+        let course = self
+            .course
+            .as_deref()
+            .map_or_else(|| Ok(sample::course()), Course::load)
+            .map_err(usage)?;
+        let unknown = |what: &str, id: &str, known: Vec<&str>| {
+            usage(format!("there is no {what} `{id}`; choose from {}", known.join(", ")))
+        };
+        let mut assignment = match &self.assignment {
+            None => course.assignments[0].clone(),
+            Some(id) => course
+                .assignments
+                .iter()
+                .find(|assignment| assignment.id == *id)
+                .cloned()
+                .ok_or_else(|| {
+                    unknown(
+                        "assignment",
+                        id,
+                        course.assignments.iter().map(|assignment| &*assignment.id).collect(),
+                    )
+                })?,
+        };
+        let ids: Vec<&str> = assignment.tasks.iter().map(|task| &*task.id).collect();
+        if let Some(id) = self.tasks.iter().find(|id| !ids.contains(&id.as_str())) {
+            return Err(unknown("task", id, ids));
+        }
+        assignment.tasks.retain(|task| self.tasks.is_empty() || self.tasks.contains(&task.id));
+        Ok(assignment)
+    }
+
+    fn base(&self) -> Result<Option<Box<dyn Tree>>, Failure> {
+        let Some(base) = &self.base else { return Ok(None) };
+        if Path::new(base).is_dir() {
+            return Ok(Some(Box::new(Folder(base.into()))));
+        }
+        match Revision::resolve(&self.dir, base) {
+            Ok(revision) => Ok(Some(Box::new(revision))),
+            Err(error) => Err(usage(format!(
+                "the base `{base}` is neither a folder nor a revision ({error})"
+            ))),
+        }
+    }
+}

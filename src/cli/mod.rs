@@ -1,0 +1,85 @@
+//! The command line, one file per command.
+
+mod devices;
+mod doctor;
+mod grade;
+mod host;
+mod revision;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+/// Grades the pull requests of a GPU programming course.
+#[derive(Parser)]
+#[command(name = "gpugrade", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Grade a folder, and print its report
+    Grade(grade::Args),
+    /// Prove that the sandbox and the devices work on this host
+    Doctor,
+    /// List this machine's devices, GPUs first
+    Devices(devices::Args),
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Status {
+    Success = 0,
+    NotPassed = 1,
+    Usage = 2,
+    Fault = 3,
+}
+
+/// Why a command gave up. Any error is a fault unless it is marked as [`usage`].
+struct Failure(Status, anyhow::Error);
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(Status::Fault, error.into())
+    }
+}
+
+fn usage(error: impl std::fmt::Display) -> Failure {
+    Failure(Status::Usage, anyhow::anyhow!("{error:#}"))
+}
+
+/// Unlike `print!`, this doesn't panic when the reader has gone, as after `| head`.
+fn print(text: &str) -> io::Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+fn print_progress(line: &str) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let filter = EnvFilter::try_from_env("GPUGRADE_LOG")
+        .unwrap_or_else(|_| EnvFilter::new("warn,gpugrade=info"));
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_target(false)
+        .log_internal_errors(false);
+    log.with_ansi(io::stderr().is_terminal()).with_writer(io::stderr).init();
+    let result = match cli.command {
+        Command::Grade(args) => grade::run(&args),
+        Command::Doctor => doctor::run(),
+        Command::Devices(args) => devices::run(&args),
+    };
+    let status = result.unwrap_or_else(|Failure(status, error)| {
+        print_progress(&format!("error: {error:#}"));
+        status
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,201 @@
+//! The course file as it is written, and its checks.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use encoding_rs::UTF_8;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::error::{CourseError, Invalid};
+use super::task_file::TaskEntry;
+use super::values::{Deadline, List, SizeLimit, TimeLimit};
+use super::{Assignment, Course, Limits, Ragged, repo_matcher};
+use crate::messages::Language;
+use crate::text::decode_source;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// So that the table of a comment always fits.
+const MAX_TASKS: usize = 64;
+
+/// Reads a file that the course file names.
+pub type ReadFile<'a> = &'a dyn Fn(&str) -> io::Result<Vec<u8>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CourseEntry {
+    name: Option<String>,
+    timezone: Option<Spanned<String>>,
+    #[serde(default)]
+    language: Language,
+    staff: Option<Spanned<List<String>>>,
+    #[serde(default)]
+    assignment: Vec<AssignmentEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct AssignmentEntry {
+    id: Spanned<String>,
+    repo: Option<Spanned<String>>,
+    branch: Option<String>,
+    deadline: Option<Spanned<Deadline>>,
+    #[serde(default)]
+    ragged: Ragged,
+    #[serde(default)]
+    limits: LimitsEntry,
+    #[serde(default)]
+    task: Vec<TaskEntry>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LimitsEntry {
+    compile: Option<TimeLimit>,
+    memory: Option<SizeLimit>,
+    processes: Option<std::num::NonZeroU16>,
+    disk: Option<SizeLimit>,
+    output: Option<SizeLimit>,
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("the file is larger than 1 MiB"));
+    }
+    Ok(bytes)
+}
+
+pub fn parse(name: &str, bytes: &[u8], read_file: ReadFile) -> Result<Course, CourseError> {
+    let text = decode_source(bytes);
+    if let (_, _, true) = UTF_8.decode(bytes) {
+        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        let message = "this is not UTF-8; save the file as UTF-8";
+        return Err(Invalid::at(&Spanned::new(at..at, ()), message).locate(name, &text));
+    }
+    toml::from_str::<CourseEntry>(&text)
+        .map_err(Invalid::from)
+        .and_then(|entry| entry.check(read_file))
+        .map_err(|invalid| invalid.locate(name, &text))
+}
+
+impl CourseEntry {
+    fn check(self, read_file: ReadFile) -> Result<Course, Invalid> {
+        let zone = match &self.timezone {
+            Some(name) => TimeZone::get(name.get_ref()).map_err(|_| {
+                Invalid::at(name, r#"expected a time zone such as "Europe/Berlin""#)
+            })?,
+            None => TimeZone::UTC,
+        };
+        if self.assignment.is_empty() {
+            return Err(Invalid::anywhere("the course has no [[assignment]]"));
+        }
+        check_ids(self.assignment.iter().map(|assignment| &assignment.id))?;
+        let mut assignments: Vec<Assignment> = Vec::new();
+        for entry in self.assignment {
+            let place = entry.id.clone();
+            let assignment = entry.check(&zone, self.language, read_file)?;
+            let target = |a: &Assignment| Some((a.repo.as_ref()?.to_lowercase(), a.branch.clone()));
+            let is_twin = |other: &&Assignment| {
+                target(other).is_some() && target(other) == target(&assignment)
+            };
+            if let Some(twin) = assignments.iter().find(is_twin) {
+                let message = format!("assignment `{}` has the same repo and branch", twin.id);
+                return Err(Invalid::at(&place, message));
+            }
+            assignments.push(assignment);
+        }
+        Ok(Course {
+            name: self.name.unwrap_or_else(|| "GPU programming".to_owned()),
+            staff: self.staff.as_ref().map(check_logins).transpose()?.unwrap_or_default(),
+            assignments,
+        })
+    }
+}
+
+impl AssignmentEntry {
+    fn check(
+        self,
+        zone: &TimeZone,
+        language: Language,
+        read_file: ReadFile,
+    ) -> Result<Assignment, Invalid> {
+        if !(1..=MAX_TASKS).contains(&self.task.len()) {
+            let message =
+                format!("an assignment has from 1 to {MAX_TASKS} [[assignment.task]] tables");
+            return Err(Invalid::at(&self.id, message));
+        }
+        check_ids(self.task.iter().map(|task| &task.id))?;
+        if let Some(repo) = &self.repo
+            && (repo.get_ref().split('/').count() != 2 || repo_matcher(repo.get_ref()).is_err())
+        {
+            return Err(Invalid::at(
+                repo,
+                r#"expected "owner/name", or a glob such as "owner/task-*""#,
+            ));
+        }
+        let deadline = self.deadline.as_ref().map(|deadline| {
+            deadline
+                .get_ref()
+                .first_late_instant(zone)
+                .map_err(|error| Invalid::at(deadline, error))
+        });
+        let tasks = self.task.into_iter().map(|task| task.check(read_file));
+        Ok(Assignment {
+            id: self.id.into_inner(),
+            repo: self.repo.map(Spanned::into_inner),
+            branch: self.branch.unwrap_or_else(|| "main".to_owned()),
+            deadline: deadline.transpose()?,
+            ragged: self.ragged,
+            language,
+            limits: self.limits.or_defaults(),
+            tasks: tasks.collect::<Result<_, _>>()?,
+        })
+    }
+}
+
+impl LimitsEntry {
+    fn or_defaults(self) -> Limits {
+        let default = Limits::default();
+        Limits {
+            compile: self.compile.map_or(default.compile, |limit| limit.0),
+            memory: self.memory.map_or(default.memory, |limit| limit.0),
+            processes: self.processes.map_or(default.processes, |limit| limit.get().into()),
+            disk: self.disk.map_or(default.disk, |limit| limit.0),
+            output: self.output.map_or(default.output, |limit| limit.0),
+        }
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_alphanumeric() || "_-.".contains(c);
+    (1..=64).contains(&text.len()) && text.chars().all(is_allowed)
+}
+
+fn check_ids<'a>(ids: impl Iterator<Item = &'a Spanned<String>>) -> Result<(), Invalid> {
+    let mut seen = BTreeSet::new();
+    for id in ids {
+        if !is_name(id.get_ref()) {
+            return Err(Invalid::at(
+                id,
+                "an id is up to 64 bytes of letters, digits, `_`, `-` and `.`",
+            ));
+        }
+        if !seen.insert(id.get_ref()) {
+            return Err(Invalid::at(id, format!("the id `{}` is used twice", id.get_ref())));
+        }
+    }
+    Ok(())
+}
+
+fn check_logins(staff: &Spanned<List<String>>) -> Result<Vec<String>, Invalid> {
+    let login = |entry: &String| match entry.trim().trim_start_matches('@') {
+        login if login.is_ascii() && is_name(login) => Ok(login.to_owned()),
+        _ => Err(Invalid::at(staff, format!("`{entry}` is not a GitHub login"))),
+    };
+    staff.get_ref().0.iter().map(login).collect()
+}

@@ -1,0 +1,196 @@
+//! The instructor's course file: what is asked, and what it is worth.
+//!
+//! An [`Assignment`] is stored as JSON with each submission, so a field added to it needs a
+//! default.
+
+mod error;
+mod file;
+mod path;
+mod points;
+pub mod sample;
+mod task_file;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use globset::{GlobBuilder, GlobMatcher};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use error::CourseError;
+pub use path::RepoPath;
+pub use points::Points;
+
+use crate::messages::Language;
+use crate::problem::{Posed, Problem, Settings};
+use crate::text::decode_source;
+
+#[derive(Debug, Clone)]
+pub struct Course {
+    pub name: String,
+    pub staff: Vec<String>,
+    /// Never empty.
+    pub assignments: Vec<Assignment>,
+}
+
+impl Course {
+    pub fn load(path: &Path) -> Result<Self, CourseError> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let name = path.display().to_string();
+        let bytes = file::read(path).map_err(|error| CourseError::whole_file(&name, error))?;
+        file::parse(&name, &bytes, &|template| file::read(&folder.join(template)))
+    }
+
+    /// The first assignment that takes pull requests against this repository and branch.
+    pub fn assignment_for(&self, repo: &str, branch: &str) -> Option<&Assignment> {
+        self.assignments.iter().find(|assignment| {
+            let matcher = assignment.repo.as_deref().and_then(|glob| repo_matcher(glob).ok());
+            assignment.branch == branch && matcher.is_some_and(|matcher| matcher.is_match(repo))
+        })
+    }
+}
+
+fn repo_matcher(glob: &str) -> Result<GlobMatcher, globset::Error> {
+    let glob = GlobBuilder::new(glob).case_insensitive(true).literal_separator(true).build()?;
+    Ok(glob.compile_matcher())
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub id: String,
+    pub repo: Option<String>,
+    pub branch: String,
+    /// The first instant that is late.
+    pub deadline: Option<Timestamp>,
+    pub ragged: Ragged,
+    pub language: Language,
+    pub limits: Limits,
+    pub tasks: Vec<Task>,
+}
+
+/// What shapes that are no multiple of the work group count for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ragged {
+    Required,
+    #[default]
+    Advice,
+    Off,
+}
+
+/// What one task may use. Sizes are in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub compile: Duration,
+    pub memory: u64,
+    pub processes: u32,
+    pub disk: u64,
+    pub output: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            compile: Duration::from_secs(60),
+            memory: 4 << 30,
+            processes: 128,
+            disk: 256 << 20,
+            output: 4 << 20,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub points: Points,
+    /// For one launch, or one program.
+    pub timeout: Duration,
+    pub kind: TaskKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskKind {
+    Kernel(KernelTask),
+    Program(ProgramTask),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KernelTask {
+    pub problem: Problem,
+    pub settings: Settings,
+    /// Alternatives, in order of preference.
+    pub sources: Vec<RepoPath>,
+    pub templates: Vec<SourceDigest>,
+    pub kernel: String,
+    /// The problem's parameters, in the kernel's order.
+    pub args: Vec<String>,
+    pub defines: BTreeMap<String, String>,
+    pub include_dirs: Vec<RepoPath>,
+    /// In the words of a launch comment.
+    pub launch: Option<String>,
+}
+
+impl KernelTask {
+    pub fn posed(&self) -> Box<dyn Posed> {
+        self.problem.pose(self.settings)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProgramTask {
+    pub build: Vec<String>,
+    pub run: String,
+    pub expect: Vec<String>,
+}
+
+/// The GPU programming interface that a source is written for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    OpenCl,
+    Cuda,
+    Vulkan,
+}
+
+impl Api {
+    pub fn of(source: &RepoPath) -> Option<Self> {
+        match source.as_str().rsplit_once('.')?.1 {
+            "cl" => Some(Self::OpenCl),
+            "cu" => Some(Self::Cuda),
+            "comp" => Some(Self::Vulkan),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::OpenCl => "OpenCL",
+            Self::Cuda => "CUDA",
+            Self::Vulkan => "Vulkan",
+        }
+    }
+}
+
+/// Identifies a source regardless of what an editor changes merely by saving it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceDigest(String);
+
+impl SourceDigest {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut hash = Sha256::new();
+        for line in decode_source(bytes).trim().lines() {
+            hash.update(line.trim_end());
+            hash.update("\n");
+        }
+        Self(hex::encode(hash.finalize()))
+    }
+}
+
+#[cfg(test)]
+mod tests;

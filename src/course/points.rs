@@ -1,0 +1,52 @@
+use std::fmt;
+use std::iter::Sum;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+/// Points, held in hundredths so that sums are exact.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "f64")]
+pub struct Points(u64);
+
+impl Points {
+    pub const ZERO: Self = Self(0);
+    pub const ONE: Self = Self(100);
+
+    fn as_f64(self) -> f64 {
+        self.0 as f64 / 100.0
+    }
+}
+
+impl TryFrom<f64> for Points {
+    type Error = &'static str;
+
+    fn try_from(points: f64) -> Result<Self, Self::Error> {
+        let hundredths = points * 100.0;
+        if (0.0..=1e9).contains(&points) && (hundredths - hundredths.round()).abs() < 1e-4 {
+            Ok(Self(hundredths.round() as u64))
+        } else {
+            Err("points are a number from 0 up, with at most two decimals")
+        }
+    }
+}
+
+impl Serialize for Points {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 % 100 {
+            0 => serializer.serialize_u64(self.0 / 100),
+            _ => serializer.serialize_f64(self.as_f64()),
+        }
+    }
+}
+
+impl fmt::Display for Points {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_f64().fmt(f)
+    }
+}
+
+impl Sum for Points {
+    fn sum<I: Iterator<Item = Self>>(points: I) -> Self {
+        Self(points.map(|points| points.0).sum())
+    }
+}

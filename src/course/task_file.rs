@@ -1,0 +1,209 @@
+//! One `[[assignment.task]]` table as it is written, and its checks.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::error::Invalid;
+use super::file::ReadFile;
+use super::values::{Define, List, TimeLimit};
+use super::{Api, KernelTask, Points, ProgramTask, RepoPath, SourceDigest, Task, TaskKind};
+use crate::launch::LaunchRequest;
+use crate::messages::Language;
+use crate::problem::{Posed, Problem, Settings};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskEntry {
+    pub id: Spanned<String>,
+    points: Option<Points>,
+    timeout: Option<TimeLimit>,
+
+    problem: Option<Problem>,
+    source: Option<Spanned<List<RepoPath>>>,
+    template: Option<Spanned<List<String>>>,
+    kernel: Option<Spanned<String>>,
+    args: Option<Spanned<Vec<String>>>,
+    defines: Option<Spanned<BTreeMap<String, Define>>>,
+    include_dirs: Option<Spanned<List<RepoPath>>>,
+    launch: Option<Spanned<String>>,
+    median_error: Option<Spanned<f64>>,
+    p99_error: Option<Spanned<f64>>,
+    max_bins: Option<Spanned<u32>>,
+
+    build: Option<Spanned<List<String>>>,
+    run: Option<Spanned<String>>,
+    expect: Option<Spanned<List<String>>>,
+}
+
+fn refuse<T>(value: &Option<Spanned<T>>, why: &str) -> Result<(), Invalid> {
+    value.as_ref().map_or(Ok(()), |value| Err(Invalid::at(value, why)))
+}
+
+fn items<T: Clone>(list: &Option<Spanned<List<T>>>) -> Vec<T> {
+    list.as_ref().map(|list| list.get_ref().0.clone()).unwrap_or_default()
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+impl TaskEntry {
+    pub fn check(self, read_file: ReadFile) -> Result<Task, Invalid> {
+        let kind = match (self.problem, &self.source, &self.run) {
+            (Some(problem), Some(source), _) => {
+                TaskKind::Kernel(self.kernel_task(problem, source, read_file)?)
+            }
+            (None, None, Some(run)) => TaskKind::Program(self.program_task(run)?),
+            _ => {
+                return Err(Invalid::at(
+                    &self.id,
+                    "a task needs `problem` and `source`, or else `run`",
+                ));
+            }
+        };
+        Ok(Task {
+            id: self.id.into_inner(),
+            points: self.points.unwrap_or(Points::ONE),
+            timeout: self.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0),
+            kind,
+        })
+    }
+
+    fn program_task(&self, run: &Spanned<String>) -> Result<ProgramTask, Invalid> {
+        let why = "this key belongs to a task with a `problem`";
+        refuse(&self.template, why)?;
+        refuse(&self.kernel, why)?;
+        refuse(&self.args, why)?;
+        refuse(&self.defines, why)?;
+        refuse(&self.include_dirs, why)?;
+        refuse(&self.launch, why)?;
+        self.settings()?;
+        if let Some(expect) = &self.expect {
+            for pattern in &expect.get_ref().0 {
+                regex::Regex::new(pattern).map_err(|error| Invalid::at(expect, error))?;
+            }
+        }
+        Ok(ProgramTask {
+            build: items(&self.build),
+            run: run.get_ref().clone(),
+            expect: items(&self.expect),
+        })
+    }
+
+    fn kernel_task(
+        &self,
+        problem: Problem,
+        source: &Spanned<List<RepoPath>>,
+        read_file: ReadFile,
+    ) -> Result<KernelTask, Invalid> {
+        let why = "this key belongs to a program task, which has no `problem`";
+        refuse(&self.build, why)?;
+        refuse(&self.run, why)?;
+        refuse(&self.expect, why)?;
+
+        let sources = source.get_ref().0.clone();
+        if sources.is_empty() || sources.iter().any(|source| Api::of(source).is_none()) {
+            return Err(Invalid::at(
+                source,
+                "a source ends in .cl (OpenCL), .cu (CUDA) or .comp (Vulkan)",
+            ));
+        }
+        let kernel = self.kernel.as_ref().unwrap_or(&self.id);
+        if !is_identifier(kernel.get_ref()) {
+            return Err(Invalid::at(
+                kernel,
+                "this can't be a kernel's name; set `kernel` to a C identifier",
+            ));
+        }
+        if let Some(dirs) = &self.include_dirs
+            && dirs.get_ref().0.iter().any(|dir| dir.as_str().contains(char::is_whitespace))
+        {
+            return Err(Invalid::at(dirs, "OpenCL compilers take no include folder with a space"));
+        }
+        let settings = self.settings()?;
+        let posed = problem.pose(settings);
+        if let Some(launch) = &self.launch {
+            LaunchRequest::parse(launch.get_ref(), &posed.sizes())
+                .map_err(|error| Invalid::at(launch, error.describe(Language::English)))?;
+        }
+        Ok(KernelTask {
+            problem,
+            settings,
+            sources,
+            templates: self.templates(read_file)?,
+            kernel: kernel.get_ref().clone(),
+            args: self.args(&*posed)?,
+            defines: self.defines()?,
+            include_dirs: items(&self.include_dirs),
+            launch: self.launch.clone().map(Spanned::into_inner),
+        })
+    }
+
+    fn settings(&self) -> Result<Settings, Invalid> {
+        let mut settings = Settings::default();
+        let tolerance = &mut settings.tolerance;
+        for (entry, limit) in
+            [(&self.median_error, &mut tolerance.median), (&self.p99_error, &mut tolerance.p99)]
+        {
+            if self.problem != Some(Problem::Matmul) {
+                refuse(entry, "only `matmul` has limits on relative errors")?;
+            }
+            match entry.as_ref().map(|entry| *entry.get_ref()) {
+                Some(value) if value.is_finite() && value > 0.0 => *limit = value,
+                _ => refuse(entry, "expected a number above 0, such as 1e-3")?,
+            }
+        }
+        if self.problem != Some(Problem::Histogram) {
+            refuse(&self.max_bins, "only `histogram` has bins")?;
+        }
+        match self.max_bins.as_ref().map(|bins| *bins.get_ref()) {
+            Some(bins @ 4..=65_536) => settings.max_bins = bins,
+            _ => refuse(&self.max_bins, "expected from 4 to 65536 bins")?,
+        }
+        Ok(settings)
+    }
+
+    fn templates(&self, read_file: ReadFile) -> Result<Vec<SourceDigest>, Invalid> {
+        let Some(templates) = &self.template else { return Ok(Vec::new()) };
+        let digest = |path: &String| match read_file(path) {
+            Ok(bytes) => Ok(SourceDigest::of(&bytes)),
+            Err(error) => Err(Invalid::at(templates, format!("cannot read `{path}`: {error}"))),
+        };
+        templates.get_ref().0.iter().map(digest).collect()
+    }
+
+    fn args(&self, posed: &dyn Posed) -> Result<Vec<String>, Invalid> {
+        let names: Vec<String> = posed.parameters().iter().map(|p| p.name.to_owned()).collect();
+        let Some(args) = &self.args else { return Ok(names) };
+        let given = args.get_ref();
+        let is_used_rightly = |parameter: &crate::problem::Parameter| {
+            let uses = given.iter().filter(|name| *name == parameter.name).count();
+            uses == 1 || (uses == 0 && !parameter.is_buffer())
+        };
+        if given.iter().all(|name| names.contains(name))
+            && posed.parameters().iter().all(is_used_rightly)
+        {
+            return Ok(given.clone());
+        }
+        let names = names.join(", ");
+        Err(Invalid::at(
+            args,
+            format!("expected each of {names} once, in any order; only sizes may be left out"),
+        ))
+    }
+
+    fn defines(&self) -> Result<BTreeMap<String, String>, Invalid> {
+        let Some(defines) = &self.defines else { return Ok(BTreeMap::new()) };
+        let define = |(name, value): (&String, &Define)| match is_identifier(name) {
+            true => Ok((name.clone(), value.0.clone())),
+            false => Err(Invalid::at(defines, format!("`{name}` can't be a macro's name"))),
+        };
+        defines.get_ref().iter().map(define).collect()
+    }
+}

@@ -1,0 +1,114 @@
+//! Values of the course file that can be written in more than one way.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::Value;
+
+/// One value, or a list of them.
+#[derive(Deserialize)]
+#[serde(try_from = "Value", bound = "T: DeserializeOwned")]
+pub struct List<T>(pub Vec<T>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: DeserializeOwned> TryFrom<Value> for List<T> {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        let list = if value.is_array() { value } else { Value::Array(vec![value]) };
+        list.try_into().map(Self).map_err(|error| error.message().to_owned())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub struct TimeLimit(pub Duration);
+
+impl TryFrom<Value> for TimeLimit {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let allowed = SignedDuration::from_millis(1)..=SignedDuration::from_hours(24);
+        let limit = value.as_str().and_then(|text| text.trim().parse::<SignedDuration>().ok());
+        let limit = limit.filter(|limit| allowed.contains(limit));
+        limit
+            .map(|limit| Self(limit.unsigned_abs()))
+            .ok_or(r#"expected a time of up to 24 hours with its unit, such as "20s" or "2m""#)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub struct SizeLimit(pub u64);
+
+impl TryFrom<Value> for SizeLimit {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let with_unit =
+            value.as_str().map(str::trim).filter(|text| text.ends_with(char::is_alphabetic));
+        let bytes = with_unit.and_then(|text| text.parse::<ByteSize>().ok()).map(|size| size.0);
+        bytes
+            .filter(|bytes| (1 << 10..=1 << 40).contains(bytes))
+            .map(Self)
+            .ok_or(r#"expected a size from 1 KiB to 1 TiB with its unit, such as "512MiB""#)
+    }
+}
+
+/// The replacement text of a macro.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Define(pub String);
+
+impl TryFrom<Value> for Define {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        match value {
+            Value::String(text) if !text.contains(char::is_control) => Ok(Self(text)),
+            Value::Integer(_) | Value::Float(_) => Ok(Self(value.to_string())),
+            Value::Boolean(on) => Ok(Self(u8::from(on).to_string())),
+            _ => Err("a define is a number, true or false, or one line of text"),
+        }
+    }
+}
+
+/// The last minute that is on time, on the course's clock.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub struct Deadline(DateTime);
+
+impl TryFrom<Value> for Deadline {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let text = match value {
+            Value::String(text) => text.trim().replace('T', " "),
+            other => other.to_string().replace('T', " "),
+        };
+        DateTime::strptime("%Y-%m-%d %H:%M", &text)
+            .or_else(|_| DateTime::strptime("%Y-%m-%d %H:%M:%S", &text))
+            .or_else(|_| Date::strptime("%Y-%m-%d", &text).map(|day| day.at(23, 59, 0, 0)))
+            .ok()
+            .filter(|time| time.year() >= 2000)
+            .map(|time| Self(time.date().at(time.hour(), time.minute(), 0, 0)))
+            .ok_or(r#"expected a date and time in the course's zone, such as "2027-03-28 23:59""#)
+    }
+}
+
+impl Deadline {
+    /// A minute that a clock change repeats or skips is read in the students' favour.
+    pub fn first_late_instant(&self, zone: &TimeZone) -> Result<Timestamp, jiff::Error> {
+        zone.to_ambiguous_timestamp(self.0).later()?.checked_add(SignedDuration::from_mins(1))
+    }
+}

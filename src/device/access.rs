@@ -1,0 +1,97 @@
+//! Works out what of the host a device's sandbox has to see.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use crate::protocol::{DeviceFacts, DeviceKind};
+use crate::sandbox::{Access, SYSTEM_FOLDERS};
+
+/// These tell the OpenCL loader which drivers there are.
+const DRIVER_VARIABLES: [&str; 3] = ["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"];
+const EXTRA_TOOLCHAIN: &str = "GPUGRADE_TOOLCHAIN";
+
+pub fn for_device(device: &DeviceFacts, libraries: &[PathBuf]) -> Access {
+    let mut environment: Vec<_> = DRIVER_VARIABLES
+        .iter()
+        .filter_map(|name| Some((name.to_string(), env::var(name).ok()?)))
+        .collect();
+    let library_folders: BTreeSet<&Path> =
+        libraries.iter().filter_map(|library| library.parent()).collect();
+
+    let mut toolchain = BTreeSet::from([PathBuf::from("/etc/OpenCL")]);
+    toolchain.extend(library_folders.iter().map(|folder| installation(folder)));
+    toolchain.extend(environment.iter().flat_map(|(_, value)| env::split_paths(value)));
+    toolchain.extend(env::split_paths(&env::var_os(EXTRA_TOOLCHAIN).unwrap_or_default()));
+    let is_system = |path: &Path| SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    toolchain.retain(|path| path.is_absolute() && path.exists() && !is_system(path));
+
+    let search_path = env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let is_used =
+        |folder: &&str| fs::canonicalize(folder).is_ok_and(|real| library_folders.contains(&*real));
+    let search_path: Vec<&str> = search_path.split(':').filter(is_used).collect();
+    if !search_path.is_empty() {
+        environment.push(("LD_LIBRARY_PATH".to_owned(), search_path.join(":")));
+    }
+    Access {
+        device_nodes: device_nodes(device),
+        toolchain: toolchain.into_iter().collect(),
+        environment,
+    }
+}
+
+/// A vendor's package under `/opt` keeps compilers and data beside its libraries.
+fn installation(library_folder: &Path) -> PathBuf {
+    match library_folder.starts_with("/opt") {
+        true => library_folder.components().take(3).collect(),
+        false => library_folder.to_owned(),
+    }
+}
+
+fn device_nodes(device: &DeviceFacts) -> Vec<PathBuf> {
+    if device.kind == DeviceKind::Cpu {
+        return Vec::new();
+    }
+    let address = device.id.pci_address.as_deref();
+    let mut nodes = Vec::new();
+    if device.id.platform.contains("NVIDIA") {
+        let minor = address
+            .and_then(nvidia_minor)
+            .map(|minor| PathBuf::from(format!("/dev/nvidia{minor}")));
+        nodes.extend(minor.or_else(|| only_one(numbered("/dev", "nvidia"))));
+        nodes.extend(["/dev/nvidiactl", "/dev/nvidia-uvm"].map(PathBuf::from));
+    } else {
+        let named = address.and_then(|address| {
+            only_one(numbered(&format!("/sys/bus/pci/devices/{address}/drm"), "renderD"))
+        });
+        let named = named.and_then(|path| Some(Path::new("/dev/dri").join(path.file_name()?)));
+        nodes.extend(named.or_else(|| only_one(numbered("/dev/dri", "renderD"))));
+        if device.id.platform.contains("AMD") {
+            nodes.push("/dev/kfd".into());
+        }
+    }
+    nodes.retain(|node| node.exists());
+    nodes
+}
+
+fn nvidia_minor(address: &str) -> Option<u32> {
+    let information =
+        fs::read_to_string(format!("/proc/driver/nvidia/gpus/{address}/information")).ok()?;
+    information.lines().find_map(|line| line.strip_prefix("Device Minor:"))?.trim().parse().ok()
+}
+
+/// The entries of `folder` that are named `prefix` and a number.
+fn numbered(folder: &str, prefix: &str) -> Vec<PathBuf> {
+    let is_numbered =
+        |name: &str| name.strip_prefix(prefix).is_some_and(|rest| rest.parse::<u32>().is_ok());
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_numbered))
+        .map(|entry| entry.path())
+        .collect()
+}
+
+/// Among several, guessing could hand over a device that is not the assigned one.
+fn only_one(mut nodes: Vec<PathBuf>) -> Option<PathBuf> {
+    nodes.pop().filter(|_| nodes.is_empty())
+}

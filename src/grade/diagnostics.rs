@@ -1,0 +1,97 @@
+//! Finds the errors in a compiler's log.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::sources::Sources;
+use crate::report::{Finding, FindingKind};
+use crate::text::one_line;
+
+const MAX_ERRORS: usize = 5;
+
+/// Clang's order, which NVIDIA's compiler shares, and PoCL's.
+static ERROR_LINES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [
+        r"^(?<file>.+?):(?<line>\d+):\d+: (?:fatal )?error: (?<message>.+)",
+        r"^(?:fatal )?error: (?<file>.+?):(?<line>\d+):\d+(?: <Spelling=.*?>)?: (?<message>.+)",
+    ]
+    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+});
+
+/// Empty only if the log is.
+pub fn errors(log: &str, sources: &Sources) -> Vec<Finding> {
+    let error = |message: &str| Finding::error(FindingKind::Compile, one_line(message, 400));
+    let located = |text: &str| {
+        let found = ERROR_LINES.iter().find_map(|pattern| pattern.captures(text))?;
+        let finding = error(&found["message"]);
+        Some(match (sources.identify(&found["file"]), found["line"].parse()) {
+            (Some(file), Ok(line)) => {
+                finding.at(&file, Some(line)).with_detail(sources.quote(&file, line))
+            }
+            _ => finding.at(&sources.main, None),
+        })
+    };
+    let mut findings: Vec<Finding> = log.lines().filter_map(located).take(MAX_ERRORS).collect();
+    findings.dedup();
+    if findings.is_empty() {
+        // A linker's or an assembler's complaint, which has no line.
+        let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
+        let from_error = lines()
+            .skip_while(|line| !line.to_lowercase().contains("error") && !line.contains("fatal"));
+        let complaint: Vec<&str> = from_error.take(2).collect();
+        let complaint = Some(complaint.join(" "))
+            .filter(|text| !text.is_empty())
+            .or(lines().next_back().map(String::from));
+        findings.extend(complaint.map(|text| error(&text).at(&sources.main, None)));
+    }
+    findings
+}
+
+/// The extension that the first error is about, if the compiler says that it lacks it.
+pub fn lacking_extension<'a>(log: &'a str, first_error: &Finding) -> Option<&'a str> {
+    static UNSUPPORTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"unsupported OpenCL extension '(cl_khr_fp(?:16|64))'").expect("a valid pattern")
+    });
+    let is_cause = |extension: &&str| {
+        let number_type = if extension.ends_with("16") { "half" } else { "double" };
+        first_error.message.contains(number_type) || first_error.message.contains(extension)
+    };
+    UNSUPPORTED.captures_iter(log).map(|found| found.extract::<1>().1[0]).find(is_cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::grade::sources::without_mount;
+
+    fn first(log: &str) -> (String, String, Option<String>) {
+        let sources = Sources::of(&[("cl/my kernel.cl", "one\n  two"), ("defines.h", "three")]);
+        let finding = errors(&without_mount(log), &sources).remove(0);
+        (finding.place().unwrap(), finding.message, finding.detail)
+    }
+
+    #[test]
+    fn errors_point_into_the_students_files() {
+        let nvidia = "In file included from <kernel>:1:\n\
+            /submission/cl/my kernel.cl:1:1: warning: unused\n\
+            /submission/cl/../defines.h:1:9: error: expected ';'\n";
+        assert_eq!(
+            first(nvidia),
+            ("defines.h:1".into(), "expected ';'".into(), Some("   1 | three".into()))
+        );
+        let pocl =
+            "error: /submission/cl/my kernel.cl:2:5 <Spelling=/submission/defines.h:1:1>: no 'x'";
+        assert_eq!(
+            first(pocl),
+            ("cl/my kernel.cl:2".into(), "no 'x'".into(), Some("   2 | two".into()))
+        );
+    }
+
+    #[test]
+    fn an_error_elsewhere_gets_no_line() {
+        assert_eq!(first("/usr/share/a.h:9:1: error: clash").0, "cl/my kernel.cl");
+        let linker = first("warning: unused\nError(s) while linking: \nCannot find symbol f\n");
+        assert_eq!(linker.1, "Error(s) while linking: Cannot find symbol f");
+    }
+}

@@ -1,0 +1,67 @@
+//! The order in which the tasks of one job use their device.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use super::gate::Gate;
+use super::judge::{FULL_SCALE_MEMORY, Judge};
+use super::{Attempt, Fault, Grading, Station};
+use crate::course::Ragged;
+use crate::report::{TaskReport, Verdict, verdict_name};
+
+const MAX_LANES: usize = 4;
+
+pub fn judge_all(
+    attempts: &[Attempt],
+    grading: &Grading,
+    station: &Station,
+) -> Result<Vec<TaskReport>, Fault> {
+    let judge = Judge { grading, station, gate: Gate::default() };
+    let by_memory =
+        usize::try_from(station.device.facts.memory / FULL_SCALE_MEMORY).unwrap_or(MAX_LANES);
+    let lanes = cores().min(by_memory).clamp(1, MAX_LANES);
+
+    let reports = in_lanes(attempts, lanes, |attempt| judge.verdict(attempt));
+    let mut reports: Vec<TaskReport> = reports.into_iter().collect::<Result<_, _>>()?;
+    for (attempt, report) in attempts.iter().zip(&mut reports) {
+        // A time-out counts only if it recurs with the device to itself.
+        if report.verdict == Verdict::Timeout {
+            *report = judge.verdict(attempt)?;
+        }
+        (grading.progress)(&report.id, &verdict_name(report.verdict, grading.assignment.language));
+    }
+
+    if grading.assignment.ragged == Ragged::Advice {
+        let judged: Vec<_> =
+            attempts.iter().zip(reports.iter().map(|report| report.verdict)).collect();
+        let advice = in_lanes(&judged, lanes, |(attempt, verdict)| {
+            (*verdict == Verdict::Passed).then(|| judge.advice(attempt))?
+        });
+        for (report, advice) in reports.iter_mut().zip(advice) {
+            report.findings.extend(advice);
+        }
+    }
+    Ok(reports)
+}
+
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Maps `items` in order on a few threads. Not rayon's: these wait, and the oracles need those.
+fn in_lanes<T: Sync, R: Send>(items: &[T], lanes: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let lane = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<(usize, R)> = thread::scope(|scope| {
+        let lanes: Vec<_> = (0..lanes).map(|_| scope.spawn(lane)).collect();
+        let finish = |lane: thread::ScopedJoinHandle<_>| {
+            lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        lanes.into_iter().flat_map::<Vec<_>, _>(finish).collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,261 @@
+//! The judge's end of one sandboxed runner. Whatever comes back is untrusted.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use super::blame::{Actor, Circumstances, Halt, Trouble, blame};
+use super::gate::{Gate, Turn};
+use super::sources::{Sources, without_mount};
+use super::{Fault, Grading, Station};
+use crate::launch::Launch;
+use crate::protocol::{Argument, Compile, Compiled, Range, Reply, Request, receive, send};
+use crate::sandbox::{Confined, Content, Exit, GivenFile, Limit, Spec};
+use crate::text::{head_and_tail, printable};
+
+const RUNNER: &str = "/gpugrade-runner";
+/// For opening a device or copying a buffer.
+const HOUSEKEEPING_TIME: Duration = Duration::from_secs(120);
+const DYING_TIME: Duration = Duration::from_secs(20);
+const MAX_LOG_BYTES: usize = 64 << 10;
+
+pub struct Session<'a> {
+    confined: Confined,
+    grading: &'a Grading<'a>,
+    station: &'a Station,
+    gate: &'a Gate,
+    holds_gate: bool,
+    has_launched: bool,
+    log: String,
+}
+
+impl<'a> Session<'a> {
+    pub fn start(
+        grading: &'a Grading,
+        station: &'a Station,
+        gate: &'a Gate,
+        sources: &Sources,
+    ) -> Result<Self, Fault> {
+        let runner =
+            GivenFile { path: RUNNER.to_owned(), content: Content::Executable(&station.runner) };
+        let spec = Spec {
+            command: vec![RUNNER.to_owned(), "serve".to_owned()],
+            files: sources.given_files().chain([runner]).collect(),
+            access: &station.device.access,
+            limits: grading.assignment.limits,
+            wall_time: HOUSEKEEPING_TIME,
+            cancel: grading.cancel.clone(),
+        };
+        let confined = station
+            .sandbox
+            .spawn(spec)
+            .map_err(|error| Fault::new("the sandbox did not start", error))?;
+        confined.pause_clock();
+        Ok(Self {
+            confined,
+            grading,
+            station,
+            gate,
+            holds_gate: false,
+            has_launched: false,
+            log: String::new(),
+        })
+    }
+
+    pub fn open_device(&mut self) -> Result<(), Halt> {
+        let request = Request::Open(self.station.device.facts.id.clone());
+        self.housekeeping(&request, |_| Ok(()))
+    }
+
+    /// Also returns the compiler's log.
+    pub fn compile(&mut self, compile: Compile) -> Result<(String, Compiled), Halt> {
+        let time = self.grading.assignment.limits.compile;
+        let reply = self.in_turn(Turn::Shared, |session| {
+            session.exchange(Actor::Compiler, time, |channel| {
+                send(channel, &Request::Compile(compile))
+            })
+        })?;
+        let Reply::Compiled { log, outcome } = reply else {
+            return Err(self.garbled(Actor::Compiler));
+        };
+        let log = without_mount(&log);
+        self.note(&log);
+        Ok((log, outcome))
+    }
+
+    pub fn allocate(&mut self, buffer: &str, words: usize, guard: usize) -> Result<(), Halt> {
+        self.housekeeping(
+            &Request::Allocate { buffer: buffer.to_owned(), words, guard },
+            |_| Ok(()),
+        )
+    }
+
+    pub fn fill(
+        &mut self,
+        buffer: &str,
+        start: usize,
+        words: usize,
+        word: u32,
+    ) -> Result<(), Halt> {
+        self.housekeeping(
+            &Request::Fill(Range { buffer: buffer.to_owned(), start, words }, word),
+            |_| Ok(()),
+        )
+    }
+
+    pub fn write(&mut self, buffer: &str, start: usize, words: &[u32]) -> Result<(), Halt> {
+        let range = Range { buffer: buffer.to_owned(), start, words: words.len() };
+        self.housekeeping(&Request::Write(range), |channel| {
+            channel.write_all(bytemuck::cast_slice(words))
+        })
+    }
+
+    pub fn read(&mut self, buffer: &str, start: usize, words: &mut [u32]) -> Result<(), Halt> {
+        let range = Range { buffer: buffer.to_owned(), start, words: words.len() };
+        self.housekeeping(&Request::Read(range), |channel| {
+            channel.read_exact(bytemuck::cast_slice_mut(words))
+        })
+    }
+
+    pub fn launch(
+        &mut self,
+        arguments: &[Argument],
+        launch: &Launch,
+        timeout: Duration,
+    ) -> Result<Lap, Halt> {
+        let request = Request::Launch { arguments: arguments.to_vec(), launch: launch.clone() };
+        let turn = if self.station.device.is_cpu() { Turn::Shared } else { Turn::OnlyKernel };
+        self.in_turn(turn, |session| {
+            // A fast kernel can crash before the runner says that it started.
+            let compile_time = session.grading.assignment.limits.compile;
+            session.has_launched = true;
+            let Reply::Started =
+                session.exchange(Actor::Kernel, compile_time, |channel| send(channel, &request))?
+            else {
+                return Err(session.garbled(Actor::Kernel));
+            };
+            let started = Instant::now();
+            let Reply::Finished { nanoseconds } =
+                session.exchange(Actor::Kernel, timeout, |_| Ok(()))?
+            else {
+                return Err(session.garbled(Actor::Kernel));
+            };
+            Ok(Lap { device: Duration::from_nanos(nanoseconds), wall: started.elapsed() })
+        })
+    }
+
+    /// Runs `work` while no other task of the job uses the device.
+    pub fn alone<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.in_turn(Turn::Alone, |session| {
+            session.holds_gate = true;
+            let result = work(session);
+            session.holds_gate = false;
+            result
+        })
+    }
+
+    pub fn note(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.log += text.trim_matches('\n');
+            self.log.push('\n');
+        }
+    }
+
+    /// Ends the sandbox. A limit that was met after the last answer still counts.
+    pub fn close(&mut self) -> Result<(), Halt> {
+        let ending =
+            self.confined.stop().map_err(|error| Fault::new("the sandbox failed", error))?;
+        self.note(&without_mount(&ending.output));
+        match ending.exit {
+            Exit::Exceeded(Limit::Output) => {
+                Err(self.blame(Trouble::Ended(ending.exit), Actor::Kernel, Duration::ZERO))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn into_log(mut self) -> String {
+        // After a verdict, only the output is still of interest.
+        let _ = self.close();
+        head_and_tail(&printable(&self.log), MAX_LOG_BYTES)
+    }
+
+    fn in_turn<T>(&mut self, turn: Turn, work: impl FnOnce(&mut Self) -> T) -> T {
+        let gate = self.gate;
+        gate.pass(if self.holds_gate { Turn::Held } else { turn }, || work(self))
+    }
+
+    fn housekeeping(
+        &mut self,
+        request: &Request,
+        transfer: impl FnOnce(&mut UnixStream) -> io::Result<()>,
+    ) -> Result<(), Halt> {
+        let is_exposed = self.has_launched && self.station.device.is_cpu();
+        let actor = if is_exposed { Actor::Kernel } else { Actor::Grader };
+        let talk =
+            |channel: &mut UnixStream| send(channel, request).and_then(|()| transfer(channel));
+        match self
+            .in_turn(Turn::Shared, |session| session.exchange(actor, HOUSEKEEPING_TIME, talk))?
+        {
+            Reply::Done => Ok(()),
+            _ => Err(self.garbled(actor)),
+        }
+    }
+
+    /// Talks, and then waits for one reply, all within `time`.
+    fn exchange(
+        &mut self,
+        actor: Actor,
+        time: Duration,
+        talk: impl FnOnce(&mut UnixStream) -> io::Result<()>,
+    ) -> Result<Reply, Halt> {
+        self.confined.allow(time);
+        let channel = &mut self.confined.channel;
+        let reply = talk(channel).and_then(|()| receive(channel));
+        self.confined.pause_clock();
+        let trouble = match reply {
+            Ok(Reply::Failed(error)) => Trouble::Refused(error),
+            Ok(reply) => return Ok(reply),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => Trouble::Garbled,
+            Err(_) => {
+                self.confined.allow(DYING_TIME);
+                let ending = self
+                    .confined
+                    .wait()
+                    .map_err(|error| Fault::new("the sandbox failed", error))?;
+                self.note(&without_mount(&ending.output));
+                Trouble::Ended(ending.exit)
+            }
+        };
+        Err(self.blame(trouble, actor, time))
+    }
+
+    fn garbled(&self, actor: Actor) -> Halt {
+        self.blame(Trouble::Garbled, actor, Duration::ZERO)
+    }
+
+    fn blame(&self, trouble: Trouble, actor: Actor, time_allowed: Duration) -> Halt {
+        let assignment = self.grading.assignment;
+        let circumstances = Circumstances {
+            actor,
+            time_allowed,
+            limits: &assignment.limits,
+            language: assignment.language,
+        };
+        match blame(trouble, &circumstances) {
+            Halt::Fault(fault) if !self.log.is_empty() => {
+                Fault::new(fault, head_and_tail(printable(&self.log).trim(), 1000)).into()
+            }
+            halt => halt,
+        }
+    }
+}
+
+/// How long one launch took.
+#[derive(Debug, Clone, Copy)]
+pub struct Lap {
+    /// From the device's events.
+    pub device: Duration,
+    /// By the judge's own clock, which alone bounds what the judge does next.
+    pub wall: Duration,
+}

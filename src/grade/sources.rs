@@ -1,0 +1,122 @@
+//! The files that one kernel can include: all of a submission that its sandbox gets to see.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::blame::Halt;
+use super::{Entry, MAX_SOURCE_BYTES, Tree};
+use crate::course::{KernelTask, RepoPath};
+use crate::messages::{Language, say};
+use crate::report::{Finding, FindingKind, Verdict};
+use crate::sandbox::{Content, GivenFile};
+use crate::text::{decode_source, one_line};
+
+const MOUNT: &str = "/submission";
+const MAX_FILES: usize = 100;
+const MAX_NAMES: usize = 10_000;
+
+/// Any name in a directive, so that `#define HEADER "a.h"` and `#include HEADER` work too.
+static DIRECTIVE_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"#\s*(?:include|define\s+\w+)\s*["<]([^"<>\n]{1,1024})[">]"#)
+        .expect("a valid pattern")
+});
+
+pub struct Sources {
+    pub main: RepoPath,
+    files: BTreeMap<RepoPath, String>,
+}
+
+impl Sources {
+    pub fn gather(
+        main: &RepoPath,
+        task: &KernelTask,
+        tree: &dyn Tree,
+        language: Language,
+    ) -> Result<Self, Halt> {
+        let refuse = |verdict, path: &RepoPath, message| {
+            Halt::failed(verdict, Finding::error(FindingKind::Source, message).at(path, None))
+        };
+        let from_defines =
+            task.defines.values().filter_map(|value| value.strip_prefix('"')?.strip_suffix('"'));
+        let from_defines: Vec<&str> = from_defines.collect();
+        let mut files = BTreeMap::new();
+        let (mut queue, mut seen) = (vec![main.clone()], BTreeSet::from([main.clone()]));
+        while let Some(path) = queue.pop() {
+            let text = match tree.read(&path)? {
+                Entry::File(bytes) => decode_source(&bytes),
+                // The compiler says which file is missing, if it turns out to need it.
+                _ if path != *main => continue,
+                Entry::TooLarge => {
+                    let message =
+                        say!(language, "source-too-large", mebibytes = MAX_SOURCE_BYTES >> 20);
+                    return Err(refuse(Verdict::ResourceLimit, &path, message));
+                }
+                Entry::Link | Entry::Absent => {
+                    return Err(refuse(
+                        Verdict::CompileError,
+                        &path,
+                        say!(language, "source-link"),
+                    ));
+                }
+            };
+            let folders = [path.folder(), RepoPath::ROOT];
+            let names = DIRECTIVE_NAME.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
+            for name in names.chain(from_defines.iter().copied()) {
+                let candidates =
+                    folders.iter().chain(&task.include_dirs).filter_map(|folder| folder.join(name));
+                queue.extend(candidates.filter(|candidate| seen.insert(candidate.clone())));
+            }
+            files.insert(path, text);
+            if files.len() > MAX_FILES || seen.len() > MAX_NAMES {
+                return Err(refuse(
+                    Verdict::ResourceLimit,
+                    main,
+                    say!(language, "source-too-many", limit = MAX_FILES),
+                ));
+            }
+        }
+        Ok(Self { main: main.clone(), files })
+    }
+
+    pub fn main_text(&self) -> &str {
+        self.files.get(&self.main).map_or("", String::as_str)
+    }
+
+    pub fn given_files(&self) -> impl Iterator<Item = GivenFile<'_>> {
+        self.files.iter().map(|(path, text)| GivenFile {
+            path: in_sandbox(path),
+            content: Content::Data(text.as_bytes()),
+        })
+    }
+
+    /// The student's file that a tool means by `path`, which [`without_mount`] has shortened.
+    pub fn identify(&self, path: &str) -> Option<RepoPath> {
+        RepoPath::ROOT.join(path).filter(|path| self.files.contains_key(path))
+    }
+
+    /// As in `21 | sum += a * b;`.
+    pub fn quote(&self, path: &RepoPath, line: u32) -> Option<String> {
+        let text = self.files.get(path)?.lines().nth((line as usize).checked_sub(1)?)?;
+        Some(format!("{line:>4} | {}", one_line(text.trim(), 160)))
+    }
+
+    #[cfg(test)]
+    pub fn of(files: &[(&str, &str)]) -> Self {
+        let path = |name| RepoPath::ROOT.join(name).unwrap();
+        let texts = files.iter().map(|(name, text)| (path(name), text.to_string()));
+        Self { main: path(files[0].0), files: texts.collect() }
+    }
+}
+
+pub fn in_sandbox(path: &RepoPath) -> String {
+    format!("{MOUNT}/{path}")
+}
+
+/// Makes the paths in a tool's output those of the student's repository.
+pub fn without_mount(output: &str) -> String {
+    static PREFIX: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"\B{MOUNT}/+")).expect("a valid pattern"));
+    PREFIX.replace_all(output, "").into_owned()
+}

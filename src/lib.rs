@@ -1,0 +1,29 @@
+//! Grades the pull requests of a GPU programming course.
+//!
+//! This library serves the two executables and their tests, and is no public interface.
+//! `docs/architecture.md` explains how its modules fit together.
+#![doc(hidden)]
+
+pub mod cli;
+pub mod course;
+pub mod device;
+pub mod grade;
+pub mod launch;
+pub mod messages;
+pub mod problem;
+pub mod protocol;
+pub mod report;
+pub mod sandbox;
+pub mod text;
+
+/// Property tests that try the same cases on every run.
+#[cfg(test)]
+fn seeded_cases(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

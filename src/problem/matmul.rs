@@ -1,0 +1,223 @@
+use std::io;
+
+use rayon::prelude::*;
+
+use super::Element::Float;
+use super::shape::ALIGNMENT;
+use super::{
+    Accuracy, Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter, Posed,
+    Role, Scale, Seed, Shape, Spans, Tolerance, Words, Work,
+};
+
+pub struct Matmul(pub Tolerance);
+
+const PARAMETERS: &[Parameter] = &[
+    Parameter::new("a", Role::Input(Float)),
+    Parameter::new("b", Role::Input(Float)),
+    Parameter::new("c", Role::Output(Float)),
+    Parameter::new("w", Role::Size),
+    Parameter::new("h", Role::Size),
+    Parameter::new("k", Role::Size),
+];
+
+fn case((w, h): (u32, u32), k: u32) -> Case {
+    Shape::new([("w", w), ("h", h), ("k", k)]).into()
+}
+
+impl Posed for Matmul {
+    fn parameters(&self) -> &'static [Parameter] {
+        PARAMETERS
+    }
+
+    fn extents(&self) -> &'static [&'static str] {
+        &["w", "h"]
+    }
+
+    fn required_cases(&self, spans: &Spans) -> Vec<Case> {
+        let [wide, tall] = spans.wide_and_tall();
+        vec![case(wide, 2 * ALIGNMENT), case(tall, 3 * ALIGNMENT)]
+    }
+
+    fn timed_case(&self, spans: &Spans, scale: Scale) -> Case {
+        let (w, h, k) = match scale {
+            Scale::Full => (4096, 2048, 1024),
+            Scale::Reduced => (768, 512, 256),
+        };
+        case((spans.nearest("w", w), spans.nearest("h", h)), k)
+    }
+
+    fn ragged_cases(&self) -> Vec<Case> {
+        vec![case((131, 37), 45), case((35, 133), 70), case((5, 3), 2), case((1, 1), 1)]
+    }
+
+    fn work(&self, shape: &Shape) -> Work {
+        let [w, h, k] = shape.sizes(["w", "h", "k"]);
+        Work::Flops(2.0 * (w * h * k) as f64)
+    }
+
+    fn draw(&self, case: &Case, seed: Seed) -> io::Result<Box<dyn Instance>> {
+        let [w, h, k] = case.shape.sizes(["w", "h", "k"]);
+        let a = seed.child("a").floats(h * k)?;
+        let b = seed.child("b").floats(k * w)?;
+        let exact = multiply(a.floats(), b.floats(), w, k, f64::from, matrixmultiply::dgemm);
+        let magnitude = multiply(a.floats(), b.floats(), w, k, f32::abs, matrixmultiply::sgemm);
+        Ok(Box::new(Product { w, h, k, a, b, exact, magnitude, tolerance: self.0 }))
+    }
+}
+
+/// The signature of `matrixmultiply`'s routines.
+#[rustfmt::skip]
+type Gemm<T> = unsafe fn(
+    usize, usize, usize, T, *const T, isize, isize, *const T, isize, isize, T, *mut T, isize, isize,
+);
+
+/// The product of `a` (h×k) and `b` (k×w), after `convert` has been applied to both.
+fn multiply<T: Copy + Default + Send + Sync + From<u8>>(
+    a: &[f32],
+    b: &[f32],
+    w: usize,
+    k: usize,
+    convert: impl Fn(f32) -> T + Sync,
+    gemm: Gemm<T>,
+) -> Vec<T> {
+    let [a, b]: [Vec<T>; 2] = [a, b].map(|m| m.par_iter().map(|x| convert(*x)).collect());
+    let h = a.len() / k;
+    let band = h.div_ceil(rayon::current_num_threads());
+    let mut c = vec![T::default(); h * w];
+    c.par_chunks_mut(band * w).zip(a.par_chunks(band * k)).for_each(|(c, a)| {
+        let (rows, one, zero) = (a.len() / k, T::from(1), T::from(0));
+        let (a, b, c) = (a.as_ptr(), b.as_ptr(), c.as_mut_ptr());
+        // SAFETY: `a` is rows×k, `b` is k×w and `c` is rows×w, all dense and row-major.
+        unsafe { gemm(rows, k, w, one, a, k as isize, 1, b, w as isize, 1, zero, c, w as isize, 1) }
+    });
+    c
+}
+
+struct Product {
+    w: usize,
+    h: usize,
+    k: usize,
+    a: Words,
+    b: Words,
+    exact: Vec<f64>,
+    /// Σ|a||b| for each element.
+    magnitude: Vec<f32>,
+    tolerance: Tolerance,
+}
+
+impl Product {
+    /// The share of Σ|a||b| that fp32 rounding can explain.
+    ///
+    /// The worst case, k roundings, would let half precision through at large k. Roundings of
+    /// random data add up as √k, and in any order of summation 4√k is over 20 deviations.
+    fn rounding_share(&self) -> f64 {
+        let k = self.k as f64;
+        (k + 1.0).min(4.0 * k.sqrt()) * f64::from(f32::EPSILON) / 2.0
+    }
+}
+
+impl Instance for Product {
+    fn inputs(&self) -> Vec<Input<'_>> {
+        let input = |name, words| Input { name, words, guard: FLOAT_INPUT_GUARD };
+        vec![input("a", &self.a), input("b", &self.b)]
+    }
+
+    fn output(&self) -> Output {
+        Output { name: "c", element: Float, rows: self.h, columns: self.w }
+    }
+
+    fn check(&self, output: &[u32]) -> Check {
+        let error =
+            |index: usize| (f64::from(f32::from_bits(output[index])) - self.exact[index]).abs();
+        let share = self.rounding_share();
+        // False for a NaN.
+        let is_right = |index: usize| error(index) <= share * f64::from(self.magnitude[index]);
+        let expected = |index: usize| (self.exact[index] as f32).to_bits();
+        // `min` also turns a NaN into the largest error.
+        let relative =
+            |index: usize| ((error(index) / self.exact[index].abs()) as f32).min(f32::MAX);
+        let errors = (0..output.len()).into_par_iter().map(relative).collect();
+        Check {
+            mismatch: Mismatch::find(self.output(), output, is_right, expected),
+            accuracy: Accuracy::of(errors, self.tolerance),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const W: usize = 40;
+    const H: usize = 30;
+
+    /// Checks the product whose elements `dot` makes from a row and a column.
+    fn check(k: usize, mut dot: impl FnMut(Vec<(f32, f32)>) -> f32) -> Check {
+        let case = case((W as u32, H as u32), k as u32);
+        let instance = Matmul(Tolerance::default()).draw(&case, Seed::for_tests()).unwrap();
+        let inputs = instance.inputs();
+        let at = |input: usize, index: usize| f32::from_bits(inputs[input].words[index]);
+        let pairs =
+            |i: usize| (0..k).map(|z| (at(0, i / W * k + z), at(1, z * W + i % W))).collect();
+        let output: Vec<u32> = (0..W * H).map(|i| dot(pairs(i)).to_bits()).collect();
+        instance.check(&output)
+    }
+
+    fn forwards(pairs: Vec<(f32, f32)>) -> f32 {
+        pairs.iter().map(|(a, b)| a * b).sum()
+    }
+
+    #[test]
+    fn honest_fp32_passes_in_any_order() {
+        fn pairwise(terms: &[(f32, f32)]) -> f32 {
+            match terms {
+                [(a, b)] => a * b,
+                _ => pairwise(&terms[..terms.len() / 2]) + pairwise(&terms[terms.len() / 2..]),
+            }
+        }
+        // All negative terms first: the order with the largest partial sums.
+        let sorted = |mut pairs: Vec<(f32, f32)>| {
+            pairs.sort_by(|x, y| (x.0 * x.1).total_cmp(&(y.0 * y.1)));
+            forwards(pairs)
+        };
+        let fused = |pairs: Vec<(f32, f32)>| pairs.iter().rfold(0.0, |s, (a, b)| a.mul_add(*b, s));
+        for k in [1, 2, 15, 17, 128, 1024] {
+            let checks =
+                [check(k, forwards), check(k, sorted), check(k, fused), check(k, |p| pairwise(&p))];
+            for check in checks {
+                assert_eq!(check.mismatch, None, "k={k}");
+                assert!(check.accuracy.unwrap().is_within_limits());
+            }
+        }
+    }
+
+    #[test]
+    fn half_precision_inputs_fail_although_the_percentiles_pass() {
+        let half = |x: f32| f32::from_bits((x.to_bits() + 0x1000) & !0x1fff);
+        for k in [128, 1024] {
+            let check = check(k, |pairs| pairs.iter().map(|(a, b)| half(*a) * half(*b)).sum());
+            assert!(check.accuracy.unwrap().is_within_limits());
+            assert!(check.mismatch.unwrap().wrong > W * H / 10, "k={k}");
+        }
+    }
+
+    #[test]
+    fn one_bad_element_fails() {
+        for spoil in [|x: f32| x + 0.05, |_| f32::NAN, |_| f32::INFINITY] {
+            let mut index = 0;
+            let check = check(1024, |pairs| {
+                index += 1;
+                if index == 1 + 2 * W + 7 { spoil(forwards(pairs)) } else { forwards(pairs) }
+            });
+            let mismatch = check.mismatch.unwrap();
+            assert_eq!((mismatch.wrong, mismatch.first.place.as_str()), (1, "c[2][7]"));
+        }
+    }
+
+    #[test]
+    fn an_output_of_nans_has_the_largest_errors() {
+        let accuracy = check(4, |_| f32::NAN).accuracy.unwrap();
+        assert_eq!(accuracy.median, f64::from(f32::MAX));
+        assert!(!accuracy.is_within_limits());
+    }
+}

@@ -1,0 +1,137 @@
+//! The pull request's comment.
+
+use super::markdown::{code, fenced, prose};
+use super::summary::{header, row};
+use super::{
+    Finding, Outcome, Report, Severity, TaskReport, Verdict, headline, task_count, verdict_name,
+};
+use crate::messages::{Language, say};
+use crate::text::{head_and_tail, printable};
+
+/// GitHub's limit of 65,535 bytes, less room for the publisher's marker.
+pub const MAX_BYTES: usize = 65_000;
+const MAX_DETAIL_BYTES: usize = 2_000;
+
+/// What the comment says besides the report.
+pub struct Context<'a> {
+    pub commit: &'a str,
+    pub run: i64,
+    /// Mentioned when a person has to act.
+    pub staff: &'a [String],
+}
+
+pub fn render(report: &Report, context: &Context) -> String {
+    let language = report.language;
+    let icon = match report.outcome() {
+        Outcome::Passed => "✅",
+        Outcome::Failed => "❌",
+        Outcome::Pending => "⏳",
+    };
+    let mut comment = format!("{icon} **{}** · {}\n\n", headline(report), task_count(report));
+    comment += &table(report);
+    let mut footer = footer(language, &report.devices(), context);
+    if report.outcome() == Outcome::Pending {
+        footer = call_staff(language, context.staff) + &footer;
+    }
+
+    let left_out = format!("{}\n\n", say!(language, "comment-left-out"));
+    let failures = report.tasks.iter().filter_map(|task| first_cause(task, language));
+    let advice = report.tasks.iter().filter_map(|task| advice(task, language));
+    for section in failures.chain(advice) {
+        if comment.len() + section.len() + left_out.len() + footer.len() > MAX_BYTES {
+            comment += &left_out;
+            break;
+        }
+        comment += &section;
+    }
+    comment += &footer;
+    let room = MAX_BYTES.saturating_sub(comment.len());
+    comment + &logs(report, room)
+}
+
+/// For a run that the grader could not finish. The cause is for staff, and stays out of it.
+pub fn render_fault(language: Language, context: &Context) -> String {
+    format!(
+        "⏳ **{}**\n\n{}\n\n{}{}",
+        say!(language, "headline-fault"),
+        say!(language, "comment-fault"),
+        call_staff(language, context.staff),
+        footer(language, &[], context),
+    )
+}
+
+fn table(report: &Report) -> String {
+    let line = |cells: &[String]| format!("| {} |\n", cells.join(" | "));
+    let mut table = line(&header(report.language)) + "|---|---|--:|--:|--:|---|\n";
+    for task in &report.tasks {
+        let icon = match task.verdict {
+            Verdict::Passed => "✔",
+            Verdict::Missing => "➖",
+            Verdict::Unjudged => "⏳",
+            _ => "❌",
+        };
+        let mut cells = row(task, report.language);
+        cells[0] = code(&cells[0]);
+        cells[1] = format!("{icon} {}", cells[1]);
+        table += &line(&cells);
+    }
+    table + "\n"
+}
+
+fn first_cause(task: &TaskReport, language: Language) -> Option<String> {
+    let cause = task.findings_of(Severity::Error).next()?;
+    let verdict = verdict_name(task.verdict, language);
+    Some(format!("#### {}: {verdict}\n\n{}", code(&task.id), finding(cause)))
+}
+
+fn advice(task: &TaskReport, language: Language) -> Option<String> {
+    let findings: String = task.findings_of(Severity::Advice).map(finding).collect();
+    let title = say!(language, "advice-title");
+    (!findings.is_empty()).then(|| format!("#### {}: {title}\n\n{findings}", code(&task.id)))
+}
+
+fn finding(finding: &Finding) -> String {
+    // The dash also keeps a message from opening a list or a heading.
+    let place = finding.place().map(|place| code(&place) + " ").unwrap_or_default();
+    let detail =
+        finding.detail.as_ref().map(|text| fenced(&head_and_tail(text, MAX_DETAIL_BYTES)) + "\n");
+    format!("{place}— {}\n\n{}", prose(&finding.message), detail.unwrap_or_default())
+}
+
+fn call_staff(language: Language, staff: &[String]) -> String {
+    let mentions: Vec<String> = staff.iter().take(20).map(|login| format!("@{login}")).collect();
+    match mentions.is_empty() {
+        true => String::new(),
+        false => say!(language, "comment-call-staff", staff = mentions.join(" ")) + "\n\n",
+    }
+}
+
+fn footer(language: Language, devices: &[&str], context: &Context) -> String {
+    let mut parts = vec![say!(language, "comment-commit", commit = code(context.commit))];
+    parts.extend(
+        devices.iter().map(|device| say!(language, "comment-device", device = code(device))),
+    );
+    parts.push(say!(language, "comment-run", run = context.run));
+    parts.join(" · ") + "\n"
+}
+
+/// Folded logs in `room` bytes. What a short log leaves of its share goes to the longer ones.
+fn logs(report: &Report, mut room: usize) -> String {
+    let logs = report.tasks.iter().map(|task| (&task.id, printable(&task.log))).enumerate();
+    let mut logs: Vec<_> = logs.filter(|(_, (_, log))| !log.trim().is_empty()).collect();
+    logs.sort_by_key(|(_, (_, log))| std::cmp::Reverse(log.len()));
+    let mut folded = Vec::new();
+    while let Some((position, (id, log))) = logs.pop() {
+        let title = say!(report.language, "comment-log", task = format!("<code>{id}</code>"));
+        let fold = |log: &str| {
+            format!("\n<details><summary>{title}</summary>\n\n{}\n</details>\n", fenced(log))
+        };
+        if let Some(share) = (room / (logs.len() + 1)).checked_sub(fold("").len()) {
+            let block = fold(&head_and_tail(&log, share));
+            room = room.saturating_sub(block.len());
+            folded.push((position, block));
+        }
+    }
+    folded.sort();
+    folded.into_iter().map(|(_, block)| block).collect()
+}

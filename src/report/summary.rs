@@ -1,0 +1,111 @@
+//! The words and figures that the comment, the commit status and the terminal share.
+
+use super::{RateUnit, Report, TaskReport, Timing, Verdict};
+use crate::messages::{Language, say};
+use crate::problem::Accuracy;
+
+/// A whole report in one word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outcome {
+    Passed,
+    Failed,
+    /// A person has to act before there is a mark.
+    Pending,
+}
+
+impl Report {
+    pub fn outcome(&self) -> Outcome {
+        match (self.pending, self.passed) {
+            (true, _) => Outcome::Pending,
+            (false, true) => Outcome::Passed,
+            (false, false) => Outcome::Failed,
+        }
+    }
+
+    pub(super) fn devices(&self) -> Vec<&str> {
+        let mut devices: Vec<_> = self.tasks.iter().filter_map(|t| t.device.as_deref()).collect();
+        devices.sort_unstable();
+        devices.dedup();
+        devices
+    }
+}
+
+pub fn headline(report: &Report) -> String {
+    let (language, score) = (report.language, format!("{}/{}", report.score, report.max_score));
+    match report.outcome() {
+        Outcome::Passed => say!(language, "headline-passed", score = score),
+        Outcome::Failed => say!(language, "headline-failed", score = score),
+        Outcome::Pending => say!(language, "headline-pending", score = score),
+    }
+}
+
+pub fn task_count(report: &Report) -> String {
+    let passed = report.tasks.iter().filter(|task| task.verdict == Verdict::Passed).count();
+    say!(report.language, "tasks-passed", passed = passed, total = report.tasks.len())
+}
+
+pub fn verdict_name(verdict: Verdict, language: Language) -> String {
+    match verdict {
+        Verdict::Passed => say!(language, "verdict-passed"),
+        Verdict::WrongAnswer => say!(language, "verdict-wrong-answer"),
+        Verdict::UnsafeKernel => say!(language, "verdict-unsafe-kernel"),
+        Verdict::CompileError => say!(language, "verdict-compile-error"),
+        Verdict::RuntimeError => say!(language, "verdict-runtime-error"),
+        Verdict::Timeout => say!(language, "verdict-timeout"),
+        Verdict::ResourceLimit => say!(language, "verdict-resource-limit"),
+        Verdict::Missing => say!(language, "verdict-missing"),
+        Verdict::Unjudged => say!(language, "verdict-unjudged"),
+    }
+}
+
+pub(super) type Row = [String; 6];
+
+pub(super) fn header(language: Language) -> Row {
+    [
+        say!(language, "column-task"),
+        say!(language, "column-verdict"),
+        say!(language, "column-points"),
+        say!(language, "column-time"),
+        say!(language, "column-rate"),
+        say!(language, "column-error"),
+    ]
+}
+
+pub(super) fn row(task: &TaskReport, language: Language) -> Row {
+    [
+        task.id.clone(),
+        verdict_name(task.verdict, language),
+        format!("{}/{}", task.points, task.max_points),
+        task.timing.as_ref().map(time).unwrap_or_default(),
+        task.timing.as_ref().map(rate).unwrap_or_default(),
+        task.accuracy.map(errors).unwrap_or_default(),
+    ]
+}
+
+fn time(timing: &Timing) -> String {
+    let [median, min, max] = [timing.median_ms, timing.min_ms, timing.max_ms].map(three_digits);
+    format!("{median} ms ({min}–{max})")
+}
+
+fn rate(timing: &Timing) -> String {
+    let unit = match timing.rate_unit {
+        RateUnit::GigabytesPerSecond => "GB/s",
+        RateUnit::GigaflopsPerSecond => "GFLOP/s",
+    };
+    format!("{} {unit}", three_digits(timing.rate))
+}
+
+fn errors(accuracy: Accuracy) -> String {
+    let against = |error: f64, limit: f64| match error {
+        _ if error >= f64::from(f32::MAX) => format!("∞ ≥ {limit:e}"),
+        _ if error >= limit => format!("{error:.1e} ≥ {limit:e}"),
+        _ => format!("{error:.1e} < {limit:e}"),
+    };
+    let limits = accuracy.limits;
+    format!("{}, {}", against(accuracy.median, limits.median), against(accuracy.p99, limits.p99))
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
+    format!("{value:.decimals$}")
+}

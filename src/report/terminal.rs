@@ -1,0 +1,51 @@
+//! The report as `gpugrade grade` prints it.
+
+use super::summary::{Row, header, row};
+use super::{Finding, Report, Severity, headline, task_count, verdict_name};
+use crate::messages::say;
+use crate::text::printable;
+
+pub fn render(report: &Report, with_logs: bool) -> String {
+    let language = report.language;
+    let rows = report.tasks.iter().map(|task| row(task, language));
+    let mut text = table(&std::iter::once(header(language)).chain(rows).collect::<Vec<_>>());
+    for task in &report.tasks {
+        let mut section = |title: String, body: String| {
+            if !body.trim().is_empty() {
+                text += &format!("\n{}: {title}\n{body}", task.id);
+            }
+        };
+        let findings = |severity| task.findings_of(severity).map(finding).collect();
+        section(verdict_name(task.verdict, language), findings(Severity::Error));
+        section(say!(language, "advice-title"), findings(Severity::Advice));
+        if with_logs {
+            section(say!(language, "terminal-log"), indent(&task.log));
+        }
+    }
+    text += "\n";
+    for device in report.devices() {
+        text += &(say!(language, "comment-device", device = device) + "\n");
+    }
+    printable(&format!("{text}{} · {}\n", headline(report), task_count(report)))
+}
+
+fn table(rows: &[Row]) -> String {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let line = |row: &Row| {
+        let cells =
+            row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}", width(column)));
+        format!("{}\n", cells.collect::<Vec<_>>().join("  ").trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+fn finding(finding: &Finding) -> String {
+    let place = finding.place().map(|place| place + ": ").unwrap_or_default();
+    let detail = finding.detail.as_deref().map(indent).unwrap_or_default();
+    format!("  {place}{}\n{detail}", finding.message)
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| format!("    {line}\n")).collect()
+}

@@ -1,0 +1,136 @@
+//! Where student code runs. One interface, and one set of limits.
+
+mod bubblewrap;
+mod capture;
+pub mod proofs;
+mod seccomp;
+mod supervisor;
+mod usage;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+pub use bubblewrap::{Bubblewrap, SYSTEM_FOLDERS};
+
+use crate::course::Limits;
+
+/// The only folder that can be written to.
+pub const SCRATCH: &str = "/tmp";
+
+pub trait Sandbox: Send + Sync {
+    /// Returns once every limit is in force. The command has not run before that.
+    fn spawn(&self, spec: Spec) -> io::Result<Confined>;
+
+    /// Whether code inside could see this path of the host.
+    fn shows(&self, path: &Path, access: &Access) -> bool;
+}
+
+pub struct Spec<'a> {
+    pub command: Vec<String>,
+    pub files: Vec<GivenFile<'a>>,
+    pub access: &'a Access,
+    pub limits: Limits,
+    /// Holds until [`Confined::allow`] replaces it.
+    pub wall_time: Duration,
+    pub cancel: CancellationToken,
+}
+
+/// A read-only file inside the sandbox.
+pub struct GivenFile<'a> {
+    pub path: String,
+    pub content: Content<'a>,
+}
+
+pub enum Content<'a> {
+    Data(&'a [u8]),
+    Executable(&'a Path),
+}
+
+/// What one device needs of the host, besides the system's programs and libraries.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Access {
+    pub device_nodes: Vec<PathBuf>,
+    pub toolchain: Vec<PathBuf>,
+    pub environment: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Limit {
+    WallTime,
+    Memory,
+    Processes,
+    Disk,
+    Output,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    Exceeded(Limit),
+    /// By [`Confined::stop`], or by cancellation.
+    Stopped,
+}
+
+#[derive(Debug)]
+pub struct Ending {
+    pub exit: Exit,
+    /// The head and tail of standard output and error.
+    pub output: String,
+}
+
+/// A running sandbox. Dropping it ends every process inside.
+pub struct Confined {
+    /// The other end is the command's standard input. It is shut when the sandbox ends.
+    pub channel: UnixStream,
+    control: Arc<Control>,
+    supervisor: Option<JoinHandle<io::Result<Ending>>>,
+}
+
+struct Control {
+    deadline: Mutex<Option<Instant>>,
+    stop: CancellationToken,
+}
+
+impl Control {
+    fn deadline(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {
+        self.deadline.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Confined {
+    /// Restarts the wall clock with this much time.
+    pub fn allow(&self, time: Duration) {
+        *self.control.deadline() = Some(Instant::now() + time);
+    }
+
+    /// Stops the wall clock, while it is the command that waits for us.
+    pub fn pause_clock(&self) {
+        *self.control.deadline() = None;
+    }
+
+    /// Waits until the command ends by itself or meets a limit.
+    pub fn wait(&mut self) -> io::Result<Ending> {
+        let supervisor =
+            self.supervisor.take().ok_or_else(|| io::Error::other("the sandbox has ended"))?;
+        supervisor.join().map_err(|_| io::Error::other("the sandbox's supervisor panicked"))?
+    }
+
+    pub fn stop(&mut self) -> io::Result<Ending> {
+        self.control.stop.cancel();
+        self.wait()
+    }
+}
+
+impl Drop for Confined {
+    fn drop(&mut self) {
+        let _ = self.stop();
+    }
+}

@@ -1,0 +1,89 @@
+//! Text that users wrote: decoding it, and making it safe and short enough to show.
+
+use encoding_rs::UTF_8;
+
+/// A source file as the compiler gets it: UTF-8, no byte order mark, `\n` line ends.
+///
+/// Bytes of other encodings, which can only stand in comments and strings, become U+FFFD.
+pub fn decode_source(bytes: &[u8]) -> String {
+    let (text, _, _) = UTF_8.decode(bytes);
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// Drops terminal escapes, and control and invisible characters other than `\n` and `\t`.
+pub fn printable(text: &str) -> String {
+    // The escape stripper would drop tabs too.
+    let parts: Vec<String> = text.split('\t').map(strip_ansi_escapes::strip_str).collect();
+    let is_invisible = |c: char| matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}');
+    parts
+        .join("\t")
+        .chars()
+        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c)))
+        .collect()
+}
+
+/// One printable line of at most `max_chars` characters.
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    let line = printable(text).replace(['\n', '\t'], " ");
+    if line.chars().count() <= max_chars {
+        return line;
+    }
+    let kept = line.chars().take(max_chars.saturating_sub(1));
+    kept.chain(['…']).collect()
+}
+
+/// What stands in a log for the part that was cut from its middle.
+pub fn omission(bytes: usize) -> String {
+    format!("\n[… {bytes} B …]\n")
+}
+
+/// The start and the end of `text`, in at most `max_bytes`.
+pub fn head_and_tail(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    let Some(room) = max_bytes.checked_sub(omission(text.len()).len()) else {
+        return String::new();
+    };
+    let head = &text[..text.floor_char_boundary(room / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - room / 2)..];
+    let omitted = omission(text.len() - head.len() - tail.len());
+    format!("{head}{omitted}{tail}")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn sources_decode_alike_however_they_were_saved() {
+        let clean = "int a;\nint b;\n";
+        let utf16 = "\u{feff}int a;\r\nint b;\r\n".encode_utf16();
+        let utf16: Vec<u8> = utf16.flat_map(u16::to_le_bytes).collect();
+        for bytes in [b"\xef\xbb\xbfint a;\r\nint b;\r\n", &b"int a;\rint b;\r"[..], &utf16] {
+            assert_eq!(decode_source(bytes), clean);
+        }
+        assert_eq!(decode_source(b"// \xef\xf0\nint a;"), "// \u{fffd}\u{fffd}\nint a;");
+    }
+
+    #[test]
+    fn escapes_and_direction_marks_are_dropped() {
+        assert_eq!(printable("\x1b[31mred\x1b[0m\t\u{202e}x\0\r\n"), "red\tx\n");
+    }
+
+    #[test]
+    fn a_long_text_keeps_both_ends() {
+        let cut = head_and_tail(&format!("first{}last", "я".repeat(500)), 100);
+        assert!(cut.starts_with("first") && cut.ends_with("last"), "{cut}");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(256))]
+        #[test]
+        fn a_cut_text_fits(text in "\\PC{0,200}", max in 0..300usize) {
+            prop_assert!(head_and_tail(&text, max).len() <= max);
+        }
+    }
+}
