@@ -6,7 +6,9 @@
 
 pub mod cli;
 pub mod course;
+pub mod demo;
 pub mod device;
+pub mod github;
 pub mod grade;
 pub mod launch;
 pub mod messages;
@@ -14,7 +16,11 @@ pub mod problem;
 pub mod protocol;
 pub mod report;
 pub mod sandbox;
+pub mod server;
+pub mod store;
 pub mod text;
+pub mod web;
+pub mod worker;
 
 /// Property tests that try the same cases on every run.
 #[cfg(test)]

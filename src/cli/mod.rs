@@ -1,10 +1,13 @@
 //! The command line, one file per command.
 
+mod demo;
 mod devices;
 mod doctor;
+mod environment;
 mod grade;
 mod host;
 mod revision;
+mod serve;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -24,6 +27,10 @@ struct Cli {
 enum Command {
     /// Grade a folder, and print its report
     Grade(grade::Args),
+    /// Receive webhooks, grade pull requests and comment on them
+    Serve(serve::Args),
+    /// Grade a few sample pull requests through the real server, and print their comments
+    Demo,
     /// Prove that the sandbox and the devices work on this host
     Doctor,
     /// List this machine's devices, GPUs first
@@ -74,6 +81,8 @@ pub fn main() -> ExitCode {
     log.with_ansi(io::stderr().is_terminal()).with_writer(io::stderr).init();
     let result = match cli.command {
         Command::Grade(args) => grade::run(&args),
+        Command::Serve(args) => serve::run(&args),
+        Command::Demo => demo::run(),
         Command::Doctor => doctor::run(),
         Command::Devices(args) => devices::run(&args),
     };

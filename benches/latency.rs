@@ -1,0 +1,93 @@
+//! Measures the time from a webhook to its comment, and the idle server's memory.
+//!
+//! `cargo bench --bench latency -- [--rounds N] [--device SPEC] [--program PATH]`
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use gpugrade::course::sample;
+use gpugrade::demo::{Classroom, RunningServer};
+
+#[derive(Parser)]
+struct Args {
+    #[arg(long, default_value_t = 5)]
+    rounds: i64,
+    #[arg(long)]
+    device: Option<String>,
+    /// Another build of gpugrade to measure
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_gpugrade"))]
+    program: PathBuf,
+    /// Print the server's log at the end
+    #[arg(long)]
+    log: bool,
+    /// Cargo passes it
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let args = Args::parse();
+    for (label, tasks) in [("transpose and matmul", 4), ("all six tasks", 6)] {
+        let tables: Vec<&str> =
+            sample::COURSE_FILE.split("[[assignment.task]]").take(1 + tasks).collect();
+        let mut classroom =
+            Classroom::new(&args.program, &tables.join("[[assignment.task]]"), |router| router)
+                .await?;
+        classroom
+            .launcher
+            .arguments
+            .extend(args.device.iter().map(|device| format!("--device={device}")));
+        let server = classroom.launcher.start().await?;
+        let at_start = memory(&server).await?;
+
+        let mut laps = Vec::new();
+        for pr in 1..=args.rounds {
+            laps.push(measure(&classroom, &server, pr).await?);
+        }
+        println!("{label}");
+        println!("  webhook to comment: {}", spread(laps)?);
+        println!(
+            "  idle server: {at_start:.0} MB at start, {:.0} MB after grading",
+            memory(&server).await?
+        );
+        if args.log {
+            println!("{}", classroom.launcher.log());
+        }
+    }
+    Ok(())
+}
+
+async fn measure(classroom: &Classroom, server: &RunningServer, pr: i64) -> Result<f64> {
+    let solutions: Vec<_> =
+        sample::KERNELS.iter().map(|kernel| (kernel.file, kernel.solution.as_bytes())).collect();
+    let sha = classroom.repository.push(pr, &solutions)?;
+    let event = classroom.repository.event("opened", pr, &sha)?;
+    let started = Instant::now();
+    server.deliver("pull_request", &event).await?;
+    classroom.wait_for(Duration::from_secs(300), |forge| forge.bot_comments(pr).pop()).await?;
+    let seconds = started.elapsed().as_secs_f64();
+    let comment = classroom.final_comment(pr, &sha).await?;
+    ensure!(comment.starts_with('✅'), "{comment}\n{}", classroom.launcher.log());
+    Ok(seconds)
+}
+
+fn spread(mut seconds: Vec<f64>) -> Result<String> {
+    seconds.sort_by(f64::total_cmp);
+    let (min, max) = seconds.first().zip(seconds.last()).context("there were no rounds")?;
+    Ok(format!("median {:.2} s ({min:.2}–{max:.2})", seconds[seconds.len() / 2]))
+}
+
+/// Resident megabytes, once the server has settled.
+async fn memory(server: &RunningServer) -> Result<f64> {
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    let status = std::fs::read_to_string(format!(
+        "/proc/{}/status",
+        server.process.id().context("the server ended")?
+    ))?;
+    let kibibytes =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.split_whitespace().next());
+    Ok(kibibytes.context("no VmRSS")?.parse::<f64>()? * 1024.0 / 1e6)
+}

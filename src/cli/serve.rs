@@ -1,0 +1,132 @@
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::host::{HostArgs, keep_from_sandbox};
+use super::{Failure, Status, environment, print, usage};
+use crate::course::Course;
+use crate::github::{Client, Remote};
+use crate::server::Server;
+use crate::store::Store;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The course file
+    #[arg(long, value_name = "FILE")]
+    course: PathBuf,
+    /// The folder for the database and caches
+    #[arg(long, value_name = "DIR")]
+    data: PathBuf,
+    /// The address and port for HTTP
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
+    listen: String,
+    /// An `sqlite:` URL [default: gpugrade.db in the data folder]
+    #[arg(long, value_name = "URL")]
+    database: Option<String>,
+    /// Accept and store submissions, but grade none on this machine
+    #[arg(long)]
+    no_worker: bool,
+    /// Write to the forge as fast as it allows; for one without GitHub's limits
+    #[arg(long)]
+    no_pacing: bool,
+    #[command(flatten)]
+    host: HostArgs,
+}
+
+pub fn run(args: &Args) -> Result<Status, Failure> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(serve(args));
+    // Long enough for a cancelled job to take its sandboxes down.
+    runtime.shutdown_timeout(Duration::from_secs(5));
+    result
+}
+
+async fn serve(args: &Args) -> Result<Status, Failure> {
+    let course = Course::load(&args.course).map_err(usage)?;
+    if let Some(unbound) = course.assignments.iter().find(|assignment| assignment.repo.is_none()) {
+        return Err(usage(format!(
+            "assignment `{}` needs a `repo` to get pull requests",
+            unbound.id
+        )));
+    }
+    let webhook_secret = environment::required("GPUGRADE_WEBHOOK_SECRET")?;
+    let token = environment::required("GPUGRADE_GITHUB_TOKEN")?;
+    let admin_token = environment::optional("GPUGRADE_ADMIN_TOKEN")?;
+    let api = environment::optional("GPUGRADE_GITHUB_API")?
+        .unwrap_or_else(|| "https://api.github.com".to_owned());
+    let base_url = environment::optional("GPUGRADE_GIT_URL")?
+        .unwrap_or_else(|| "https://github.com".to_owned());
+    if !url::Url::parse(&api).is_ok_and(|api| matches!(api.scheme(), "http" | "https")) {
+        return Err(usage("GPUGRADE_GITHUB_API must be an http or https URL"));
+    }
+    let client = Client::new(&api, &token).map_err(|error| {
+        usage(format!("cannot set up the GitHub client: {}", error.root_cause()))
+    })?;
+    let database = match &args.database {
+        Some(url) if url.starts_with("sqlite:") && url.contains('?') => url.clone(),
+        Some(url) if url.starts_with("sqlite:") => format!("{url}?mode=rwc"),
+        Some(_) => return Err(usage("--database takes an `sqlite:` URL")),
+        None => Store::sqlite_url(&args.data.join("gpugrade.db"))?,
+    };
+
+    let stations = if args.no_worker { Vec::new() } else { args.host.stations()? };
+    let _lock = lock(&args.data).await?;
+    keep_from_sandbox(&args.data, &stations)?;
+    for file in environment::files() {
+        keep_from_sandbox(&file, &stations)?;
+    }
+    let store = Store::open(&database).await?;
+    let listener = TcpListener::bind(&args.listen)
+        .await
+        .map_err(|error| usage(format!("cannot listen on {}: {error}", args.listen)))?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    for station in &stations {
+        tracing::info!("grading `{}` on {}", course.name, station.device.name());
+    }
+    print(&format!("listening on http://{}\n", listener.local_addr()?))?;
+
+    let (remote, git_cache, paces_itself) =
+        (Remote { base_url, token }, args.data.join("cache/git"), !args.no_pacing);
+    let server = Server {
+        course,
+        store,
+        stations,
+        client,
+        remote,
+        git_cache,
+        paces_itself,
+        webhook_secret,
+        admin_token,
+    };
+    tokio::select! {
+        result = server.run(listener) => result?,
+        _ = terminate.recv() => {}
+        _ = tokio::signal::ctrl_c() => {}
+    }
+    Ok(Status::Success)
+}
+
+/// The system drops the lock when the process ends, however it ends.
+async fn lock(data: &Path) -> Result<File, Failure> {
+    let created = DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(data)
+        .and_then(|()| File::create(data.join("lock")));
+    let file =
+        created.with_context(|| format!("cannot write to {}", data.display())).map_err(usage)?;
+    // A server that was just killed may need a moment to be gone.
+    for _ in 0..40 {
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
+            result => return Ok(result.map(|()| file)?),
+        }
+    }
+    Err(usage(format!("another server is using {}", data.display())))
+}

@@ -1,0 +1,158 @@
+//! The job queue. A worker holds a job by a lease, and writes only under that lease's attempt.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{RunId, Store, Transaction, after, back_off, now};
+use crate::course::Api;
+use crate::grade::{Job, JobResult};
+
+const MAX_FAULTS: i64 = 3;
+/// A lost lease is usually a restart, so it takes many to suggest that the job is the cause.
+const MAX_ATTEMPTS: i64 = 50;
+
+#[derive(Debug, Clone)]
+pub struct Lease {
+    pub run: RunId,
+    job: i64,
+    attempt: i64,
+    faults: i64,
+    spec: String,
+}
+
+impl Lease {
+    pub fn job(&self) -> Result<Job> {
+        anyhow::ensure!(self.attempt <= MAX_ATTEMPTS, "its worker was lost {MAX_ATTEMPTS} times");
+        Ok(serde_json::from_str(&self.spec)?)
+    }
+}
+
+pub enum JobOutcome {
+    Open,
+    Done(JobResult),
+    Failed(String),
+}
+
+fn need(api: Option<Api>) -> &'static str {
+    api.map_or("none", Api::name)
+}
+
+pub(super) async fn insert(tx: &mut Transaction, run: RunId, job: &Job) -> Result<()> {
+    let query =
+        sqlx::query("INSERT INTO jobs (run_id, spec, needs, state) VALUES ($1, $2, $3, 'queued')");
+    query
+        .bind(run.0)
+        .bind(serde_json::to_string(job)?)
+        .bind(need(job.needs()))
+        .execute(&mut **tx)
+        .await?;
+    Ok(())
+}
+
+impl Store {
+    /// The oldest job for a device with this API, or for none.
+    pub async fn claim(
+        &self,
+        worker: &str,
+        api: Option<Api>,
+        term: Duration,
+    ) -> Result<Option<Lease>> {
+        const NEXT: &str = "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY id LIMIT 1";
+        let next = || sqlx::query_scalar::<_, i64>(NEXT).bind(need(api)).bind(now());
+        // An idle worker takes no write lock.
+        if next().fetch_optional(&self.pool).await?.is_none() {
+            return Ok(None);
+        }
+        let mut tx = self.begin().await?;
+        let Some(job) = next().fetch_optional(&mut *tx).await? else { return Ok(None) };
+        let query = sqlx::query_as(
+            "UPDATE jobs SET state = 'leased', attempt = attempt + 1, worker = $1, due_at = $2 WHERE id = $3
+             RETURNING run_id, attempt, faults, spec",
+        );
+        let (run, attempt, faults, spec) =
+            query.bind(worker).bind(after(term)).bind(job).fetch_one(&mut *tx).await?;
+        sqlx::query("UPDATE runs SET state = 'running' WHERE id = $1 AND state = 'queued'")
+            .bind(run)
+            .execute(&mut *tx)
+            .await?;
+        self.commit(tx).await?;
+        Ok(Some(Lease { run: RunId(run), job, attempt, faults, spec }))
+    }
+
+    /// False if the job was cancelled, or has gone to another worker.
+    pub async fn renew(&self, lease: &Lease, term: Duration) -> Result<bool> {
+        let query = sqlx::query(
+            "UPDATE jobs SET due_at = $1 WHERE id = $2 AND attempt = $3 AND state = 'leased'",
+        );
+        Ok(query
+            .bind(after(term))
+            .bind(lease.job)
+            .bind(lease.attempt)
+            .execute(&self.pool)
+            .await?
+            .rows_affected()
+            == 1)
+    }
+
+    /// A fault puts the job back, until it has had too many. A lost lease writes nothing.
+    pub async fn finish(&self, lease: &Lease, outcome: &Result<JobResult, String>) -> Result<()> {
+        let (state, result, fault) = match outcome {
+            Ok(result) => ("done", Some(serde_json::to_string(result)?), None),
+            Err(fault) if lease.faults + 1 < MAX_FAULTS => ("queued", None, Some(fault)),
+            Err(fault) => ("failed", None, Some(fault)),
+        };
+        let mut tx = self.begin().await?;
+        let query = sqlx::query(
+            "UPDATE jobs SET state = $1, result = $2, fault = $3, faults = faults + $4, is_news = $5, due_at = $6
+             WHERE id = $7 AND attempt = $8 AND state = 'leased'",
+        );
+        let query = query
+            .bind(state)
+            .bind(result)
+            .bind(fault)
+            .bind(i64::from(outcome.is_err()))
+            .bind(i64::from(state != "queued"));
+        query
+            .bind(after(back_off(lease.faults)))
+            .bind(lease.job)
+            .bind(lease.attempt)
+            .execute(&mut *tx)
+            .await?;
+        self.commit(tx).await
+    }
+
+    /// Ends the leases of a worker that is known to be gone, without waiting for them to run out.
+    pub async fn release(&self, worker: &str) -> Result<()> {
+        let query = sqlx::query(
+            "UPDATE jobs SET state = 'queued', due_at = 0 WHERE worker = $1 AND state IN ('queued', 'leased')",
+        );
+        query.bind(worker).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Runs with a job that has ended since they were last looked at.
+    pub async fn runs_with_news(&self) -> Result<Vec<RunId>> {
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT run_id FROM jobs WHERE is_news = 1 ORDER BY run_id",
+        );
+        Ok(query.fetch_all(&self.pool).await?.into_iter().map(RunId).collect())
+    }
+
+    pub async fn job_outcomes(&self, run: RunId) -> Result<Vec<(i64, JobOutcome)>> {
+        let query = sqlx::query_as(
+            "SELECT id, state, result, fault FROM jobs WHERE run_id = $1 ORDER BY id",
+        );
+        let outcome = |(id, state, result, fault): (
+            i64,
+            String,
+            Option<String>,
+            Option<String>,
+        )| match result {
+            Some(result) => Ok((id, JobOutcome::Done(serde_json::from_str(&result)?))),
+            None if state == "failed" => Ok((id, JobOutcome::Failed(fault.unwrap_or_default()))),
+            None => Ok((id, JobOutcome::Open)),
+        };
+        query.bind(run.0).fetch_all(&self.pool).await?.into_iter().map(outcome).collect()
+    }
+}
