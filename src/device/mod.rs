@@ -66,7 +66,13 @@ pub fn find_runner() -> Result<PathBuf> {
 
 /// GPUs first. This runs no student code, and so needs no sandbox.
 pub fn discover(runner: &Path) -> Result<Vec<Device>> {
-    let output = Command::new(runner).arg("devices").stdin(Stdio::null()).output();
+    // PoCL hides its device from a user, such as a service's, whose home it can't write to.
+    let cache = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let output = Command::new(runner)
+        .arg("devices")
+        .env("POCL_CACHE_DIR", cache.path())
+        .stdin(Stdio::null())
+        .output();
     let output = output.with_context(|| format!("cannot start {}", runner.display()))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "the runner cannot list devices: {}", complaint.trim());

@@ -60,3 +60,55 @@ impl Language {
         text.into_owned()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+    use std::fs;
+    use std::path::Path;
+
+    use regex::Regex;
+
+    /// Each message's id, with the names of its arguments.
+    type Messages = BTreeMap<String, BTreeSet<String>>;
+
+    fn names(pattern: &str, text: &str) -> BTreeSet<String> {
+        Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+    }
+
+    fn used_in(folder: &Path, used: &mut Messages) {
+        let call =
+            Regex::new(r#"say!\(\s*[\w.]+,\s*"([a-z-]+)"((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)"#)
+                .unwrap();
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                used_in(&path, used);
+            } else if !path.ends_with(file!()) {
+                for found in call.captures_iter(&fs::read_to_string(path).unwrap()) {
+                    used.insert(found[1].to_owned(), names(r",\s*(\w+) = ", &found[2]));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn every_catalogue_has_exactly_the_messages_and_arguments_in_use() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let mut used = Messages::new();
+        used_in(&root.join("src"), &mut used);
+        let message = Regex::new(r"(?m)^([a-z-]+) =(.*(?:\n .*)*)").unwrap();
+        for catalogue in
+            fs::read_dir(root.join("locales")).unwrap().map(|entry| entry.unwrap().path())
+        {
+            let text = fs::read_to_string(&catalogue).unwrap();
+            super::catalogue("en", &text);
+            let defined: Messages = message
+                .captures_iter(&text)
+                .map(|m| (m[1].to_owned(), names(r"\$(\w+)", &m[2])))
+                .collect();
+            for id in used.keys().chain(defined.keys()) {
+                assert_eq!(used.get(id), defined.get(id), "`{id}` in {catalogue:?}");
+            }
+        }
+    }
+}

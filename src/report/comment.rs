@@ -91,11 +91,11 @@ fn advice(task: &TaskReport, language: Language) -> Option<String> {
 }
 
 fn finding(finding: &Finding) -> String {
-    // The dash also keeps a message from opening a list or a heading.
-    let place = finding.place().map(|place| code(&place) + " ").unwrap_or_default();
+    // Only our own messages come without a place, so no student's text starts a line.
+    let place = finding.place().map(|place| code(&place) + " — ").unwrap_or_default();
     let detail =
         finding.detail.as_ref().map(|text| fenced(&head_and_tail(text, MAX_DETAIL_BYTES)) + "\n");
-    format!("{place}— {}\n\n{}", prose(&finding.message), detail.unwrap_or_default())
+    format!("{place}{}\n\n{}", prose(&finding.message), detail.unwrap_or_default())
 }
 
 fn call_staff(language: Language, staff: &[String]) -> String {

@@ -1,1 +1,191 @@
+use jiff::Timestamp;
+use proptest::prelude::*;
+use tempfile::TempDir;
 
+use super::*;
+use crate::course::{Api, sample};
+use crate::grade::{Job, JobResult, Plan};
+use crate::problem::Seed;
+use crate::report::Report;
+
+const API: Option<Api> = Some(Api::OpenCl);
+const LONG: Duration = Duration::from_secs(600);
+
+async fn open() -> (Store, TempDir) {
+    let folder = tempfile::Builder::new().prefix("a b?%#").tempdir().unwrap();
+    (Store::open(&Store::sqlite_url(&folder.path().join("db")).unwrap()).await.unwrap(), folder)
+}
+
+fn push(sha: &str, second: i64) -> Observation {
+    Observation {
+        repo: "course/tasks".into(),
+        number: 7,
+        title: "Sample".into(),
+        author: None,
+        sha: sha.into(),
+        replaced_sha: None,
+        base_branch: "main".into(),
+        base_sha: "base".into(),
+        wants_grade: true,
+        is_opening: false,
+        at: Timestamp::from_second(second).unwrap(),
+    }
+}
+
+async fn accept(store: &Store, seen: Observation) -> Receipt {
+    let delivery = Delivery { id: format!("{seen:?}"), digest: format!("{seen:?}") };
+    store.accept(&delivery, &seen, Some(&sample::course().assignments[0])).await.unwrap()
+}
+
+/// A run with one job in the queue.
+async fn planned(store: &Store, seen: Observation) -> RunId {
+    let Receipt::Run(run) = accept(store, seen).await else { panic!("no run") };
+    let plan =
+        Plan { settled: vec![], jobs: vec![Job::Kernels { api: Api::OpenCl, attempts: vec![] }] };
+    store.save_plan(run, &plan, &Progress::Waiting).await.unwrap();
+    run
+}
+
+async fn report(store: &Store, run: RunId) {
+    let report = Report::new(&sample::course().assignments[0], Seed::for_tests(), vec![]);
+    store.save_progress(run, &[], &Progress::Report(report)).await.unwrap();
+}
+
+async fn states(store: &Store) -> Vec<(String, RunState)> {
+    let runs = store.runs(&RunFilter { limit: 100, ..RunFilter::default() }).await.unwrap();
+    runs.into_iter().rev().map(|run| (run.sha, run.state)).collect()
+}
+
+async fn drain(store: &Store) -> Vec<(MessageKind, RunId)> {
+    let mut sent = Vec::new();
+    while let Some(message) = store.next_message().await.unwrap() {
+        store.mark_sent(&message).await.unwrap();
+        sent.push((message.kind, message.run));
+    }
+    sent
+}
+
+proptest! {
+    #![proptest_config(crate::seeded_cases(20))]
+    #[test]
+    fn the_newest_push_wins_in_any_order_of_delivery(order in Just(vec![0, 1, 2, 3, 3, 1]).prop_shuffle()) {
+        // The last two share one second.
+        let events = [
+            Observation { is_opening: true, ..push("a", 1) },
+            push("b", 2),
+            Observation { replaced_sha: Some("b".into()), ..push("c", 3) },
+            Observation { replaced_sha: Some("c".into()), ..push("d", 3) },
+        ];
+        tokio::runtime::Runtime::new().unwrap().block_on(async {
+            let (store, _folder) = open().await;
+            for index in order {
+                accept(&store, events[index].clone()).await;
+            }
+            let mut states = states(&store).await;
+            states.sort_by(|x, y| x.0.cmp(&y.0));
+            let states: Vec<_> = states.into_iter().map(|(_, state)| state).collect();
+            assert_eq!(states, [RunState::Superseded, RunState::Superseded, RunState::Superseded, RunState::Queued]);
+            assert_eq!(store.wanted_snapshots().await.unwrap().len(), 4);
+        });
+    }
+}
+
+#[tokio::test]
+async fn a_delivery_is_a_duplicate_by_its_id_or_by_its_content() {
+    let (store, _folder) = open().await;
+    let assignment = &sample::course().assignments[0];
+    let mut receipts = Vec::new();
+    for (id, digest) in [("1", "x"), ("1", "y"), ("2", "x")] {
+        let delivery = Delivery { id: id.into(), digest: digest.into() };
+        receipts.push(store.accept(&delivery, &push("a", 1), Some(assignment)).await.unwrap());
+    }
+    assert_eq!(receipts, [Receipt::Run(RunId(1)), Receipt::Duplicate, Receipt::Duplicate]);
+}
+
+#[tokio::test]
+async fn closing_cancels_and_a_late_push_does_not_reopen() {
+    let (store, _folder) = open().await;
+    planned(&store, push("a", 1)).await;
+    let lease = store.claim("worker", API, LONG).await.unwrap().unwrap();
+    accept(&store, Observation { wants_grade: false, ..push("b", 3) }).await;
+    accept(&store, push("b", 2)).await;
+    assert!(!store.renew(&lease, LONG).await.unwrap());
+    assert_eq!(
+        states(&store).await,
+        [("a".into(), RunState::Cancelled), ("b".into(), RunState::Superseded)]
+    );
+
+    accept(&store, push("b", 4)).await;
+    assert_eq!(states(&store).await[2], ("b".into(), RunState::Queued));
+}
+
+#[tokio::test]
+async fn a_graded_commit_is_never_rerolled_but_its_comment_returns() {
+    let (store, _folder) = open().await;
+    let first = planned(&store, push("a", 1)).await;
+    report(&store, first).await;
+    report(&store, planned(&store, push("b", 2)).await).await;
+    drain(&store).await;
+    assert_eq!(accept(&store, push("a", 3)).await, Receipt::Run(first));
+    assert_eq!(drain(&store).await, [(MessageKind::Comment, first)]);
+}
+
+#[tokio::test]
+async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
+    let (store, _folder) = open().await;
+    let old = planned(&store, push("a", 1)).await;
+    store.claim("worker", API, LONG).await.unwrap().unwrap();
+    let new = planned(&store, push("b", 2)).await;
+    report(&store, old).await;
+    assert_eq!(
+        states(&store).await,
+        [("a".into(), RunState::Done), ("b".into(), RunState::Queued)]
+    );
+    assert_eq!(drain(&store).await, [(MessageKind::Status, old), (MessageKind::Status, new)]);
+}
+
+#[tokio::test]
+async fn a_worker_that_lost_its_lease_writes_nothing() {
+    let (store, _folder) = open().await;
+    let run = planned(&store, push("a", 1)).await;
+    assert!(store.claim("no device", None, LONG).await.unwrap().is_none());
+    let lost = store.claim("first", API, Duration::ZERO).await.unwrap().unwrap();
+    let held = store.claim("second", API, LONG).await.unwrap().unwrap();
+    assert!(store.claim("third", API, LONG).await.unwrap().is_none());
+
+    store.finish(&lost, &Ok(JobResult::Judged(vec![]))).await.unwrap();
+    assert_eq!(store.runs_with_news().await.unwrap(), []);
+    store.finish(&held, &Ok(JobResult::Judged(vec![]))).await.unwrap();
+    assert_eq!(store.runs_with_news().await.unwrap(), [run]);
+}
+
+#[tokio::test]
+async fn a_message_replaced_in_flight_is_sent_again() {
+    let (store, _folder) = open().await;
+    let run = planned(&store, push("a", 1)).await;
+    let pending = store.next_message().await.unwrap().unwrap();
+    store.begin_sending(&pending, LONG).await.unwrap();
+    report(&store, run).await;
+    store.mark_sent(&pending).await.unwrap();
+    assert_eq!(drain(&store).await, [(MessageKind::Comment, run), (MessageKind::Status, run)]);
+}
+
+#[tokio::test]
+async fn the_hourly_limit_counts_creations() {
+    let (store, _folder) = open().await;
+    for creates in [true, false, true] {
+        store.note_forge_request(creates, Duration::ZERO).await.unwrap();
+    }
+    assert_eq!(store.forge_wait(3).await.unwrap(), Duration::ZERO);
+    assert!(store.forge_wait(2).await.unwrap() > Duration::from_secs(3000));
+}
+
+#[tokio::test]
+async fn a_database_from_a_newer_release_is_refused() {
+    let (store, folder) = open().await;
+    let future = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (9999, '', 1, x'00', 0)";
+    sqlx::query(future).execute(&store.pool).await.unwrap();
+    let error =
+        Store::open(&Store::sqlite_url(&folder.path().join("db")).unwrap()).await.err().unwrap();
+    assert_eq!(error.to_string(), "the database is from a newer gpugrade");
+}

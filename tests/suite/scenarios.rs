@@ -1,0 +1,165 @@
+//! Each verdict and each limit, from the webhook to the comment.
+
+use gpugrade::course::sample::{COURSE_FILE, KERNELS};
+
+use crate::support::{
+    CRASH, ENDLESS, Scenario, assert_comment, assert_finds, course, kernel, task, transpose_after,
+    verdicts,
+};
+
+#[tokio::test]
+async fn the_sample_solutions_pass_and_the_templates_are_missing() {
+    let scenario = Scenario::start(COURSE_FILE).await;
+    let solutions: Vec<_> = KERNELS.iter().map(|kernel| (kernel.file, kernel.solution)).collect();
+    let (solved, untouched) = (scenario.submit(1, &solutions).await, scenario.submit(2, &[]).await);
+
+    let comment = scenario.comment(1, &solved).await;
+    assert_comment("passed", &comment);
+    assert!(comment.contains("w=384 h=128 k=256; global = (384, 128); local = (16, 16): passed"));
+    assert_comment("missing", &scenario.comment(2, &untouched).await.replace("Run 2", "Run [id]"));
+    assert_eq!([scenario.status(&solved), scenario.status(&untouched)], ["success", "failure"]);
+}
+
+#[tokio::test]
+async fn each_failure_costs_only_its_own_task() {
+    let files = [
+        ("crashes.cl", transpose_after(CRASH)),
+        ("hangs.cl", transpose_after(ENDLESS)),
+        ("right.cl", kernel("transpose_naive", &[])),
+        ("wrong.cl", kernel("transpose_naive", &[("x < w && y < h", "x < h && y < w")])),
+        ("strays.cl", transpose_after("out[w * h] = 0.0f;")),
+        ("typo.cl", kernel("transpose_naive", &[("in[y", "inn[y")])),
+    ];
+    let tasks = files.each_ref().map(|(file, _)| {
+        task(
+            file.trim_end_matches(".cl"),
+            "transpose",
+            if *file == "hangs.cl" { "timeout = '1s'" } else { "" },
+        )
+    });
+    let scenario = Scenario::start(&course("", &tasks)).await;
+    let sha =
+        scenario.submit(1, &files.each_ref().map(|(file, text)| (*file, text.as_str()))).await;
+
+    let comment = scenario.comment(1, &sha).await;
+    assert_comment("failures", &comment);
+    assert_eq!(scenario.status(&sha), "failure");
+    let report = &scenario.run(1).await["report"];
+    let expected = "crashes runtime_error, hangs timeout, right passed, wrong wrong_answer, strays unsafe_kernel, typo compile_error";
+    assert_eq!(verdicts(report), expected);
+    assert_eq!((&report["score"], &report["max_score"]), (&1.into(), &6.into()));
+}
+
+#[tokio::test]
+async fn what_no_device_can_run_leaves_the_mark_pending() {
+    let program = "[[assignment.task]]\nid = 'program'\nrun = 'true'\n".to_owned();
+    let tasks = [task("either", "transpose", "source = ['transpose_naive.cl', 'a.cu']"), program];
+    let scenario = Scenario::start(&course("", &tasks)).await;
+    let sha = scenario.submit(1, &[("a.cu", "__global__ void k() {}")]).await;
+    assert_comment("unjudged", &scenario.comment(1, &sha).await);
+    assert_eq!(scenario.status(&sha), "error");
+}
+
+/// On a CPU device a kernel is native code, and can call the system.
+#[cfg(target_arch = "x86_64")]
+fn with_system_calls(code: &str) -> String {
+    let call = r#"long sys(long number, long a, long b, long c, long d) {
+        __asm__ volatile("mov %4, %%r10; mov $-1, %%r8; xor %%r9, %%r9; syscall" : "+a"(number)
+            : "D"(a), "S"(b), "d"(c), "r"(d) : "rcx", "r8", "r9", "r10", "r11", "memory");
+        return number;
+    }"#;
+    format!("{call}\n{}", transpose_after(code))
+}
+
+#[cfg(target_arch = "x86_64")]
+#[tokio::test]
+async fn each_limit_of_the_sandbox_is_a_verdict() {
+    const PAUSE: &str = "sys(34, 0, 0, 0, 0);";
+    let files = [
+        // mmap, populated.
+        ("memory.cl", with_system_calls(&format!("sys(9, 0, 3L << 30, 3, 0x8022); {PAUSE}"))),
+        // vfork would wait, and fork would multiply the memory; these are bare threads.
+        (
+            "processes.cl",
+            with_system_calls(&format!(
+                "for (int i = 0; i < 2000; ++i) sys(56, 0x10900, 0, 0, 0) || {} {PAUSE}",
+                PAUSE
+            )),
+        ),
+        (
+            "disk.cl",
+            format!(
+                "__constant int table[1 << 23] = {{1}};\n{}",
+                transpose_after("out[0] = table[w];")
+            ),
+        ),
+        (
+            "output.cl",
+            kernel(
+                "transpose_naive",
+                &[("    if (x", "    printf(\"@sample-teacher ``` %u\\n\", x);\n    if (x")],
+            ),
+        ),
+        ("local_memory.cl", kernel("transpose_local", &[("TILE + 1", "TILE << 16")])),
+        (
+            "work_group.cl",
+            format!("// gpugrade: local = (256, 256)\n{}", kernel("transpose_naive", &[])),
+        ),
+        ("right.cl", kernel("transpose_naive", &[])),
+    ];
+    let tasks =
+        files.each_ref().map(|(file, _)| task(file.trim_end_matches(".cl"), "transpose", ""));
+    let limits = "ragged = 'off'\nlimits = { memory = '2GiB', processes = 16, disk = '16MiB', output = '256KiB' }";
+    let scenario = Scenario::start(&course(limits, &tasks)).await;
+    let sha =
+        scenario.submit(1, &files.each_ref().map(|(file, text)| (*file, text.as_str()))).await;
+    assert_comment("limits", &scenario.comment(1, &sha).await);
+}
+
+#[tokio::test]
+async fn a_compiler_that_never_ends_is_a_time_out() {
+    let doubling: String = (1..60).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
+    let scenario =
+        Scenario::start(&course("limits = { compile = '1s' }", &[task("a", "transpose", "")]))
+            .await;
+    let sha = scenario.submit(1, &[("a.cl", &format!("#define M0\n{doubling}M59\n"))]).await;
+    assert_comment("compile_timeout", &scenario.comment(1, &sha).await);
+}
+
+#[tokio::test]
+async fn an_oversized_source_or_commit_is_refused() {
+    let scenario = Scenario::start(&course("", &[task("a", "transpose", "")])).await;
+    let sha = scenario.submit(1, &[("a.cl", &" ".repeat(17 << 20))]).await;
+    scenario.comment(1, &sha).await;
+    assert_finds(
+        &scenario.run(1).await["report"],
+        "a",
+        "^error source a.cl This file is larger than 1 MiB",
+    );
+
+    // 2¹⁵ files, in a few objects.
+    let git = |args: &[&str]| scenario.room.repository.git(args).unwrap();
+    let mut tree = git(&["rev-parse", "main^{tree}"]);
+    for _ in 0..15 {
+        let script = format!("!printf '040000 tree {tree}\\t%s\\n' a b | git mktree");
+        tree = git(&["-c", &format!("alias.double={script}"), "double"]);
+    }
+    let sha = git(&["commit-tree", "-p", "main", "-m", "Many files", &tree]);
+    git(&["update-ref", "refs/pull/2/head", &sha]);
+    scenario.deliver(&scenario.event("opened", 2, &sha)).await;
+    assert_comment("too_many_files", &scenario.comment(2, &sha).await);
+}
+
+#[tokio::test]
+async fn the_graders_failure_is_retried_and_never_a_mark() {
+    // Too little memory for the driver itself, before any of the student's code.
+    let scenario =
+        Scenario::start(&course("limits = { memory = '1MiB' }", &[task("a", "transpose", "")]))
+            .await;
+    let sha = scenario.submit(1, &[("a.cl", &kernel("transpose_naive", &[]))]).await;
+    assert_comment("fault", &scenario.comment(1, &sha).await);
+    assert_eq!(scenario.status(&sha), "error");
+    let run = scenario.run_in_state(1, "fault").await;
+    assert!(run["report"].is_null() && run["fault"].as_str().unwrap().contains("Memory"), "{run}");
+    assert_eq!(scenario.room.launcher.log().matches("job failed").count(), 3);
+}

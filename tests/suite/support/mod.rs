@@ -1,0 +1,46 @@
+mod desk;
+mod scenario;
+
+use gpugrade::course::sample::KERNELS;
+
+pub use desk::{Desk, assert_finds, findings, verdicts};
+pub use scenario::{Mishap, Scenario, assert_comment};
+
+pub const GPUGRADE: &str = env!("CARGO_BIN_EXE_gpugrade");
+
+/// A sample task's solution, with each `(right, wrong)` replaced, and its kernel renamed to `k`.
+pub fn kernel(task: &str, edits: &[(&str, &str)]) -> String {
+    let sample = KERNELS.iter().find(|kernel| kernel.file == format!("{task}.cl")).unwrap();
+    edits.iter().fold(sample.solution.replace(task, "k"), |source, (right, wrong)| {
+        assert!(source.contains(right), "{task} has no `{right}`");
+        source.replacen(right, wrong, 1)
+    })
+}
+
+/// A right transpose, in which the first work item first runs `code`.
+pub fn transpose_after(code: &str) -> String {
+    kernel(
+        "transpose_naive",
+        &[("    if (x < w", &format!("    if (x + y == 0) {{ {code} }}\n    if (x < w"))],
+    )
+}
+
+pub const ENDLESS: &str = "while (((volatile __global const float*)in)[0] != 0.0f);";
+pub const CRASH: &str = "out[(ulong)w << 34] = 1.0f;";
+
+/// A course of one assignment, with `keys` and these task tables.
+pub fn course(keys: &str, tasks: &[String]) -> String {
+    format!(
+        "staff = ['sample-teacher']\n[[assignment]]\nid = 'a'\nrepo = 'sample-course/tasks'\n{keys}\n{}",
+        tasks.concat()
+    )
+}
+
+/// A task whose kernel `k` is in `ID.cl`, unless `keys` say otherwise.
+pub fn task(id: &str, problem: &str, keys: &str) -> String {
+    let source =
+        if keys.contains("source =") { String::new() } else { format!("source = '{id}.cl'") };
+    format!(
+        "[[assignment.task]]\nid = '{id}'\nproblem = '{problem}'\nkernel = 'k'\n{source}\n{keys}\n"
+    )
+}

@@ -1,0 +1,193 @@
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use gpugrade::demo::{Classroom, ForgeState, RunningServer};
+use http::{HeaderMap, Method, StatusCode, Uri};
+use serde_json::Value;
+
+use super::GPUGRADE;
+
+const PATIENCE: Duration = Duration::from_secs(180);
+
+/// What the fake GitHub does to the next new comment.
+pub enum Mishap {
+    /// Refuses it with this status and `Retry-After`.
+    Refuse(u16, Option<u32>),
+    /// Stores it, and answers 502.
+    LoseReply,
+    /// Stores it two seconds later, whether or not the client is still there, and never answers.
+    Stall,
+}
+
+#[derive(Debug, Clone)]
+pub struct Seen {
+    pub at: Instant,
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    pub body: Value,
+}
+
+impl Seen {
+    pub fn creates_comment(&self) -> bool {
+        self.method == Method::POST && self.uri.path().ends_with("/comments")
+    }
+}
+
+#[derive(Default)]
+struct Wire {
+    seen: Mutex<Vec<Seen>>,
+    mishaps: Mutex<VecDeque<Mishap>>,
+}
+
+async fn intercept(State(wire): State<Arc<Wire>>, request: Request, next: Next) -> Response {
+    let (parts, body) = request.into_parts();
+    let Ok(bytes) = to_bytes(body, usize::MAX).await else {
+        return StatusCode::BAD_REQUEST.into_response();
+    };
+    let (method, uri, headers) = (parts.method.clone(), parts.uri.clone(), parts.headers.clone());
+    let seen = Seen {
+        at: Instant::now(),
+        method,
+        uri,
+        headers,
+        body: serde_json::from_slice(&bytes).unwrap_or_default(),
+    };
+    if seen.headers.get("authorization").is_none_or(|value| value != "Bearer sample-token") {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
+    let mishap = seen.creates_comment().then(|| wire.mishaps.lock().unwrap().pop_front()).flatten();
+    wire.seen.lock().unwrap().push(seen);
+    let handle = next.run(Request::from_parts(parts, Body::from(bytes)));
+    match mishap {
+        None => handle.await,
+        Some(Mishap::Refuse(status, wait)) => {
+            (StatusCode::from_u16(status).unwrap(), wait.map(|wait| [("retry-after", wait)]), "{}")
+                .into_response()
+        }
+        Some(Mishap::LoseReply) => {
+            (StatusCode::BAD_GATEWAY, handle.await.into_body()).into_response()
+        }
+        Some(Mishap::Stall) => {
+            tokio::spawn(async {
+                tokio::time::sleep(Duration::from_secs(2)).await;
+                handle.await
+            });
+            std::future::pending().await
+        }
+    }
+}
+
+/// Signed webhooks in, comments out, through a real server, git, database, sandbox and device.
+pub struct Scenario {
+    pub server: RunningServer,
+    pub room: Classroom,
+    wire: Arc<Wire>,
+}
+
+impl Scenario {
+    pub async fn start(course: &str) -> Self {
+        Self::start_with(course, &["--no-pacing"]).await
+    }
+
+    pub async fn start_with(course: &str, arguments: &[&str]) -> Self {
+        let wire = Arc::new(Wire::default());
+        let layer = from_fn_with_state(wire.clone(), intercept);
+        let mut room = Classroom::new(Path::new(GPUGRADE), course, |router| router.layer(layer))
+            .await
+            .unwrap();
+        room.launcher.arguments =
+            arguments.iter().chain(&["--device=cpu"]).map(|word| word.to_string()).collect();
+        Self { server: room.launcher.start().await.unwrap(), room, wire }
+    }
+
+    /// `kill -9`, and a new start.
+    pub async fn restart(&mut self) {
+        self.server.process.kill().await.unwrap();
+        self.server = self.room.launcher.start().await.unwrap();
+    }
+
+    pub fn expect(&self, mishaps: impl IntoIterator<Item = Mishap>) {
+        self.wire.mishaps.lock().unwrap().extend(mishaps);
+    }
+
+    pub fn requests(&self) -> Vec<Seen> {
+        self.wire.seen.lock().unwrap().clone()
+    }
+
+    pub fn push(&self, pr: i64, files: &[(&str, &str)]) -> String {
+        let files: Vec<_> = files.iter().map(|(name, text)| (*name, text.as_bytes())).collect();
+        self.room.repository.push(pr, &files).unwrap()
+    }
+
+    pub fn event(&self, action: &str, pr: i64, sha: &str) -> Value {
+        self.room.repository.event(action, pr, sha).unwrap()
+    }
+
+    pub async fn deliver(&self, event: &Value) -> Value {
+        let (status, answer) = self.server.deliver("pull_request", event).await.unwrap();
+        assert!(status.is_success(), "{status} {answer}");
+        answer
+    }
+
+    /// Pushes and delivers, and returns the commit.
+    pub async fn submit(&self, pr: i64, files: &[(&str, &str)]) -> String {
+        let sha = self.push(pr, files);
+        self.deliver(&self.event("synchronize", pr, &sha)).await;
+        sha
+    }
+
+    /// The pull request's only comment, once it is final for this commit.
+    pub async fn comment(&self, pr: i64, sha: &str) -> String {
+        let comment = self.room.final_comment(pr, sha).await.unwrap();
+        assert_eq!(self.room.forge.state().bot_comments(pr).len(), 1);
+        comment
+    }
+
+    pub fn status(&self, sha: &str) -> String {
+        self.room.forge.state().status_of(sha).unwrap().state.clone()
+    }
+
+    pub async fn wait_for<T>(&self, find: impl Fn(&ForgeState) -> Option<T>) -> T {
+        self.room.wait_for(PATIENCE, find).await.unwrap()
+    }
+
+    pub async fn run(&self, id: i64) -> Value {
+        self.server.api("GET", &format!("/runs/{id}")).await.unwrap().1
+    }
+
+    pub async fn run_in_state(&self, id: i64, state: &str) -> Value {
+        let started = Instant::now();
+        loop {
+            let run = self.run(id).await;
+            if run["state"] == state {
+                return run;
+            }
+            assert!(started.elapsed() < PATIENCE, "{run}\n{}", self.room.launcher.log());
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+}
+
+/// Compares with a snapshot, apart from what depends on the seed, the machine or the driver.
+pub fn assert_comment(name: &str, comment: &str) {
+    let filters = vec![
+        (r"`[0-9a-f]{40}`", "`[commit]`"),
+        (r"Device `.*?`", "Device `[device]`"),
+        (r"[\d.]+ ms \([\d.]+–[\d.]+\) \| [\d.]+", "[time] | [rate]"),
+        (r"\d\.\de-?\d+ ([<≥])", "[error] $1"),
+        (r"(expected|got) -?\d[\d.e-]*\d", "$1 [value]"),
+        (r"allows \d+ work items, and sides of `.*?`", "allows [size]"),
+        (r"(but this device has) [\d.]+ \wiB", "$1 [size]"),
+        (r"(?s)```text\n[^`]*?```\n\n</details>", "[log]\n</details>"),
+    ];
+    insta::with_settings!({filters => filters, snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!(name, comment);
+    });
+}
