@@ -3,12 +3,15 @@
 headline-passed = Passed: { $score } points
 headline-failed = Not passed: { $score } points
 headline-pending = Mark pending: { $score } points so far
+headline-checking = Still checking for races and memory errors: { $score } points so far
 headline-fault = Mark pending: the grader failed
 tasks-passed = tasks passed: { $passed } of { $total }
+tasks-unchecked = not fully checked: { $count }
 
 verdict-passed = passed
 verdict-wrong-answer = wrong answer
 verdict-unsafe-kernel = unsafe kernel
+verdict-unmet-requirement = unmet requirement
 verdict-compile-error = compile error
 verdict-runtime-error = runtime error
 verdict-timeout = time-out
@@ -33,6 +36,7 @@ comment-fault = This says nothing about your work and costs no points. The commi
 comment-call-staff = { $staff }: this submission needs a person.
 terminal-log = log
 progress-compiling = compiling
+progress-sanitizing = checking for races and memory errors
 status-queued = Waiting for the grader
 status-overtaken = Not graded: a newer push overtook it
 status-cancelled = Not graded: the pull request was closed or withdrawn
@@ -70,6 +74,7 @@ launch-bad-local = Each side of `local` must be a constant from 1 to { $limit }.
 launch-conflicts = The launch comment's `local` differs from the kernel's `reqd_work_group_size{ $required }`. Remove one of them.
 launch-bad-global = For `{ $shape }`, the launch's `global` is not a size from 1 to 2³² − 1.
 launch-covers-too-much = With this launch, the smallest input that fills whole work groups is too large to check. Let a work group cover fewer elements, ideally a power of two.
+launch-suggestion = The kernel seems to expect another launch: with this one it is right on the small shapes. Put the comment above the kernel, in place of any other.
 
 ## Running
 
@@ -101,5 +106,71 @@ mismatch-first-unwritten = The first is `{ $place }`: expected { $expected }, go
 accuracy = The relative error is too large. Its median is { $median } and must be below { $median_limit }; its 99th percentile is { $p99 } and must be below { $p99_limit }.
 stray-outside = The kernel wrote to `{ $name }[{ $index }]`, outside the buffer, whose length is { $length }.
 stray-input = The kernel wrote to `{ $name }[{ $index }]`, but `{ $name }` is an input.
-ragged-advice = The kernel fails on a size that is no multiple of its work group, which this assignment doesn't require. { $failure }
+ragged-advice = On a size that is no multiple of the work group, which this assignment doesn't require: { $failure }
 ragged-not-tried = Sizes that are no multiple of the work group could not be tried. They cost no points.
+map-legend =
+    { $name }, { $rows }×{ $columns } elements to a character
+    {"."} right   + partly right   # wrong   _ never written
+
+## Why an answer is wrong
+
+clue-unrepeatable = The output differs between identical launches, so work items race or read memory that was never set.
+clue-needs-zeros = The kernel is right only if its output starts at zero, and it doesn't. Sum in a variable, and assign once.
+clue-right-only-if = Of a wide, a square and a tall shape, it is right only where { $condition }. Look for `w` and `h` swapped in a guard or an index.
+pattern-nothing-written = Nothing was written to `{ $name }`.
+pattern-part-written = Only { $share }% of `{ $name }` was written.
+pattern-region-written = Only { $share }% of `{ $name }` was written: rows { $rows } of { $height }, columns { $columns } of { $width }.
+pattern-partial-tiles = Every whole tile is right; only the partial tiles at the edge are wrong.
+pattern-untransposed = The output is the input, not transposed.
+pattern-within-tiles = Each { $side }×{ $side } tile is transposed, but stays where it was. Swap the work group's x and y as well.
+pattern-tiles-not-transposed = Each { $side }×{ $side } tile is moved to the right place, but is not transposed itself. Swap the two indices when you read the tile.
+pattern-truncated = The values were cut to whole numbers, so they pass through an integer variable or array.
+pattern-low-precision = The values are close, but less precise than `float` allows. Look for `half`, or another narrow type.
+pattern-terms-dropped = The sums lack the terms { $terms } of { $k } along `k`. Check the bounds of the loop over `k`, and that the sum is not reset in it.
+pattern-counts-lost = Counts were lost: the bins add up to { $counted }, not { $n }. Either an update is not atomic, or some values or bins are skipped.
+pattern-counts-added = Too much was counted: the bins add up to { $counted }, not { $n }. Either values are counted twice or past the end, or counters don't start at zero.
+
+## Sanitizers
+
+defect-divergence = Only some work items of a group reach this barrier, but all must. Move it out of the branch, and don't return before it.
+defect-uninitialized = This line uses a value that was never set. Local memory and variables don't start at zero.
+defect-out-of-bounds =
+    This line { $access ->
+        [read] reads
+        [write] writes
+       *[other] reaches
+    } outside { $memory ->
+        [global] a buffer
+        [local] an array in local memory
+        [private] a private array
+       *[array] an array
+    }.
+defect-race =
+    Data race in { $memory } memory: one work item writes an element at line { $first } while another { $access ->
+        [read] reads
+        [write] writes
+       *[other] uses
+    } it at line { $second }.
+mend-barrier-between = Put `barrier({ $fence })` between lines { $earlier } and { $later }.
+mend-second-barrier = The barrier between them is not enough: in a loop, a fast work item is back at line { $earlier } while a slow one is still at line { $later }. Put a second `barrier({ $fence })` at the end of the loop's body.
+mend-fence = The barrier between them must be given `{ $fence }`.
+mend-atomic = If several work items update one element, use an atomic such as `atomic_add`. If not, check the index.
+mend-own-element = Give each work item an element of its own, or use an atomic.
+mend-across-groups = They are in different work groups, which no barrier can order. Use atomics, or give each group elements of its own.
+unchecked =
+    { $kinds ->
+        [1] Uninitialised reads were
+       *[other] Data races, out-of-bounds accesses, barrier divergence and uninitialised reads were
+    } not fully checked, because { $why }. This is the grader's limit, and staff can see it.
+gap-not-installed = Oclgrind is not installed
+gap-cannot-compile = Oclgrind can't compile this kernel
+gap-timed-out = Oclgrind ran out of time
+gap-overflowed = Oclgrind met a limit on its output or memory
+gap-crashed = Oclgrind crashed, or lacks a function that the kernel uses
+
+## Speed
+
+style-local-memory = The output is right, but this task requires local memory, and the compiled kernel uses none.
+style-small-work-group = A work group of `{ $group }` leaves { $idle } of a warp's { $warp } lanes idle. Try 256 work items, such as 16×16.
+style-double = This line computes in double precision, which most GPUs run many times slower. Use `float`, and end literals with `f`, as in `0.5f`.
+style-no-speedup = This variant should be the faster one, but reaches { $percent }% of the rate of `{ $other }`. Look for uncoalesced accesses and bank conflicts.

@@ -9,7 +9,7 @@ use super::host::NO_DEVICE_REMEDY;
 use super::{Failure, Status, print};
 use crate::course::{Ragged, sample};
 use crate::device;
-use crate::grade::{Folder, Grading, Station};
+use crate::grade::{Folder, Grading, Station, find_oclgrind};
 use crate::problem::Seed;
 use crate::report::terminal;
 use crate::sandbox::{Access, Bubblewrap, proofs};
@@ -26,6 +26,12 @@ pub fn run() -> Result<Status, Failure> {
         devices.first().context("none was found"),
     )?;
     let access = best.map(|device| device.access.clone()).unwrap_or_default();
+
+    checkup.check(
+        "Oclgrind is installed",
+        "`apt-get install oclgrind`",
+        find_oclgrind().context("races would go unchecked"),
+    )?;
 
     let found = Bubblewrap::find().map_err(Into::into);
     if let Some(sandbox) =
@@ -99,6 +105,7 @@ fn passes_a_kernel(station: &Station) -> Result<()> {
     let mut assignment = sample::course().assignments.swap_remove(0);
     assignment.tasks.truncate(1);
     assignment.ragged = Ragged::Off;
+    assignment.sanitize = find_oclgrind().is_some();
     let folder = tempfile::tempdir()?;
     std::fs::write(folder.path().join(sample::KERNELS[0].file), sample::KERNELS[0].solution)?;
     let grading = Grading {
@@ -109,7 +116,7 @@ fn passes_a_kernel(station: &Station) -> Result<()> {
         progress: &|_, _| {},
     };
     match grade_here(&grading, None, station)? {
-        report if report.passed => Ok(()),
+        report if report.passed && report.tasks[0].unchecked.is_empty() => Ok(()),
         report => bail!("{}", terminal::render(&report, true)),
     }
 }

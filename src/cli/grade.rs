@@ -69,7 +69,7 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     Ok(match report.outcome() {
         Outcome::Passed => Status::Success,
         Outcome::Failed => Status::NotPassed,
-        Outcome::Pending => Status::Fault,
+        Outcome::Pending | Outcome::Checking => Status::Fault,
     })
 }
 
@@ -80,8 +80,7 @@ pub fn grade_here(
     station: &Station,
 ) -> anyhow::Result<Report> {
     let plan = grade::plan(grading.assignment, grading.source, base)?;
-    let results = plan.jobs.iter().map(|job| grade::run_job(job, grading, station));
-    let results: Vec<_> = results.collect::<Result<_, _>>()?;
+    let results = grade::run_jobs(&plan.jobs, grading, station)?;
     grade::assemble(grading.assignment, grading.seed, &plan.settled, &results)
         .context("a task has no verdict")
 }

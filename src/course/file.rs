@@ -13,7 +13,7 @@ use toml::Spanned;
 use super::error::{CourseError, Invalid};
 use super::task_file::TaskEntry;
 use super::values::{Deadline, List, SizeLimit, TimeLimit};
-use super::{Assignment, Course, Limits, Ragged, repo_matcher};
+use super::{Assignment, Course, Limits, Ragged, Severities, repo_matcher};
 use crate::messages::Language;
 use crate::text::decode_source;
 
@@ -47,6 +47,9 @@ struct AssignmentEntry {
     ragged: Ragged,
     #[serde(default)]
     limits: LimitsEntry,
+    sanitize: Option<bool>,
+    #[serde(default)]
+    findings: Severities,
     #[serde(default)]
     task: Vec<TaskEntry>,
 }
@@ -55,6 +58,7 @@ struct AssignmentEntry {
 #[serde(deny_unknown_fields)]
 struct LimitsEntry {
     compile: Option<TimeLimit>,
+    sanitize: Option<TimeLimit>,
     memory: Option<SizeLimit>,
     processes: Option<std::num::NonZeroU16>,
     disk: Option<SizeLimit>,
@@ -130,6 +134,7 @@ impl AssignmentEntry {
             return Err(Invalid::at(&self.id, message));
         }
         check_ids(self.task.iter().map(|task| &task.id))?;
+        self.task.iter().try_for_each(|task| task.check_rival(&self.task))?;
         if let Some(repo) = &self.repo
             && (repo.get_ref().split('/').count() != 2 || repo_matcher(repo.get_ref()).is_err())
         {
@@ -153,6 +158,8 @@ impl AssignmentEntry {
             ragged: self.ragged,
             language,
             limits: self.limits.or_defaults(),
+            sanitize: self.sanitize.unwrap_or(true),
+            severities: self.findings,
             tasks: tasks.collect::<Result<_, _>>()?,
         })
     }
@@ -163,6 +170,7 @@ impl LimitsEntry {
         let default = Limits::default();
         Limits {
             compile: self.compile.map_or(default.compile, |limit| limit.0),
+            sanitize: self.sanitize.map_or(default.sanitize, |limit| limit.0),
             memory: self.memory.map_or(default.memory, |limit| limit.0),
             processes: self.processes.map_or(default.processes, |limit| limit.get().into()),
             disk: self.disk.map_or(default.disk, |limit| limit.0),

@@ -68,6 +68,8 @@ pub struct Assignment {
     pub ragged: Ragged,
     pub language: Language,
     pub limits: Limits,
+    pub sanitize: bool,
+    pub severities: Severities,
     pub tasks: Vec<Task>,
 }
 
@@ -81,11 +83,47 @@ pub enum Ragged {
     Off,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Advice,
+}
+
+/// The kinds of finding whose weight the course chooses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Severities {
+    pub data_race: Severity,
+    pub out_of_bounds: Severity,
+    pub barrier_divergence: Severity,
+    pub uninitialized: Severity,
+    pub small_work_group: Severity,
+    pub double_precision: Severity,
+    pub no_speedup: Severity,
+}
+
+impl Default for Severities {
+    fn default() -> Self {
+        Self {
+            data_race: Severity::Error,
+            out_of_bounds: Severity::Error,
+            barrier_divergence: Severity::Error,
+            uninitialized: Severity::Error,
+            small_work_group: Severity::Advice,
+            double_precision: Severity::Advice,
+            no_speedup: Severity::Advice,
+        }
+    }
+}
+
 /// What one task may use. Sizes are in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Limits {
     pub compile: Duration,
+    /// For one launch under a sanitizer.
+    pub sanitize: Duration,
     pub memory: u64,
     pub processes: u32,
     pub disk: u64,
@@ -96,6 +134,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             compile: Duration::from_secs(60),
+            sanitize: Duration::from_secs(30),
             memory: 4 << 30,
             processes: 128,
             disk: 256 << 20,
@@ -134,6 +173,9 @@ pub struct KernelTask {
     pub include_dirs: Vec<RepoPath>,
     /// In the words of a launch comment.
     pub launch: Option<String>,
+    pub requires_local_memory: bool,
+    /// The id of the task that this one improves on.
+    pub faster_than: Option<String>,
 }
 
 impl KernelTask {

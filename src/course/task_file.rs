@@ -34,6 +34,8 @@ pub struct TaskEntry {
     median_error: Option<Spanned<f64>>,
     p99_error: Option<Spanned<f64>>,
     max_bins: Option<Spanned<u32>>,
+    requires_local_memory: Option<Spanned<bool>>,
+    faster_than: Option<Spanned<String>>,
 
     build: Option<Spanned<List<String>>>,
     run: Option<Spanned<String>>,
@@ -75,6 +77,20 @@ impl TaskEntry {
         })
     }
 
+    pub fn check_rival(&self, tasks: &[Self]) -> Result<(), Invalid> {
+        let is_rival = |other: &Self| {
+            Some(&other.id) == self.faster_than.as_ref()
+                && other.id != self.id
+                && other.problem == self.problem
+        };
+        match tasks.iter().any(is_rival) {
+            true => Ok(()),
+            false => {
+                refuse(&self.faster_than, "expected the id of another task with the same problem")
+            }
+        }
+    }
+
     fn program_task(&self, run: &Spanned<String>) -> Result<ProgramTask, Invalid> {
         let why = "this key belongs to a task with a `problem`";
         refuse(&self.template, why)?;
@@ -83,6 +99,8 @@ impl TaskEntry {
         refuse(&self.defines, why)?;
         refuse(&self.include_dirs, why)?;
         refuse(&self.launch, why)?;
+        refuse(&self.requires_local_memory, why)?;
+        refuse(&self.faster_than, why)?;
         self.settings()?;
         if let Some(expect) = &self.expect {
             for pattern in &expect.get_ref().0 {
@@ -142,6 +160,11 @@ impl TaskEntry {
             defines: self.defines()?,
             include_dirs: items(&self.include_dirs),
             launch: self.launch.clone().map(Spanned::into_inner),
+            requires_local_memory: self
+                .requires_local_memory
+                .clone()
+                .is_some_and(Spanned::into_inner),
+            faster_than: self.faster_than.clone().map(Spanned::into_inner),
         })
     }
 

@@ -19,12 +19,9 @@ pub fn for_device(device: &DeviceFacts, libraries: &[PathBuf]) -> Access {
     let library_folders: BTreeSet<&Path> =
         libraries.iter().filter_map(|library| library.parent()).collect();
 
-    let mut toolchain = BTreeSet::from([PathBuf::from("/etc/OpenCL")]);
-    toolchain.extend(library_folders.iter().map(|folder| installation(folder)));
-    toolchain.extend(environment.iter().flat_map(|(_, value)| env::split_paths(value)));
-    toolchain.extend(env::split_paths(&env::var_os(EXTRA_TOOLCHAIN).unwrap_or_default()));
-    let is_system = |path: &Path| SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
-    toolchain.retain(|path| path.is_absolute() && path.exists() && !is_system(path));
+    let mut needed = vec![PathBuf::from("/etc/OpenCL")];
+    needed.extend(library_folders.iter().map(|folder| installation(folder)));
+    needed.extend(environment.iter().flat_map(|(_, value)| env::split_paths(value)));
 
     let search_path = env::var("LD_LIBRARY_PATH").unwrap_or_default();
     let is_used =
@@ -33,11 +30,18 @@ pub fn for_device(device: &DeviceFacts, libraries: &[PathBuf]) -> Access {
     if !search_path.is_empty() {
         environment.push(("LD_LIBRARY_PATH".to_owned(), search_path.join(":")));
     }
-    Access {
-        device_nodes: device_nodes(device),
-        toolchain: toolchain.into_iter().collect(),
-        environment,
-    }
+    Access { device_nodes: device_nodes(device), toolchain: toolchain(needed), environment }
+}
+
+/// Those of these paths, and of the operator's, that a sandbox would not see anyway.
+pub fn toolchain(needed: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut paths = BTreeSet::from_iter(needed);
+    paths.extend(env::split_paths(&env::var_os(EXTRA_TOOLCHAIN).unwrap_or_default()));
+    let is_system = |path: &Path| SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    paths
+        .into_iter()
+        .filter(|path| path.is_absolute() && path.exists() && !is_system(path))
+        .collect()
 }
 
 /// A vendor's package under `/opt` keeps compilers and data beside its libraries.

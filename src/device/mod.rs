@@ -8,6 +8,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
+pub use access::toolchain;
+
 use crate::course::Api;
 use crate::protocol::{DeviceFacts, DeviceKind, Inventory};
 use crate::sandbox::Access;

@@ -7,7 +7,7 @@ use http::StatusCode;
 
 use super::client::{Client, CommitState, ForgeError};
 use crate::messages::{Language, say};
-use crate::report::{Outcome, comment, headline, task_count};
+use crate::report::{Outcome, comment, first_line};
 use crate::store::{Message, MessageKind, Run, RunState, Store};
 
 /// The last line of our comment.
@@ -120,13 +120,14 @@ impl Publisher {
 
 fn status(run: &Run, language: Language) -> (CommitState, String) {
     match (run.state, &run.report) {
-        (RunState::Done, Some(report)) => {
+        (RunState::Done | RunState::Running, Some(report)) => {
             let state = match report.outcome() {
                 Outcome::Passed => CommitState::Success,
                 Outcome::Failed => CommitState::Failure,
                 Outcome::Pending => CommitState::Error,
+                Outcome::Checking => CommitState::Pending,
             };
-            (state, format!("{} · {}", headline(report), task_count(report)))
+            (state, first_line(report, ""))
         }
         (RunState::Queued | RunState::Running, _) => {
             (CommitState::Pending, say!(language, "status-queued"))

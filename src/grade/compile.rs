@@ -24,11 +24,14 @@ pub struct Subject<'a> {
     pub language: Language,
 }
 
-/// A compiled kernel's launch.
+/// A compiled kernel, and its launch.
+#[derive(Clone)]
 pub struct Prepared {
-    geometry: Geometry,
+    pub facts: KernelFacts,
+    pub geometry: Geometry,
     pub spans: Spans,
-    comment_line: Option<u32>,
+    pub task_launch: LaunchRequest,
+    pub comment_line: Option<u32>,
 }
 
 pub fn task_of<'a>(
@@ -63,17 +66,19 @@ impl<'a> Subject<'a> {
         let of_task = of_task
             .transpose()
             .map_err(|error| Fault::new("the task's launch", error.describe(self.language)))?;
-        let extents = self.posed.extents();
+        let (task_launch, extents) = (of_task.unwrap_or_default(), self.posed.extents());
         let bad_launch = |error| self.bad_launch(&error, comment_line);
-        let geometry = Geometry::resolve(
-            facts.required_work_group,
-            &student,
-            &of_task.unwrap_or_default(),
-            extents,
-        );
+        let geometry =
+            Geometry::resolve(facts.required_work_group, &student, &task_launch, extents);
         let geometry = geometry.map_err(bad_launch)?;
         self.check_fit(&facts, &geometry.work_group(), device)?;
-        Ok(Prepared { spans: geometry.spans(extents).map_err(bad_launch)?, geometry, comment_line })
+        Ok(Prepared {
+            spans: geometry.spans(extents).map_err(bad_launch)?,
+            facts,
+            geometry,
+            task_launch,
+            comment_line,
+        })
     }
 
     pub fn launch_at(&self, prepared: &Prepared, shape: &Shape) -> Result<Launch, Halt> {

@@ -1,23 +1,17 @@
 //! Judges one kernel task on one device.
 
-use std::time::Duration;
-
 use super::blame::Halt;
-use super::compile::{Prepared, Subject, task_of};
+use super::compile::{Subject, task_of};
 use super::gate::Gate;
-use super::session::Session;
-use super::trial::Trial;
-use super::{Attempt, Fault, Grading, Station, timing};
-use crate::course::Ragged;
+use super::hearing::{Hearing, Minutes};
+use super::session::{Session, Setup};
+use super::{Attempt, Fault, Grading, Station, probe, style};
+use crate::course::Assignment;
 use crate::messages::say;
-use crate::problem::{Accuracy, Case, Scale, Work};
-use crate::report::{Finding, FindingKind, TaskReport, Timing, Verdict};
+use crate::report::{Finding, FindingKind, TaskReport, Verdict};
 
-/// For all of one task's launches on shapes that are only advice.
-const ADVICE_BUDGET: Duration = Duration::from_secs(3);
-/// The buffers of the largest timed shape, with room for its guard zones and the driver.
-const FULL_SCALE_BUFFER: u64 = 600 << 20;
-pub const FULL_SCALE_MEMORY: u64 = 2 << 30;
+/// A launch that crashes the kernel ends its sandbox, and the search goes on in a new one.
+const MAX_SEARCH_SANDBOXES: usize = 3;
 
 pub struct Judge<'a> {
     pub grading: &'a Grading<'a>,
@@ -25,169 +19,116 @@ pub struct Judge<'a> {
     pub gate: Gate,
 }
 
-/// One compiled kernel on its way through the cases.
-struct Hearing<'a, 'session> {
-    judge: &'a Judge<'a>,
-    subject: &'a Subject<'a>,
-    session: &'a mut Session<'session>,
-    prepared: Prepared,
-    accuracy: &'a mut Option<Accuracy>,
-}
-
 impl Judge<'_> {
     /// Runs everything that counts.
     pub fn verdict(&self, attempt: &Attempt) -> Result<TaskReport, Fault> {
         let (task, _) = task_of(attempt, self.grading)?;
-        let mut accuracy = None;
-        let (outcome, log) = self.hear(attempt, &mut accuracy, |hearing| hearing.required_cases());
-        let (verdict, mut findings, timing) = match outcome {
-            Ok(timing) => (Verdict::Passed, Vec::new(), timing),
-            Err(Halt::Failed(verdict, findings)) => (verdict, findings, None),
+        let (outcome, minutes) = self.hear(attempt, |hearing| {
+            Ok((hearing.required_cases()?, style::review(hearing.subject, &hearing.prepared)))
+        });
+        let (verdict, mut findings, (timing, remarks)) = match outcome {
+            Ok(passed) => (Verdict::Passed, Vec::new(), passed),
+            Err(Halt::Failed(verdict, findings)) => (verdict, findings, Default::default()),
             Err(Halt::Fault(fault)) => return Err(Fault::new(&task.id, fault)),
         };
-        findings.extend(attempt.notes.iter().cloned());
-        Ok(TaskReport {
+        if minutes.may_need_other_launch
+            && matches!(verdict, Verdict::WrongAnswer | Verdict::RuntimeError)
+        {
+            findings.extend(self.other_launch(attempt));
+        }
+        findings.extend(minutes.tolerated.into_iter().chain(attempt.notes.clone()));
+        let mut report = TaskReport {
             source: Some(attempt.source.clone()),
             device: Some(self.station.device.name().to_owned()),
             timing,
-            accuracy,
-            log,
+            accuracy: minutes.accuracy,
+            log: minutes.log,
             ..TaskReport::new(task, verdict, findings)
-        })
+        };
+        add_remarks(&mut report, remarks, self.grading.assignment);
+        Ok(report)
     }
 
     /// Tries the ragged shapes in a new process. Nothing that happens there changes a verdict.
     pub fn advice(&self, attempt: &Attempt) -> Option<Finding> {
         let language = self.grading.assignment.language;
-        let finding = match self.hear(attempt, &mut None, |hearing| hearing.advisory_cases()).0 {
-            Ok(()) => return None,
-            Err(Halt::Failed(_, findings)) => findings.into_iter().next()?,
-            Err(Halt::Fault(fault)) => {
+        let finding = match self.hear(attempt, |hearing| hearing.advisory_cases()) {
+            (Ok(()), minutes) => minutes.tolerated?,
+            (Err(Halt::Failed(_, findings)), _) => findings.into_iter().next()?,
+            (Err(Halt::Fault(fault)), _) => {
                 tracing::warn!(task = attempt.task, %fault, "ragged shapes were not tried");
                 return Some(Finding::advice(
-                    FindingKind::Unsupported,
+                    FindingKind::Unchecked,
                     say!(language, "ragged-not-tried"),
                 ));
             }
         };
-        let message = say!(language, "ragged-advice", failure = &finding.message);
-        Some(Finding { message, ..finding }.into_advice())
+        Some(finding.on_ragged_shape(language))
     }
 
-    /// Compiles the kernel in a sandbox of its own for `cases`. Also returns the log.
+    /// The launch comment with which a kernel that failed would pass the required shapes.
+    fn other_launch(&self, attempt: &Attempt) -> Option<Finding> {
+        let mut tried = 0;
+        let mut search = |hearing: &mut Hearing| {
+            let (subject, mut prober) = (hearing.subject, hearing.prober());
+            while let Some(comment) =
+                probe::other_launches(subject).get(tried).filter(|_| prober.has_time())
+            {
+                tried += 1;
+                if prober.passes_with(comment)? {
+                    let finding = subject
+                        .error(FindingKind::Launch, say!(subject.language, "launch-suggestion"));
+                    return Ok(Some(finding.with_detail(Some(format!("// gpugrade: {comment}")))));
+                }
+            }
+            Ok(None)
+        };
+        (0..MAX_SEARCH_SANDBOXES).find_map(|_| self.hear(attempt, &mut search).0.ok())?
+    }
+
+    /// Compiles the kernel in a sandbox of its own for `cases`.
     fn hear<T>(
         &self,
         attempt: &Attempt,
-        accuracy: &mut Option<Accuracy>,
         cases: impl FnOnce(&mut Hearing) -> Result<T, Halt>,
-    ) -> (Result<T, Halt>, String) {
-        let mut log = String::new();
-        let outcome = Subject::gather(attempt, self.grading).and_then(|subject| {
-            (self.grading.progress)(&attempt.task, &say!(subject.language, "progress-compiling"));
+    ) -> (Result<T, Halt>, Minutes) {
+        let (grading, device, mut minutes) =
+            (self.grading, &self.station.device, Minutes::default());
+        let outcome = Subject::gather(attempt, grading).and_then(|subject| {
+            (grading.progress)(&attempt.task, &say!(subject.language, "progress-compiling"));
+            let setup = Setup::plain(grading.assignment.limits);
             let mut session =
-                Session::start(self.grading, self.station, &self.gate, &subject.sources)?;
-            let outcome = subject
-                .prepare(&mut session, &self.station.device.facts)
-                .and_then(|prepared| {
-                    cases(&mut Hearing {
-                        judge: self,
-                        subject: &subject,
-                        session: &mut session,
-                        prepared,
-                        accuracy,
-                    })
-                })
-                .and_then(|result| session.close().map(|()| result));
-            log = session.into_log();
+                Session::start(grading, self.station, &self.gate, &subject.sources, setup)?;
+            let outcome = subject.prepare(&mut session, &device.facts).and_then(|prepared| {
+                let (subject, minutes) = (&subject, &mut minutes);
+                let result = cases(&mut Hearing {
+                    grading,
+                    device,
+                    subject,
+                    session: &mut session,
+                    prepared,
+                    minutes,
+                })?;
+                session.close().map(|()| result)
+            });
+            minutes.log = session.into_log();
             outcome
         });
-        (outcome, log)
+        (outcome, minutes)
     }
 }
 
-impl<'a> Hearing<'a, '_> {
-    fn required_cases(&mut self) -> Result<Option<Timing>, Halt> {
-        let (posed, timeout) = (&self.subject.posed, self.subject.task.timeout);
-        let mut fastest: Option<(f64, Case)> = None;
-        for case in posed.required_cases(&self.prepared.spans) {
-            let pace = self.once(case.clone(), timeout)?.as_secs_f64() / self.amount(&case);
-            fastest = fastest.filter(|(best, _)| *best < pace).or(Some((pace, case)));
+/// Remarks on a right kernel are advice, unless the course makes them a requirement.
+pub fn add_remarks(
+    report: &mut TaskReport,
+    remarks: impl IntoIterator<Item = Finding>,
+    assignment: &Assignment,
+) {
+    for remark in remarks {
+        let remark = remark.weighed(&assignment.severities);
+        if remark.is_error() {
+            report.fail(Verdict::UnmetRequirement);
         }
-
-        let trial = self.upload(self.timed_case(fastest))?;
-        let samples =
-            self.session.alone(|session| timing::sample(|| trial.run(session, timeout)))?;
-        self.inspect(&trial)?;
-        let timing =
-            timing::summarize(&samples, posed.work(&trial.case.shape), &trial.case, &trial.launch);
-        drop(trial);
-
-        if self.judge.grading.assignment.ragged == Ragged::Required {
-            posed
-                .ragged_cases()
-                .into_iter()
-                .try_for_each(|case| self.once(case, timeout).map(drop))?;
-        }
-        Ok(timing)
-    }
-
-    fn advisory_cases(&mut self) -> Result<(), Halt> {
-        let mut left = ADVICE_BUDGET.min(self.subject.task.timeout);
-        for case in self.subject.posed.ragged_cases() {
-            // In whole seconds, which a time-out's message shows.
-            let allowed = Duration::from_secs_f64(left.as_secs_f64().ceil().max(1.0));
-            left = left.saturating_sub(self.once(case, allowed)?);
-        }
-        Ok(())
-    }
-
-    /// `fastest` is the best pace so far, in seconds per unit of work, and the case that had it.
-    fn timed_case(&self, fastest: Option<(f64, Case)>) -> Case {
-        let (device, posed) = (&self.judge.station.device, &self.subject.posed);
-        let is_large = device.facts.max_buffer >= FULL_SCALE_BUFFER
-            && device.facts.memory >= FULL_SCALE_MEMORY;
-        let scale = if is_large && !device.is_cpu() { Scale::Full } else { Scale::Reduced };
-        let timed = posed.timed_case(&self.prepared.spans, scale);
-        // A kernel that is merely slow on a CPU must not run out of time on a shape of our choice.
-        let patience = self.subject.task.timeout.as_secs_f64() / 4.0;
-        match fastest {
-            Some((pace, small)) if device.is_cpu() && pace * self.amount(&timed) > patience => {
-                small
-            }
-            _ => timed,
-        }
-    }
-
-    fn amount(&self, case: &Case) -> f64 {
-        let (Work::Bytes(amount) | Work::Flops(amount)) = self.subject.posed.work(&case.shape);
-        amount
-    }
-
-    /// Launches and checks one case, and returns how long the launch took.
-    fn once(&mut self, case: Case, timeout: Duration) -> Result<Duration, Halt> {
-        let trial = self.upload(case)?;
-        let lap = trial.run(self.session, timeout)?;
-        self.inspect(&trial)?;
-        Ok(lap.wall)
-    }
-
-    fn upload(&mut self, case: Case) -> Result<Trial<'a>, Halt> {
-        (self.judge.grading.progress)(&self.subject.task.id, &case.to_string());
-        let trial = Trial::draw(self.subject, &self.prepared, case, self.judge.grading.seed)?;
-        trial.upload(self.session)?;
-        Ok(trial)
-    }
-
-    fn inspect(&mut self, trial: &Trial) -> Result<(), Halt> {
-        let inspection = trial.inspect(self.session)?;
-        *self.accuracy =
-            self.accuracy.iter().copied().chain(inspection.accuracy).reduce(Accuracy::worst);
-        let verdict = inspection.verdict();
-        let name = crate::report::verdict_name(verdict, self.subject.language);
-        self.session.note(&format!("{}; {}: {name}", trial.case, trial.launch));
-        match verdict {
-            Verdict::Passed => Ok(()),
-            _ => Err(Halt::Failed(verdict, [inspection.wrong, inspection.strays].concat())),
-        }
+        report.findings.push(remark);
     }
 }

@@ -2,15 +2,21 @@
 //!
 //! It knows nothing of GitHub, HTTP or the database.
 
+mod assemble;
 mod blame;
 mod compile;
 mod diagnostics;
+mod explain;
 mod gate;
+mod hearing;
 mod judge;
 mod plan;
+mod probe;
+mod sanitizer;
 mod schedule;
 mod session;
 mod sources;
+mod style;
 mod timing;
 mod tree;
 mod trial;
@@ -22,13 +28,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+pub use assemble::assemble;
 pub use plan::{Attempt, Job, Plan, plan};
+pub use sanitizer::{Sanitized, find_oclgrind};
 pub use tree::{Entry, Folder, MAX_SOURCE_BYTES, Tree};
 
 use crate::course::Assignment;
 use crate::device::Device;
 use crate::problem::Seed;
-use crate::report::{Report, TaskReport};
+use crate::report::TaskReport;
 use crate::sandbox::Sandbox;
 
 /// The grader's own failure. It is retried and shown to staff, and never becomes a mark.
@@ -64,10 +72,14 @@ pub struct Grading<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum JobResult {
     Judged(Vec<TaskReport>),
+    Sanitized(Vec<Sanitized>),
 }
 
 pub fn run_job(job: &Job, grading: &Grading, station: &Station) -> Result<JobResult, Fault> {
     let result = match job {
+        Job::Sanitize { attempts } => {
+            schedule::sanitize_all(attempts, grading, station).map(JobResult::Sanitized)
+        }
         Job::Kernels { attempts, .. } => {
             schedule::judge_all(attempts, grading, station).map(JobResult::Judged)
         }
@@ -78,18 +90,11 @@ pub fn run_job(job: &Job, grading: &Grading, station: &Station) -> Result<JobRes
     }
 }
 
-/// `None` while a task has no verdict yet.
-pub fn assemble(
-    assignment: &Assignment,
-    seed: Seed,
-    settled: &[TaskReport],
-    results: &[JobResult],
-) -> Option<Report> {
-    let judged = results.iter().flat_map(|JobResult::Judged(tasks)| tasks);
-    let known: Vec<&TaskReport> = settled.iter().chain(judged).collect();
-    let tasks = assignment
-        .tasks
-        .iter()
-        .map(|task| known.iter().copied().find(|known| known.id == task.id).cloned());
-    Some(Report::new(assignment, seed, tasks.collect::<Option<_>>()?))
+/// Runs all the jobs of a plan in this process, side by side.
+pub fn run_jobs(
+    jobs: &[Job],
+    grading: &Grading,
+    station: &Station,
+) -> Result<Vec<JobResult>, Fault> {
+    schedule::in_lanes(jobs, jobs.len(), |job| run_job(job, grading, station)).into_iter().collect()
 }

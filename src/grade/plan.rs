@@ -18,6 +18,7 @@ pub struct Plan {
 #[serde(rename_all = "snake_case")]
 pub enum Job {
     Kernels { api: Api, attempts: Vec<Attempt> },
+    Sanitize { attempts: Vec<Attempt> },
 }
 
 /// A task that the student worked on.
@@ -33,6 +34,7 @@ impl Job {
     pub fn needs(&self) -> Option<Api> {
         match self {
             Self::Kernels { api, .. } => Some(*api),
+            Self::Sanitize { .. } => None,
         }
     }
 }
@@ -80,7 +82,8 @@ pub fn plan(
         }
     }
     if !attempts.is_empty() {
-        plan.jobs.push(Job::Kernels { api: Api::OpenCl, attempts });
+        plan.jobs.push(Job::Kernels { api: Api::OpenCl, attempts: attempts.clone() });
+        plan.jobs.extend(assignment.sanitize.then_some(Job::Sanitize { attempts }));
     }
     Ok(plan)
 }

@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use super::gate::Gate;
-use super::judge::{FULL_SCALE_MEMORY, Judge};
-use super::{Attempt, Fault, Grading, Station};
+use super::hearing::FULL_SCALE_MEMORY;
+use super::judge::{Judge, add_remarks};
+use super::sanitizer::{Sanitized, sanitize};
+use super::{Attempt, Fault, Grading, Station, style};
 use crate::course::Ragged;
 use crate::report::{TaskReport, Verdict, verdict_name};
 
@@ -31,6 +33,16 @@ pub fn judge_all(
         (grading.progress)(&report.id, &verdict_name(report.verdict, grading.assignment.language));
     }
 
+    if !station.device.is_cpu() {
+        let remarks: Vec<_> = reports
+            .iter()
+            .map(|report| style::no_speedup(report, &reports, grading.assignment))
+            .collect();
+        for (report, remark) in reports.iter_mut().zip(remarks) {
+            add_remarks(report, remark, grading.assignment);
+        }
+    }
+
     if grading.assignment.ragged == Ragged::Advice {
         let judged: Vec<_> =
             attempts.iter().zip(reports.iter().map(|report| report.verdict)).collect();
@@ -44,12 +56,29 @@ pub fn judge_all(
     Ok(reports)
 }
 
+/// On half of the cores, because the device's job runs beside it.
+pub fn sanitize_all(
+    attempts: &[Attempt],
+    grading: &Grading,
+    station: &Station,
+) -> Result<Vec<Sanitized>, Fault> {
+    in_lanes(attempts, cores().div_ceil(2).min(attempts.len()), |attempt| {
+        sanitize(attempt, grading, station)
+    })
+    .into_iter()
+    .collect()
+}
+
 fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Maps `items` in order on a few threads. Not rayon's: these wait, and the oracles need those.
-fn in_lanes<T: Sync, R: Send>(items: &[T], lanes: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub fn in_lanes<T: Sync, R: Send>(
+    items: &[T],
+    lanes: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
     let next = AtomicUsize::new(0);
     let lane = || {
         let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

@@ -8,6 +8,7 @@ use super::blame::{Actor, Circumstances, Halt, Trouble, blame};
 use super::gate::{Gate, Turn};
 use super::sources::{Sources, without_mount};
 use super::{Fault, Grading, Station};
+use crate::course::Limits;
 use crate::launch::Launch;
 use crate::protocol::{Argument, Compile, Compiled, Range, Reply, Request, receive, send};
 use crate::sandbox::{Confined, Content, Exit, GivenFile, Limit, Spec};
@@ -19,7 +20,22 @@ const HOUSEKEEPING_TIME: Duration = Duration::from_secs(120);
 const DYING_TIME: Duration = Duration::from_secs(20);
 const MAX_LOG_BYTES: usize = 64 << 10;
 
+/// How a runner is started.
+pub struct Setup {
+    /// The program that starts it, such as a sanitizer, with its arguments.
+    pub launcher: Vec<String>,
+    pub limits: Limits,
+    pub kept_output: usize,
+}
+
+impl Setup {
+    pub fn plain(limits: Limits) -> Self {
+        Self { launcher: Vec::new(), limits, kept_output: MAX_LOG_BYTES }
+    }
+}
+
 pub struct Session<'a> {
+    limits: Limits,
     confined: Confined,
     grading: &'a Grading<'a>,
     station: &'a Station,
@@ -27,6 +43,8 @@ pub struct Session<'a> {
     holds_gate: bool,
     has_launched: bool,
     log: String,
+    /// What the sandbox printed, once it has ended.
+    output: String,
 }
 
 impl<'a> Session<'a> {
@@ -35,14 +53,16 @@ impl<'a> Session<'a> {
         station: &'a Station,
         gate: &'a Gate,
         sources: &Sources,
+        setup: Setup,
     ) -> Result<Self, Fault> {
         let runner =
             GivenFile { path: RUNNER.to_owned(), content: Content::Executable(&station.runner) };
         let spec = Spec {
-            command: vec![RUNNER.to_owned(), "serve".to_owned()],
+            command: [setup.launcher, vec![RUNNER.to_owned(), "serve".to_owned()]].concat(),
             files: sources.given_files().chain([runner]).collect(),
             access: &station.device.access,
-            limits: grading.assignment.limits,
+            limits: setup.limits,
+            kept_output: setup.kept_output,
             wall_time: HOUSEKEEPING_TIME,
             cancel: grading.cancel.clone(),
         };
@@ -59,6 +79,8 @@ impl<'a> Session<'a> {
             holds_gate: false,
             has_launched: false,
             log: String::new(),
+            output: String::new(),
+            limits: setup.limits,
         })
     }
 
@@ -69,7 +91,7 @@ impl<'a> Session<'a> {
 
     /// Also returns the compiler's log.
     pub fn compile(&mut self, compile: Compile) -> Result<(String, Compiled), Halt> {
-        let time = self.grading.assignment.limits.compile;
+        let time = self.limits.compile;
         let reply = self.in_turn(Turn::Shared, |session| {
             session.exchange(Actor::Compiler, time, |channel| {
                 send(channel, &Request::Compile(compile))
@@ -127,7 +149,7 @@ impl<'a> Session<'a> {
         let turn = if self.station.device.is_cpu() { Turn::Shared } else { Turn::OnlyKernel };
         self.in_turn(turn, |session| {
             // A fast kernel can crash before the runner says that it started.
-            let compile_time = session.grading.assignment.limits.compile;
+            let compile_time = session.limits.compile;
             session.has_launched = true;
             let Reply::Started =
                 session.exchange(Actor::Kernel, compile_time, |channel| send(channel, &request))?
@@ -165,7 +187,7 @@ impl<'a> Session<'a> {
     pub fn close(&mut self) -> Result<(), Halt> {
         let ending =
             self.confined.stop().map_err(|error| Fault::new("the sandbox failed", error))?;
-        self.note(&without_mount(&ending.output));
+        self.output = without_mount(&ending.output);
         match ending.exit {
             Exit::Exceeded(Limit::Output) => {
                 Err(self.blame(Trouble::Ended(ending.exit), Actor::Kernel, Duration::ZERO))
@@ -174,10 +196,16 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Our notes, and then what was printed.
     pub fn into_log(mut self) -> String {
+        let log = std::mem::take(&mut self.log) + &self.into_output();
+        head_and_tail(&printable(&log), MAX_LOG_BYTES)
+    }
+
+    pub fn into_output(mut self) -> String {
         // After a verdict, only the output is still of interest.
         let _ = self.close();
-        head_and_tail(&printable(&self.log), MAX_LOG_BYTES)
+        self.output
     }
 
     fn in_turn<T>(&mut self, turn: Turn, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -223,7 +251,7 @@ impl<'a> Session<'a> {
                     .confined
                     .wait()
                     .map_err(|error| Fault::new("the sandbox failed", error))?;
-                self.note(&without_mount(&ending.output));
+                self.output = without_mount(&ending.output);
                 Trouble::Ended(ending.exit)
             }
         };
@@ -239,12 +267,12 @@ impl<'a> Session<'a> {
         let circumstances = Circumstances {
             actor,
             time_allowed,
-            limits: &assignment.limits,
+            limits: &self.limits,
             language: assignment.language,
         };
         match blame(trouble, &circumstances) {
-            Halt::Fault(fault) if !self.log.is_empty() => {
-                Fault::new(fault, head_and_tail(printable(&self.log).trim(), 1000)).into()
+            Halt::Fault(fault) if !self.output.trim().is_empty() => {
+                Fault::new(fault, printable(&head_and_tail(self.output.trim(), 1000))).into()
             }
             halt => halt,
         }

@@ -81,7 +81,11 @@ impl Sources {
     }
 
     pub fn main_text(&self) -> &str {
-        self.files.get(&self.main).map_or("", String::as_str)
+        self.text(&self.main)
+    }
+
+    pub fn text(&self, path: &RepoPath) -> &str {
+        self.files.get(path).map_or("", String::as_str)
     }
 
     pub fn given_files(&self) -> impl Iterator<Item = GivenFile<'_>> {

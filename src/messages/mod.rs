@@ -23,12 +23,17 @@ pub enum Language {
     #[default]
     #[serde(rename = "en")]
     English,
+    #[serde(rename = "ru")]
+    Russian,
 }
 
 type Catalogue = FluentBundle<FluentResource>;
 
 static ENGLISH: LazyLock<Catalogue> =
     LazyLock::new(|| catalogue("en", include_str!("../../locales/en.ftl")));
+
+static RUSSIAN: LazyLock<Catalogue> =
+    LazyLock::new(|| catalogue("ru", include_str!("../../locales/ru.ftl")));
 
 fn catalogue(tag: &str, text: &str) -> Catalogue {
     let mut bundle = Catalogue::new_concurrent(vec![tag.parse().expect("a valid language tag")]);
@@ -47,6 +52,7 @@ impl Language {
     ) -> String {
         let catalogue: &Catalogue = match self {
             Self::English => &ENGLISH,
+            Self::Russian => &RUSSIAN,
         };
         let pattern = catalogue.get_message(id).and_then(|message| message.value());
         debug_assert!(pattern.is_some(), "no message `{id}` in {self:?}");

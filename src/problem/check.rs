@@ -1,6 +1,9 @@
+use std::ops::Range;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::survey::{Cell, Survey};
 use super::{Element, Output};
 
 /// The result of comparing one output with the truth.
@@ -57,11 +60,39 @@ impl Accuracy {
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Mismatch {
-    pub total: usize,
     /// Includes the unwritten elements.
     pub wrong: usize,
     pub unwritten: usize,
     pub first: WrongElement,
+    /// The output is as it was before the launch.
+    pub is_untouched: bool,
+    pub survey: Survey,
+    pub pattern: Option<Pattern>,
+}
+
+/// What the wrong values have in common.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Pattern {
+    Untransposed,
+    /// Each tile of this side is transposed, but stays in its place.
+    TransposedWithinTiles(usize),
+    /// Each tile of this side is moved to its place, but not transposed.
+    TilesNotTransposed(usize),
+    /// To whole numbers.
+    Truncated,
+    LowPrecision,
+    TermsDropped {
+        terms: Range<usize>,
+        k: usize,
+    },
+    CountsLost {
+        counted: u64,
+        n: usize,
+    },
+    CountsAdded {
+        counted: u64,
+        n: usize,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -80,12 +111,24 @@ impl Mismatch {
         words: &[u32],
         is_right: impl Fn(usize) -> bool + Sync,
         expected: impl Fn(usize) -> u32,
+        pattern: impl FnOnce(&Survey) -> Option<Pattern>,
     ) -> Option<Self> {
-        let wrong = || (0..output.words()).into_par_iter().filter(|&index| !is_right(index));
-        let first = wrong().find_first(|_| true)?;
+        let indices = || (0..output.words()).into_par_iter();
+        let first = indices().find_first(|&index| !is_right(index))?;
         // A counter at zero may just as well have been written.
         let is_unwritten =
             |index: usize| output.element == Element::Float && words[index] == output.initial();
+        let cell = |index| match () {
+            () if is_right(index) => Cell::Right,
+            () if is_unwritten(index) => Cell::Unwritten,
+            () => Cell::Wrong,
+        };
+        let survey = Survey {
+            cells: indices().map(cell).collect(),
+            rows: output.rows,
+            columns: output.columns,
+        };
+        let is_untouched = words.par_iter().all(|word| *word == output.initial());
         let show = |word: u32| match output.element {
             Element::Float => format!("{:?}", f32::from_bits(word)),
             Element::Int => word.cast_signed().to_string(),
@@ -97,9 +140,11 @@ impl Mismatch {
             Element::Int => format!("{}[{first}]", output.name),
         };
         Some(Self {
-            total: output.words(),
-            wrong: wrong().count(),
-            unwritten: wrong().filter(|&index| is_unwritten(index)).count(),
+            wrong: output.words() - survey.count(Cell::Right),
+            unwritten: survey.count(Cell::Unwritten),
+            is_untouched,
+            pattern: if is_untouched { None } else { pattern(&survey) },
+            survey,
             first: WrongElement {
                 place,
                 expected: show(expected(first)),

@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::Element::Int;
 use super::{
-    Case, Check, Data, Input, Instance, Mismatch, Output, Parameter, Posed, Role, Scale, Seed,
-    Shape, Spans, Words, Work,
+    Case, Check, Data, Input, Instance, Mismatch, Output, Parameter, Pattern, Posed, Role, Scale,
+    Seed, Shape, Simulated, Spans, Words, Work,
 };
 
 pub struct Histogram {
@@ -63,6 +63,12 @@ impl Posed for Histogram {
         sizes.map(|(n, bins)| self.case(n, bins, Data::Uniform)).into()
     }
 
+    fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case {
+        let n =
+            if size == Simulated::Ragged { spans.of("n") + 3 } else { spans.at_least("n", 512) };
+        self.case(n, self.odd_bins(), Data::Uniform)
+    }
+
     fn work(&self, shape: &Shape) -> Work {
         Work::Bytes(f64::from(shape.size("n")) * size_of::<i32>() as f64)
     }
@@ -98,6 +104,19 @@ struct Values {
     counts: Vec<u32>,
 }
 
+impl Values {
+    fn pattern(&self, output: &[u32]) -> Option<Pattern> {
+        let (counted, n) = (output.iter().map(|count| u64::from(*count)).sum(), self.data.len());
+        let pairs = || output.iter().zip(&self.counts);
+        if pairs().all(|(actual, expected)| actual <= expected) {
+            return Some(Pattern::CountsLost { counted, n });
+        }
+        let is_more =
+            |(actual, expected): (&u32, &u32)| actual.cast_signed() >= expected.cast_signed();
+        pairs().all(is_more).then_some(Pattern::CountsAdded { counted, n })
+    }
+}
+
 impl Instance for Values {
     fn inputs(&self) -> Vec<Input<'_>> {
         // A valid bin, so that a value read past the end is counted rather than filtered out.
@@ -105,12 +124,24 @@ impl Instance for Values {
     }
 
     fn output(&self) -> Output {
-        Output { name: "hist", element: Int, rows: 1, columns: self.counts.len() }
+        Output {
+            name: "hist",
+            element: Int,
+            rows: 1,
+            columns: self.counts.len(),
+            axes: ["", "bins"],
+        }
     }
 
     fn check(&self, output: &[u32]) -> Check {
         let is_right = |bin: usize| output[bin] == self.counts[bin];
-        let mismatch = Mismatch::find(self.output(), output, is_right, |bin| self.counts[bin]);
+        let mismatch = Mismatch::find(
+            self.output(),
+            output,
+            is_right,
+            |bin| self.counts[bin],
+            |_| self.pattern(output),
+        );
         Check { mismatch, accuracy: None }
     }
 }

@@ -1,12 +1,14 @@
 use std::io;
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::Element::Float;
 use super::shape::ALIGNMENT;
+use super::survey::Cell;
 use super::{
-    Accuracy, Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter, Posed,
-    Role, Scale, Seed, Shape, Spans, Tolerance, Words, Work,
+    Accuracy, Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter,
+    Pattern, Posed, Role, Scale, Seed, Shape, Simulated, Spans, Survey, Tolerance, Words, Work,
 };
 
 pub struct Matmul(pub Tolerance);
@@ -48,6 +50,15 @@ impl Posed for Matmul {
 
     fn ragged_cases(&self) -> Vec<Case> {
         vec![case((131, 37), 45), case((35, 133), 70), case((5, 3), 2), case((1, 1), 1)]
+    }
+
+    fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case {
+        // A missing barrier shows only from a loop's second tile on.
+        case(spans.simulated_plane(size), if size == Simulated::Ragged { 19 } else { ALIGNMENT })
+    }
+
+    fn wide_square_tall(&self, spans: &Spans) -> Option<[Case; 3]> {
+        Some(spans.wide_square_tall()?.map(|plane| case(plane, 2 * ALIGNMENT)))
     }
 
     fn work(&self, shape: &Shape) -> Work {
@@ -114,6 +125,52 @@ impl Product {
         let k = self.k as f64;
         (k + 1.0).min(4.0 * k.sqrt()) * f64::from(f32::EPSILON) / 2.0
     }
+
+    fn pattern(&self, output: &[u32], survey: &Survey) -> Option<Pattern> {
+        const SAMPLE: usize = 64;
+        let wrong = survey.sample_wrong(SAMPLE);
+        let shortfall = |index: usize| self.exact[index] - f64::from(f32::from_bits(output[index]));
+        if wrong.len() < 8 {
+            return None;
+        }
+        if let Some(terms) = self.dropped_terms(&wrong, shortfall) {
+            return Some(Pattern::TermsDropped { terms, k: self.k });
+        }
+        // A narrow type is a little off nearly everywhere.
+        let is_widespread = survey.count(Cell::Wrong) > output.len() / 10;
+        let is_near = |index: &usize| {
+            shortfall(*index).abs() <= f64::from(self.magnitude[*index]) / 2.0 / self.k as f64
+        };
+        (is_widespread && wrong.iter().all(is_near)).then_some(Pattern::LowPrecision)
+    }
+
+    /// The run of terms whose sum is what each of these elements falls short by.
+    fn dropped_terms(
+        &self,
+        wrong: &[usize],
+        shortfall: impl Fn(usize) -> f64,
+    ) -> Option<Range<usize>> {
+        let (a, b) = (self.a.floats(), self.b.floats());
+        let prefix_sums = |index: &usize| -> Vec<f64> {
+            let term = |z: usize| {
+                f64::from(a[index / self.w * self.k + z])
+                    * f64::from(b[z * self.w + index % self.w])
+            };
+            let sums = (0..self.k).scan(0.0, |sum, z| {
+                *sum += term(z);
+                Some(*sum)
+            });
+            [0.0].into_iter().chain(sums).collect()
+        };
+        let sums: Vec<Vec<f64>> = wrong.iter().map(prefix_sums).collect();
+        let explains = |terms: &Range<usize>| {
+            wrong.iter().zip(&sums).all(|(index, sums)| {
+                let bound = self.rounding_share() * f64::from(self.magnitude[*index]);
+                (sums[terms.end] - sums[terms.start] - shortfall(*index)).abs() <= bound
+            })
+        };
+        (0..self.k).flat_map(|start| (start + 1..=self.k).map(move |end| start..end)).find(explains)
+    }
 }
 
 impl Instance for Product {
@@ -123,7 +180,7 @@ impl Instance for Product {
     }
 
     fn output(&self) -> Output {
-        Output { name: "c", element: Float, rows: self.h, columns: self.w }
+        Output { name: "c", element: Float, rows: self.h, columns: self.w, axes: ["h", "w"] }
     }
 
     fn check(&self, output: &[u32]) -> Check {
@@ -138,7 +195,9 @@ impl Instance for Product {
             |index: usize| ((error(index) / self.exact[index].abs()) as f32).min(f32::MAX);
         let errors = (0..output.len()).into_par_iter().map(relative).collect();
         Check {
-            mismatch: Mismatch::find(self.output(), output, is_right, expected),
+            mismatch: Mismatch::find(self.output(), output, is_right, expected, |survey| {
+                self.pattern(output, survey)
+            }),
             accuracy: Accuracy::of(errors, self.tolerance),
         }
     }

@@ -5,6 +5,7 @@ mod histogram;
 mod matmul;
 mod random;
 mod shape;
+mod survey;
 mod transpose;
 mod words;
 
@@ -12,9 +13,10 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Accuracy, Check, Mismatch, Tolerance};
+pub use check::{Accuracy, Check, Mismatch, Pattern, Tolerance};
 pub use random::Seed;
-pub use shape::{Case, Data, Scale, Shape, Spans};
+pub use shape::{Case, Data, Scale, Shape, Simulated, Spans};
+pub use survey::{Region, Survey};
 pub use words::Words;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +66,14 @@ pub trait Posed: Send + Sync {
 
     /// Cases that are no multiple of the work group, and tiny ones.
     fn ragged_cases(&self) -> Vec<Case>;
+
+    /// A case small enough for a sanitizer.
+    fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case;
+
+    /// Three aligned cases that differ only in `w` and `h`, if the problem has those.
+    fn wide_square_tall(&self, _spans: &Spans) -> Option<[Case; 3]> {
+        None
+    }
 
     fn work(&self, shape: &Shape) -> Work;
 
@@ -139,6 +149,8 @@ pub struct Output {
     pub element: Element,
     pub rows: usize,
     pub columns: usize,
+    /// The sizes that the rows and the columns run along.
+    pub axes: [&'static str; 2],
 }
 
 // Signalling NaNs: arithmetic changes their bits, so `+=` on one counts as a write.

@@ -67,6 +67,17 @@ pub enum Scale {
     Reduced,
 }
 
+/// The size of a sanitizer's case.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Simulated {
+    /// Two work groups each way.
+    Small,
+    /// The smallest that meets the required multiples.
+    Aligned,
+    /// A little more than one work group.
+    Ragged,
+}
+
 /// How much of each extent one work group covers.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spans(Shape);
@@ -84,6 +95,10 @@ impl Spans {
         (1..=Self::MAX_UNIT_AREA).contains(&area).then_some(Self(spans))
     }
 
+    pub fn of(&self, extent: &str) -> u32 {
+        self.0.size(extent)
+    }
+
     fn unit(&self, extent: &str) -> u32 {
         // `new` bounded it.
         aligned_multiple(self.0.size(extent)) as u32
@@ -98,6 +113,30 @@ impl Spans {
     pub(super) fn nearest(&self, extent: &str, size: u32) -> u32 {
         let unit = self.unit(extent);
         ((size + unit / 2) / unit).max(1) * unit
+    }
+
+    pub(super) fn simulated_plane(&self, size: Simulated) -> (u32, u32) {
+        match size {
+            Simulated::Aligned => (self.at_least("w", 1), self.at_least("h", 1)),
+            Simulated::Ragged => (self.of("w") + 3, self.of("h") + 1),
+            Simulated::Small => {
+                let (mut w, mut h) = (2 * self.of("w"), 2 * self.of("h"));
+                // A launch of `w * h` items has small spans, and still needs several groups.
+                while w * h < 1024 {
+                    *(if w < h { &mut w } else { &mut h }) *= 2;
+                }
+                (w, h)
+            }
+        }
+    }
+
+    /// `None` if the two units have no small common multiple.
+    pub(super) fn wide_square_tall(&self) -> Option<[(u32, u32); 3]> {
+        let ([wide, tall], (w, h)) =
+            (self.wide_and_tall(), self.simulated_plane(Simulated::Aligned));
+        let side = (w.max(h)..=1024)
+            .find(|side| side % self.unit("w") == 0 && side % self.unit("h") == 0)?;
+        Some([wide, (side, side), tall])
     }
 
     /// One `(w, h)` with w > h, and one with w < h.

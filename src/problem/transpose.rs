@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::Element::Float;
 use super::{
-    Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter, Posed, Role,
-    Scale, Seed, Shape, Spans, Words, Work,
+    Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter, Pattern, Posed,
+    Role, Scale, Seed, Shape, Simulated, Spans, Survey, Words, Work,
 };
 
 pub struct Transpose;
@@ -46,6 +46,14 @@ impl Posed for Transpose {
         [(301, 77), (75, 299), (5, 3), (1, 1)].map(case).into()
     }
 
+    fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case {
+        case(spans.simulated_plane(size))
+    }
+
+    fn wide_square_tall(&self, spans: &Spans) -> Option<[Case; 3]> {
+        Some(spans.wide_square_tall()?.map(case))
+    }
+
     fn work(&self, shape: &Shape) -> Work {
         let [w, h] = shape.sizes(["w", "h"]);
         Work::Bytes((2 * w * h * size_of::<f32>()) as f64)
@@ -66,6 +74,48 @@ struct Matrix {
 impl Matrix {
     fn expected(&self, index: usize) -> u32 {
         self.input[(index % self.h) * self.w + index / self.h]
+    }
+
+    /// Inputs hardly ever repeat, so a guess that fits the wrong elements is no coincidence.
+    fn pattern(&self, output: &[u32], survey: &Survey) -> Option<Pattern> {
+        let (w, h, wrong) = (self.w, self.h, survey.sample_wrong(1000));
+        let all = |fits: &dyn Fn(usize) -> bool| {
+            wrong.len() >= 4 && wrong.iter().all(|index| fits(*index))
+        };
+        // `source` maps a row and a column of the output, whose rows the kernel may have taken
+        // to be `w` long, to those of the input.
+        let comes_from = |source: &dyn Fn(usize, usize) -> (usize, usize)| {
+            [h, w].into_iter().any(|stride| {
+                all(&|index| {
+                    let (y, x) = source(index / stride, index % stride);
+                    self.input.get(y * w + x) == Some(&output[index])
+                })
+            })
+        };
+        if comes_from(&|row, column| (row, column)) {
+            return Some(Pattern::Untransposed);
+        }
+        for side in [2, 4, 8, 16, 32, 64, 128] {
+            let cross =
+                |tile_of: usize, offset_of: usize| tile_of - tile_of % side + offset_of % side;
+            if comes_from(&|row, column| (cross(row, column), cross(column, row))) {
+                return Some(Pattern::TransposedWithinTiles(side));
+            }
+            if comes_from(&|row, column| (cross(column, row), cross(row, column))) {
+                return Some(Pattern::TilesNotTransposed(side));
+            }
+        }
+        let values = |index| (f32::from_bits(output[index]), f32::from_bits(self.expected(index)));
+        // A negative number has no defined value as an unsigned one.
+        let is_truncated = |(actual, expected): (f32, f32)| {
+            actual == expected.trunc() || (expected < 0.0 && actual.fract() == 0.0)
+        };
+        if wrong.len() >= 100 && all(&|index| is_truncated(values(index))) {
+            return Some(Pattern::Truncated);
+        }
+        let is_near =
+            |(actual, expected): (f32, f32)| (actual - expected).abs() <= expected.abs() / 128.0;
+        all(&|index| is_near(values(index))).then_some(Pattern::LowPrecision)
     }
 
     /// Compares block by block, since a column at a time would miss the cache on every element.
@@ -89,7 +139,7 @@ impl Instance for Matrix {
     }
 
     fn output(&self) -> Output {
-        Output { name: "out", element: Float, rows: self.w, columns: self.h }
+        Output { name: "out", element: Float, rows: self.w, columns: self.h, axes: ["w", "h"] }
     }
 
     fn check(&self, output: &[u32]) -> Check {
@@ -97,8 +147,13 @@ impl Instance for Matrix {
             return Check::default();
         }
         let is_right = |index| output[index] == self.expected(index);
-        let mismatch =
-            Mismatch::find(self.output(), output, is_right, |index| self.expected(index));
+        let mismatch = Mismatch::find(
+            self.output(),
+            output,
+            is_right,
+            |index| self.expected(index),
+            |survey| self.pattern(output, survey),
+        );
         Check { mismatch, accuracy: None }
     }
 }

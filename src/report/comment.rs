@@ -3,7 +3,7 @@
 use super::markdown::{code, fenced, prose};
 use super::summary::{header, row};
 use super::{
-    Finding, Outcome, Report, Severity, TaskReport, Verdict, headline, task_count, verdict_name,
+    Finding, FindingKind, Outcome, Report, Severity, TaskReport, Verdict, first_line, verdict_name,
 };
 use crate::messages::{Language, say};
 use crate::text::{head_and_tail, printable};
@@ -25,9 +25,9 @@ pub fn render(report: &Report, context: &Context) -> String {
     let icon = match report.outcome() {
         Outcome::Passed => "✅",
         Outcome::Failed => "❌",
-        Outcome::Pending => "⏳",
+        Outcome::Pending | Outcome::Checking => "⏳",
     };
-    let mut comment = format!("{icon} **{}** · {}\n\n", headline(report), task_count(report));
+    let mut comment = format!("{icon} {}\n\n", first_line(report, "**"));
     comment += &table(report);
     let mut footer = footer(language, &report.devices(), context);
     if report.outcome() == Outcome::Pending {
@@ -35,7 +35,7 @@ pub fn render(report: &Report, context: &Context) -> String {
     }
 
     let left_out = format!("{}\n\n", say!(language, "comment-left-out"));
-    let failures = report.tasks.iter().filter_map(|task| first_cause(task, language));
+    let failures = report.tasks.iter().filter_map(|task| causes(task, language));
     let advice = report.tasks.iter().filter_map(|task| advice(task, language));
     for section in failures.chain(advice) {
         if comment.len() + section.len() + left_out.len() + footer.len() > MAX_BYTES {
@@ -65,6 +65,7 @@ fn table(report: &Report) -> String {
     let mut table = line(&header(report.language)) + "|---|---|--:|--:|--:|---|\n";
     for task in &report.tasks {
         let icon = match task.verdict {
+            Verdict::Passed if report.partial => "⏳",
             Verdict::Passed => "✔",
             Verdict::Missing => "➖",
             Verdict::Unjudged => "⏳",
@@ -78,10 +79,20 @@ fn table(report: &Report) -> String {
     table + "\n"
 }
 
-fn first_cause(task: &TaskReport, language: Language) -> Option<String> {
-    let cause = task.findings_of(Severity::Error).next()?;
-    let verdict = verdict_name(task.verdict, language);
-    Some(format!("#### {}: {verdict}\n\n{}", code(&task.id), finding(cause)))
+/// The first error of each kind. The table has the figures of a failed assertion.
+fn causes(task: &TaskReport, language: Language) -> Option<String> {
+    let mut causes: Vec<&Finding> = Vec::new();
+    for error in task.findings_of(Severity::Error) {
+        if !causes
+            .iter()
+            .any(|cause| cause.kind == error.kind || error.kind == FindingKind::Assertion)
+        {
+            causes.push(error);
+        }
+    }
+    let (verdict, causes) =
+        (verdict_name(task.verdict, language), causes.into_iter().map(finding).collect::<String>());
+    (!causes.is_empty()).then(|| format!("#### {}: {verdict}\n\n{causes}", code(&task.id)))
 }
 
 fn advice(task: &TaskReport, language: Language) -> Option<String> {

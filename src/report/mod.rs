@@ -3,11 +3,16 @@
 //! Reports are stored as JSON, so a field added to one needs a default.
 
 pub mod comment;
+mod finding;
 mod markdown;
 mod summary;
 pub mod terminal;
 
 use serde::{Deserialize, Serialize};
+
+pub use crate::course::Severity;
+pub use finding::{Finding, FindingKind};
+pub use summary::{Outcome, first_line, headline, verdict_name};
 
 use crate::course::{Assignment, Points, RepoPath, Task};
 use crate::launch::Launch;
@@ -19,8 +24,10 @@ pub struct Report {
     pub passed: bool,
     pub score: Points,
     pub max_score: Points,
-    /// The score is no mark yet, because a task is unjudged.
+    /// The score is no mark yet: the report is partial, or a task is unjudged.
     pub pending: bool,
+    /// Sanitizers are still running, and may yet fail a task.
+    pub partial: bool,
     pub assignment: String,
     pub language: Language,
     pub seed: Seed,
@@ -34,11 +41,16 @@ impl Report {
             score: tasks.iter().map(|task| task.points).sum(),
             max_score: tasks.iter().map(|task| task.max_points).sum(),
             pending: tasks.iter().any(|task| task.verdict == Verdict::Unjudged),
+            partial: false,
             assignment: assignment.id.clone(),
             language: assignment.language,
             seed,
             tasks,
         }
+    }
+
+    pub fn into_partial(self) -> Self {
+        Self { passed: false, pending: true, partial: true, ..self }
     }
 }
 
@@ -57,6 +69,8 @@ pub struct TaskReport {
     pub accuracy: Option<Accuracy>,
     /// Root cause first.
     pub findings: Vec<Finding>,
+    /// What a task that passed could not be checked for.
+    pub unchecked: Vec<FindingKind>,
     pub log: String,
 }
 
@@ -72,8 +86,14 @@ impl TaskReport {
             timing: None,
             accuracy: None,
             findings,
+            unchecked: Vec::new(),
             log: String::new(),
         }
+    }
+
+    /// Takes the points and the speed figure with the pass.
+    pub fn fail(&mut self, verdict: Verdict) {
+        (self.verdict, self.points, self.timing) = (verdict, Points::ZERO, None);
     }
 
     pub fn findings_of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
@@ -87,77 +107,13 @@ pub enum Verdict {
     Passed,
     WrongAnswer,
     UnsafeKernel,
+    UnmetRequirement,
     CompileError,
     RuntimeError,
     Timeout,
     ResourceLimit,
     Missing,
     Unjudged,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: FindingKind,
-    pub severity: Severity,
-    pub file: Option<RepoPath>,
-    pub line: Option<u32>,
-    /// One paragraph of plain text, in which backticks mark code.
-    pub message: String,
-    /// Preformatted text, such as the source lines.
-    pub detail: Option<String>,
-}
-
-impl Finding {
-    pub fn error(kind: FindingKind, message: String) -> Self {
-        Self { kind, severity: Severity::Error, file: None, line: None, message, detail: None }
-    }
-
-    pub fn advice(kind: FindingKind, message: String) -> Self {
-        Self::error(kind, message).into_advice()
-    }
-
-    pub fn into_advice(self) -> Self {
-        Self { severity: Severity::Advice, ..self }
-    }
-
-    pub fn at(self, file: &RepoPath, line: Option<u32>) -> Self {
-        Self { file: Some(file.clone()), line, ..self }
-    }
-
-    pub fn with_detail(self, detail: Option<String>) -> Self {
-        Self { detail, ..self }
-    }
-
-    /// As in `multiply.cl:21`.
-    pub fn place(&self) -> Option<String> {
-        let file = self.file.as_ref()?;
-        Some(self.line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}")))
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Error,
-    Advice,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FindingKind {
-    /// About which file was graded, or why none was.
-    Source,
-    Compile,
-    Signature,
-    Launch,
-    Mismatch,
-    UnwrittenOutput,
-    OutOfBounds,
-    Assertion,
-    Crash,
-    Timeout,
-    ResourceLimit,
-    Unsupported,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -180,8 +136,6 @@ pub enum RateUnit {
     #[serde(rename = "GFLOP/s")]
     GigaflopsPerSecond,
 }
-
-pub use summary::{Outcome, headline, task_count, verdict_name};
 
 #[cfg(test)]
 mod tests;

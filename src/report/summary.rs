@@ -11,11 +11,14 @@ pub enum Outcome {
     Failed,
     /// A person has to act before there is a mark.
     Pending,
+    /// The sanitizers have yet to finish.
+    Checking,
 }
 
 impl Report {
     pub fn outcome(&self) -> Outcome {
         match (self.pending, self.passed) {
+            _ if self.partial => Outcome::Checking,
             (true, _) => Outcome::Pending,
             (false, true) => Outcome::Passed,
             (false, false) => Outcome::Failed,
@@ -35,13 +38,22 @@ pub fn headline(report: &Report) -> String {
     match report.outcome() {
         Outcome::Passed => say!(language, "headline-passed", score = score),
         Outcome::Failed => say!(language, "headline-failed", score = score),
+        Outcome::Checking => say!(language, "headline-checking", score = score),
         Outcome::Pending => say!(language, "headline-pending", score = score),
     }
 }
 
-pub fn task_count(report: &Report) -> String {
-    let passed = report.tasks.iter().filter(|task| task.verdict == Verdict::Passed).count();
-    say!(report.language, "tasks-passed", passed = passed, total = report.tasks.len())
+/// `emphasis` goes on both sides of the headline.
+pub fn first_line(report: &Report, emphasis: &str) -> String {
+    let count = |test: fn(&&TaskReport) -> bool| report.tasks.iter().filter(test).count();
+    let (passed, unchecked) =
+        (count(|task| task.verdict == Verdict::Passed), count(|task| !task.unchecked.is_empty()));
+    let mut parts = vec![format!("{emphasis}{}{emphasis}", headline(report))];
+    parts.push(say!(report.language, "tasks-passed", passed = passed, total = report.tasks.len()));
+    parts.extend(
+        (unchecked > 0).then(|| say!(report.language, "tasks-unchecked", count = unchecked)),
+    );
+    parts.join(" · ")
 }
 
 pub fn verdict_name(verdict: Verdict, language: Language) -> String {
@@ -49,6 +61,7 @@ pub fn verdict_name(verdict: Verdict, language: Language) -> String {
         Verdict::Passed => say!(language, "verdict-passed"),
         Verdict::WrongAnswer => say!(language, "verdict-wrong-answer"),
         Verdict::UnsafeKernel => say!(language, "verdict-unsafe-kernel"),
+        Verdict::UnmetRequirement => say!(language, "verdict-unmet-requirement"),
         Verdict::CompileError => say!(language, "verdict-compile-error"),
         Verdict::RuntimeError => say!(language, "verdict-runtime-error"),
         Verdict::Timeout => say!(language, "verdict-timeout"),

@@ -1,7 +1,7 @@
 //! The report as `gpugrade grade` prints it.
 
 use super::summary::{Row, header, row};
-use super::{Finding, Report, Severity, headline, task_count, verdict_name};
+use super::{Finding, Report, Severity, first_line, verdict_name};
 use crate::messages::say;
 use crate::text::printable;
 
@@ -26,7 +26,7 @@ pub fn render(report: &Report, with_logs: bool) -> String {
     for device in report.devices() {
         text += &(say!(language, "comment-device", device = device) + "\n");
     }
-    printable(&format!("{text}{} · {}\n", headline(report), task_count(report)))
+    printable(&format!("{text}{}\n", first_line(report, "")))
 }
 
 fn table(rows: &[Row]) -> String {

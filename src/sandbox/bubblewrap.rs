@@ -14,9 +14,12 @@ use std::time::Instant;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use super::capture::Capture;
 use super::supervisor::Supervisor;
 use super::usage::{MARKER, thread_limit};
-use super::{Access, Confined, Content, Control, Exit, SCRATCH, Sandbox, Spec, seccomp};
+use super::{
+    Access, Confined, Content, Control, Exit, SCRATCH, Sandbox, Spec, find_program, seccomp,
+};
 
 /// Visible in every sandbox, read-only. PoCL reads the processor's topology from `/sys`.
 pub const SYSTEM_FOLDERS: &[&str] = &[
@@ -44,17 +47,14 @@ pub struct Bubblewrap {
 
 impl Bubblewrap {
     pub fn find() -> io::Result<Self> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let program =
-            std::env::split_paths(&path).map(|folder| folder.join("bwrap")).find(|p| p.is_file());
-        let program =
-            program.ok_or_else(|| io::Error::other("bubblewrap (`bwrap`) is not on the PATH"))?;
+        let program = find_program("bwrap")
+            .ok_or_else(|| io::Error::other("bubblewrap (`bwrap`) is not on the PATH"))?;
         let help = Command::new(&program).arg("--help").output()?;
         let help = String::from_utf8_lossy(&help.stdout);
         if !help.contains("--perms") {
             return Err(io::Error::other("bubblewrap is older than version 0.5"));
         }
-        Ok(Self { program: std::path::absolute(program)?, can_size_tmpfs: help.contains("--size") })
+        Ok(Self { program, can_size_tmpfs: help.contains("--size") })
     }
 
     fn isolate(&self, spec: &Spec, call: &mut Invocation) -> io::Result<()> {
@@ -133,12 +133,19 @@ impl Sandbox for Bubblewrap {
         let control = Arc::new(Control { deadline, stop: spec.cancel.child_token() });
         let (limits, shared_control, our_end) =
             (spec.limits, control.clone(), channel.try_clone()?);
+        let kept_output = spec.kept_output;
         let (attached, has_attached) = mpsc::channel();
         // `--die-with-parent` watches the thread that spawned bubblewrap, so that must be this one.
         let supervisor = std::thread::Builder::new().name("sandbox".into()).spawn(move || {
             let child = call.command.spawn()?;
             drop(call);
-            let mut supervisor = Supervisor::new(child, output, limits, shared_control);
+            let mut supervisor = Supervisor::new(
+                child,
+                output,
+                Capture::new(kept_output / 2),
+                limits,
+                shared_control,
+            );
             let meter = supervisor.attach(info, &mut go)?;
             let _ = attached.send(());
             let exit = supervisor.watch(&meter);

@@ -24,6 +24,14 @@ use crate::course::Limits;
 /// The only folder that can be written to.
 pub const SCRATCH: &str = "/tmp";
 
+/// Looks a program up on the host's `PATH`.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let found =
+        std::env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.is_file());
+    found?.canonicalize().ok()
+}
+
 pub trait Sandbox: Send + Sync {
     /// Returns once every limit is in force. The command has not run before that.
     fn spawn(&self, spec: Spec) -> io::Result<Confined>;
@@ -39,6 +47,8 @@ pub struct Spec<'a> {
     pub limits: Limits,
     /// Holds until [`Confined::allow`] replaces it.
     pub wall_time: Duration,
+    /// How many bytes of output to keep, half from its start and half from its end.
+    pub kept_output: usize,
     pub cancel: CancellationToken,
 }
 

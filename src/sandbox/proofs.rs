@@ -104,6 +104,7 @@ impl Trial<'_> {
             access: self.access,
             limits,
             wall_time,
+            kept_output: 4 << 10,
             cancel: CancellationToken::new(),
         })?;
         Ok(confined.wait()?)

@@ -18,7 +18,6 @@ const TICK: Duration = Duration::from_millis(10);
 const SETUP_TIME: Duration = Duration::from_secs(30);
 /// A process can't be ended while it is stuck inside a driver.
 const TEARDOWN_TIME: Duration = Duration::from_secs(30);
-const KEPT_OUTPUT_BYTES: usize = 32 << 10;
 
 pub struct Supervisor {
     child: Child,
@@ -35,14 +34,14 @@ struct Info {
 }
 
 impl Supervisor {
-    pub fn new(child: Child, output: PipeReader, limits: Limits, control: Arc<Control>) -> Self {
-        Self {
-            child,
-            output: Some(output),
-            captured: Capture::new(KEPT_OUTPUT_BYTES),
-            limits,
-            control,
-        }
+    pub fn new(
+        child: Child,
+        output: PipeReader,
+        captured: Capture,
+        limits: Limits,
+        control: Arc<Control>,
+    ) -> Self {
+        Self { child, output: Some(output), captured, limits, control }
     }
 
     /// Lets the command start, but only once the sandbox can be measured.

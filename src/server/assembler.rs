@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::github::snapshot::{MAX_FILES, MAX_TREE_BYTES};
 use crate::grade::{self, Plan};
 use crate::messages::say;
-use crate::report::{Finding, FindingKind, Verdict, headline};
+use crate::report::{Finding, FindingKind, Verdict, first_line};
 use crate::store::{JobOutcome, Progress, RunId, Snapshot, Store};
 
 pub async fn run(store: Store) {
@@ -75,10 +75,16 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
 fn log(run: RunId, progress: &Progress) {
     match progress {
         Progress::Waiting => {}
+        Progress::Report(report) if report.partial => {}
         Progress::Report(report) if report.pending => {
             tracing::error!(%run, "a task is unjudged, and needs a person")
         }
-        Progress::Report(report) => tracing::info!(%run, "{}", headline(report)),
+        Progress::Report(report) => {
+            tracing::info!(%run, "{}", first_line(report, ""));
+            for task in report.tasks.iter().filter(|task| !task.unchecked.is_empty()) {
+                tracing::warn!(%run, task = task.id, unchecked = ?task.unchecked, "passed without every check");
+            }
+        }
         Progress::Fault(fault) => {
             tracing::error!(%run, "the run is a fault, and needs a person: {fault}")
         }

@@ -35,12 +35,20 @@ impl Server {
     pub async fn run(self, listener: TcpListener) -> Result<()> {
         let Self { store, .. } = self;
         let mut parts = JoinSet::new();
-        for station in self.stations {
-            let worker = Worker {
-                store: store.clone(),
-                name: format!("server/{}", station.device.index),
-                station,
-            };
+        let worker = |station: &Station, serves, name| Worker {
+            store: store.clone(),
+            name,
+            station: station.clone(),
+            serves,
+        };
+        let on_devices = self.stations.iter().map(|station| {
+            worker(station, Some(station.device.api), format!("server/{}", station.device.index))
+        });
+        // One per device, so that sanitizing keeps pace with them.
+        let sanitizers = self.stations.iter().map(|station| {
+            worker(station, None, format!("server/{}/sanitizer", station.device.index))
+        });
+        for worker in on_devices.chain(sanitizers) {
             // The data folder's lock shows that its last life has ended.
             store.release(&worker.name).await?;
             parts.spawn(async move { worker.run().await });

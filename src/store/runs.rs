@@ -199,7 +199,11 @@ impl Store {
 pub(super) async fn record(tx: &mut Transaction, run: RunId, progress: &Progress) -> Result<()> {
     let (state, report, fault) = match progress {
         Progress::Waiting => return Ok(()),
-        Progress::Report(report) => (RunState::Done, Some(serde_json::to_string(report)?), None),
+        Progress::Report(report) => (
+            if report.partial { RunState::Running } else { RunState::Done },
+            Some(serde_json::to_string(report)?),
+            None,
+        ),
         Progress::Fault(fault) => (RunState::Fault, None, Some(fault)),
     };
     let query = sqlx::query(
@@ -208,7 +212,9 @@ pub(super) async fn record(tx: &mut Transaction, run: RunId, progress: &Progress
     if query.bind(report).bind(fault).bind(run.0).execute(&mut **tx).await?.rows_affected() == 0 {
         return Ok(());
     }
-    end(tx, run, state).await?;
+    if state != RunState::Running {
+        end(tx, run, state).await?;
+    }
     if state == RunState::Done {
         let query = sqlx::query(
             "UPDATE submissions SET counted_run_id = $1 WHERE id = (SELECT submission_id FROM runs WHERE id = $1)",

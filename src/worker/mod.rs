@@ -1,10 +1,11 @@
-//! Claims jobs for one device, one at a time, and runs them from their snapshots.
+//! Claims jobs for one device, or those that need none, one at a time, and runs them from their snapshots.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
+use crate::course::Api;
 use crate::grade::{self, Grading, JobResult, Station};
 use crate::store::{Lease, Store};
 
@@ -16,6 +17,8 @@ pub struct Worker {
     pub store: Store,
     pub name: String,
     pub station: Station,
+    /// The API of the jobs that it takes, or `None` for those that need no device.
+    pub serves: Option<Api>,
 }
 
 impl Worker {
@@ -25,9 +28,7 @@ impl Worker {
     }
 
     async fn step(&self) -> Result<bool> {
-        let Some(lease) =
-            self.store.claim(&self.name, Some(self.station.device.api), LEASE_TERM).await?
-        else {
+        let Some(lease) = self.store.claim(&self.name, self.serves, LEASE_TERM).await? else {
             return Ok(false);
         };
         tracing::info!(run = %lease.run, worker = self.name, "job started");

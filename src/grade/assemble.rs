@@ -1,0 +1,59 @@
+//! Makes one report from the results of a run's jobs.
+
+use super::JobResult;
+use super::sanitizer::Sanitized;
+use crate::course::Assignment;
+use crate::problem::Seed;
+use crate::report::{Finding, Report, TaskReport, Verdict};
+
+/// `None` while a task has no verdict. The report is partial while a sanitizer could change one.
+pub fn assemble(
+    assignment: &Assignment,
+    seed: Seed,
+    settled: &[TaskReport],
+    results: &[JobResult],
+) -> Option<Report> {
+    let (mut known, mut sanitized) = (Vec::from_iter(settled), Vec::new());
+    for result in results {
+        match result {
+            JobResult::Judged(tasks) => known.extend(tasks),
+            JobResult::Sanitized(tasks) => sanitized.extend(tasks),
+        }
+    }
+    let (mut tasks, mut partial) = (Vec::new(), false);
+    for task in &assignment.tasks {
+        let mut report = (*known.iter().find(|known| known.id == task.id)?).clone();
+        if assignment.sanitize && has_run(report.verdict) {
+            match sanitized.iter().find(|sanitized| sanitized.task == task.id) {
+                Some(sanitized) => add(&mut report, sanitized),
+                None => partial = true,
+            }
+        }
+        tasks.push(report);
+    }
+    let report = Report::new(assignment, seed, tasks);
+    Some(if partial { report.into_partial() } else { report })
+}
+
+fn has_run(verdict: Verdict) -> bool {
+    !matches!(
+        verdict,
+        Verdict::Missing | Verdict::Unjudged | Verdict::CompileError | Verdict::ResourceLimit
+    )
+}
+
+fn add(report: &mut TaskReport, sanitized: &Sanitized) {
+    let (errors, advice): (Vec<_>, Vec<_>) =
+        sanitized.findings.iter().cloned().partition(Finding::is_error);
+    if !errors.is_empty() && matches!(report.verdict, Verdict::Passed | Verdict::UnmetRequirement) {
+        report.fail(Verdict::UnsafeKernel);
+    }
+    // A sanitizer names the line, so its errors lead.
+    report.findings.splice(..0, errors);
+    report.findings.extend(advice);
+    // A task that failed anyway loses nothing by a gap, and floods of errors cause most of them.
+    if report.verdict == Verdict::Passed {
+        report.findings.extend(sanitized.excuse.clone());
+        report.unchecked.clone_from(&sanitized.unchecked);
+    }
+}

@@ -1,0 +1,62 @@
+//! What a sanitizer reports, in terms that are no one tool's.
+
+use crate::report::FindingKind;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Defect {
+    Divergence(Site),
+    /// Without a `memory`, an index is outside its own dimension of an array.
+    OutOfBounds {
+        memory: Option<Memory>,
+        site: Site,
+    },
+    /// A write comes first.
+    Race {
+        memory: Memory,
+        across_groups: bool,
+        sites: [Site; 2],
+    },
+    Uninitialized(Site),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Site {
+    pub access: Access,
+    /// The file, as the tool names it, and the line.
+    pub place: Option<(String, u32)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Access {
+    Write,
+    Atomic,
+    CompareAndSwap,
+    Other,
+    Read,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Memory {
+    Global,
+    Local,
+    Private,
+}
+
+impl Defect {
+    /// Causes before what they can lead to.
+    pub const KINDS: [FindingKind; 4] = [
+        FindingKind::BarrierDivergence,
+        FindingKind::OutOfBounds,
+        FindingKind::DataRace,
+        FindingKind::Uninitialized,
+    ];
+
+    pub fn kind(&self) -> FindingKind {
+        match self {
+            Self::Divergence(_) => FindingKind::BarrierDivergence,
+            Self::OutOfBounds { .. } => FindingKind::OutOfBounds,
+            Self::Race { .. } => FindingKind::DataRace,
+            Self::Uninitialized(_) => FindingKind::Uninitialized,
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! How Oclgrind is started, and how its log is read. What the reports mean is decided elsewhere.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::defect::{Access, Defect, Memory, Site};
+use crate::course::Api;
+use crate::device::Device;
+use crate::protocol::{DeviceFacts, DeviceId, DeviceKind};
+use crate::sandbox;
+
+const LOCAL_MEMORY: u64 = 1 << 20;
+const MAX_WORK_GROUP: u64 = 4096;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    /// This check is the one that crashes on some right kernels.
+    pub uninitialized: bool,
+    pub only_first_and_last_group: bool,
+}
+
+pub fn find() -> Option<PathBuf> {
+    sandbox::find_program("oclgrind")
+}
+
+/// What goes before the runner's command.
+pub fn launcher(program: &std::path::Path, options: Options) -> Vec<String> {
+    // What the kernel prints is dropped, so that it can't pass for a report.
+    let mut words = ["sh", "-c", r#"exec "$0" "$@" >/dev/null"#].map(String::from).to_vec();
+    words.push(program.display().to_string());
+    // The optimiser hides races. The log's size is bounded by the sandbox instead of by a count.
+    let flags = format!(
+        "--data-races --uniform-writes --build-options -cl-opt-disable --max-errors 100000000 --num-threads 1 \
+         --local-mem-size {LOCAL_MEMORY} --max-wgsize {MAX_WORK_GROUP}"
+    );
+    words.extend(flags.split(' ').map(String::from));
+    words.extend(options.uninitialized.then(|| "--uninitialized".to_owned()));
+    words.extend(options.only_first_and_last_group.then(|| "--quick".to_owned()));
+    words
+}
+
+pub fn device(program: &std::path::Path) -> Device {
+    let facts = DeviceFacts {
+        id: DeviceId {
+            platform: "Oclgrind".to_owned(),
+            name: "Oclgrind Simulator".to_owned(),
+            pci_address: None,
+        },
+        kind: DeviceKind::Cpu,
+        driver: String::new(),
+        memory: 128 << 20,
+        max_buffer: 128 << 20,
+        local_memory: LOCAL_MEMORY,
+        max_work_group: MAX_WORK_GROUP,
+        max_work_group_sides: vec![MAX_WORK_GROUP; 3],
+        extensions: Vec::new(),
+    };
+    let toolchain = crate::device::toolchain([program.to_owned()]);
+    Device {
+        index: 0,
+        api: Api::OpenCl,
+        facts,
+        access: sandbox::Access { toolchain, ..Default::default() },
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Log {
+    /// Without repeats, in order of appearance.
+    pub defects: Vec<Defect>,
+    /// Oclgrind met something that it can't simulate, and stopped.
+    pub gave_up: bool,
+}
+
+pub fn parse(text: &str) -> Log {
+    let mut log = Log { defects: Vec::new(), gave_up: text.contains("OCLGRIND FATAL ERROR") };
+    let mut seen = std::collections::HashSet::new();
+    // A report ends with an empty line, which one that the output limit cut off lacks.
+    let whole = text
+        .split_inclusive("\n\n")
+        .filter(|report| report.ends_with("\t\n\n") || report.ends_with("\t\n"));
+    log.defects = whole
+        .filter_map(|report| defect(report.trim_start()))
+        .filter(|defect| seen.insert(defect.clone()))
+        .collect();
+    log
+}
+
+fn defect(report: &str) -> Option<Defect> {
+    let title = report.lines().next()?;
+    let memory = [
+        ("global", Memory::Global),
+        ("constant", Memory::Global),
+        ("local", Memory::Local),
+        ("private", Memory::Private),
+    ];
+    let memory =
+        memory.into_iter().find(|(name, _)| title.contains(name)).map(|(_, memory)| memory);
+    if title.contains("data race") {
+        let (first, second) = report.split_once("Second entity:")?;
+        let across_groups = group(first) != group(second);
+        let mut sites = [site(first), site(second)];
+        sites.sort();
+        return Some(Defect::Race { memory: memory?, across_groups, sites });
+    }
+    let site = site(report);
+    if title.starts_with("Invalid read of size")
+        || title.starts_with("Invalid write of size")
+        || title.contains("exceeds static array size")
+    {
+        Some(Defect::OutOfBounds { memory, site })
+    } else if title.starts_with("Work-group divergence") {
+        Some(Defect::Divergence(site))
+    } else {
+        title.to_lowercase().contains("uninitialized").then_some(Defect::Uninitialized(site))
+    }
+}
+
+fn group(entity: &str) -> Option<&str> {
+    Some(entity.split_once("Group(")?.1.split_once(')')?.0)
+}
+
+/// The first instruction in `text`, which stands on the line above its place.
+fn site(text: &str) -> Site {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\tAt line (\d+) \(column \d+\) of (.+):$").expect("a valid pattern")
+    });
+    let mut pairs = text.lines().zip(text.lines().skip(1));
+    let Some((instruction, place)) = pairs.find(|(_, line)| {
+        line.starts_with("\tAt line") || line.starts_with("\tDebugging information")
+    }) else {
+        return Site { access: Access::Other, place: None };
+    };
+    let calls = |name: &str| {
+        instruction.split_once('@').is_some_and(|(before, callee)| {
+            before.contains("call ")
+                && callee.split('(').next().is_some_and(|callee| callee.contains(name))
+        })
+    };
+    let access = match () {
+        () if calls("cmpxchg") || calls("compare_exchange") => Access::CompareAndSwap,
+        () if calls("atom") => Access::Atomic,
+        () if calls("vstore") || instruction.trim_start().starts_with("store ") => Access::Write,
+        () if calls("vload") || instruction.contains("= load ") => Access::Read,
+        () => Access::Other,
+    };
+    let place =
+        PLACE.captures(place).and_then(|found| Some((found[2].to_owned(), found[1].parse().ok()?)));
+    Site { access, place }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entity(which: &str, group: u32, instruction: &str, line: u32) -> String {
+        format!(
+            "\t{which} entity:  Global(1,0,0) Local(1,0,0) Group({group},0,0)\n\t  {instruction}, !dbg !35\n\
+             \tAt line {line} (column 8) of cl/a b.cl:\n\t  (source not available)\n\t\n"
+        )
+    }
+
+    fn race(first: &str, second: &str) -> String {
+        format!(
+            "\nRead-write data race at local memory address 0x1000000000004\n\tKernel: k\n\t\n{first}{second}"
+        )
+    }
+
+    #[test]
+    fn repeats_fold_and_a_cut_report_is_dropped() {
+        let (store, load) =
+            ("store i32 %0, i32 addrspace(3)* %p", "%3 = load i32, i32 addrspace(3)* %atomic");
+        let one = race(&entity("First", 0, store, 5), &entity("Second", 0, load, 6));
+        let mirrored = race(&entity("First", 0, load, 6), &entity("Second", 0, store, 5));
+        let log = parse(&format!("{one}{mirrored}{}", &one[..one.len() - 60]));
+        let site = |access, line| Site { access, place: Some(("cl/a b.cl".into(), line)) };
+        let sites = [site(Access::Write, 5), site(Access::Read, 6)];
+        assert_eq!(
+            log.defects,
+            [Defect::Race { memory: Memory::Local, across_groups: false, sites }]
+        );
+        assert!(!log.gave_up);
+    }
+
+    #[test]
+    fn a_compare_and_swap_and_another_group_are_recognised() {
+        let swap = "%call = call spir_func i32 @_Z14atomic_cmpxchgPU3AS1Viii(i32 addrspace(1)* %3)";
+        let log =
+            parse(&race(&entity("First", 0, swap, 3), &entity("Second", 1, "%1 = load i32", 2)));
+        let [Defect::Race { across_groups: true, sites, .. }] = &log.defects[..] else {
+            panic!("{log:?}")
+        };
+        assert_eq!(
+            sites.each_ref().map(|site| site.access),
+            [Access::CompareAndSwap, Access::Read]
+        );
+    }
+}
