@@ -85,10 +85,11 @@ impl Mirror {
         self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await
     }
 
-    /// `None` as soon as the tree proves to have more than `max_files`.
+    /// `None` as soon as the tree proves to have more than `max_files`. Folders count too: a few
+    /// objects can nest billions of empty ones.
     pub async fn list(&self, tree: &str, max_files: usize) -> Result<Option<Listing>> {
         let mut child = self
-            .command(&["ls-tree", "-r", "--long", "-z", tree])
+            .command(&["ls-tree", "-r", "-t", "--long", "-z", tree])
             .stdout(Stdio::piped())
             .spawn()?;
         let mut output = BufReader::new(child.stdout.take().context("git has no output")?);

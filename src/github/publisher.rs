@@ -8,18 +8,17 @@ use http::StatusCode;
 use super::client::{Client, CommitState, ForgeError};
 use crate::messages::{Language, say};
 use crate::report::{Outcome, comment, first_line};
-use crate::store::{Message, MessageKind, Run, RunState, Store};
+use crate::store::{Allowance, IN_DOUBT, Message, MessageKind, Run, RunState, Store};
 
 /// The last line of our comment.
 pub const MARKER: &str = "<!-- gpugrade -->";
 
 const WRITE_INTERVAL: Duration = Duration::from_secs(1);
-const CREATIONS_PER_HOUR: u32 = 500;
+const CREATIONS_PER_HOUR: i64 = 500;
+/// Notes of progress leave the rest of the hour's creations to results.
+const PROGRESS_CREATIONS_PER_HOUR: i64 = 200;
 const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3700);
-/// GitHub gives up on a request after ten seconds. Until then, a comment whose answer we missed
-/// may still appear, and looking for it proves nothing.
-const IN_DOUBT: Duration = Duration::from_secs(10);
 
 pub struct Publisher {
     pub store: Store,
@@ -35,15 +34,17 @@ impl Publisher {
     }
 
     async fn step(&self) -> Result<bool> {
-        let wait = self
-            .store
-            .forge_wait(if self.paces_itself { CREATIONS_PER_HOUR } else { u32::MAX })
-            .await?;
+        let wait = self.store.forge_wait().await?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
             return Ok(true);
         }
-        let Some(message) = self.store.next_message().await? else { return Ok(false) };
+        let allowance = match self.store.creations_this_hour().await? {
+            ..PROGRESS_CREATIONS_PER_HOUR => Allowance::Everything,
+            PROGRESS_CREATIONS_PER_HOUR..CREATIONS_PER_HOUR => Allowance::ResultsOnly,
+            CREATIONS_PER_HOUR.. => Allowance::EditsOnly,
+        };
+        let Some(message) = self.store.next_message(allowance).await? else { return Ok(false) };
         self.store.begin_sending(&message, Duration::ZERO).await?;
         match self.send(&message).await {
             Ok(()) => self.store.mark_sent(&message).await?,

@@ -90,6 +90,12 @@ impl Store {
             None => None,
         };
         let current = known.as_ref().and_then(|known| known.submission_id);
+        // One commit has one status, so it can't be graded for two assignments at once.
+        let is_moved =
+            known.as_ref().is_some_and(|known| known.sha == seen.sha) && submission != current;
+        if late.is_none() && (is_moved || submission.is_none()) {
+            withdraw(&mut tx, pull_request).await?;
+        }
         let run = match (submission, late) {
             (Some(submission), None) => {
                 Some(make_current(&mut tx, pull_request, submission, current).await?)
@@ -97,8 +103,8 @@ impl Store {
             (Some(submission), Some(_)) => {
                 Some(keep_overtaken(&mut tx, submission, current).await?)
             }
-            (None, None) => withdraw(&mut tx, pull_request).await.map(|()| None)?,
-            (None, Some(_)) => None,
+
+            (None, _) => None,
         };
         self.commit(tx).await?;
         Ok(run.map_or(Receipt::Noted, Receipt::Run))
@@ -188,10 +194,11 @@ async fn make_current(
     let point = sqlx::query("UPDATE pull_requests SET submission_id = $1 WHERE id = $2");
     point.bind(submission).bind(pull_request).execute(&mut **tx).await?;
     match runs::standing_of(tx, submission).await? {
-        Some((run, RunState::Done)) if is_new => {
-            outbox::enqueue(tx, MessageKind::Comment, run).await.map(|()| run)
+        Some((run, RunState::Done)) => {
+            outbox::enqueue(tx, MessageKind::Comment, run).await?;
+            outbox::enqueue(tx, MessageKind::Status, run).await.map(|()| run)
         }
-        Some((run, RunState::Queued | RunState::Running | RunState::Done)) => Ok(run),
+        Some((run, RunState::Queued | RunState::Running)) => Ok(run),
         _ => runs::queue(tx, submission).await,
     }
 }

@@ -20,7 +20,7 @@ use tokio::sync::watch;
 
 pub use intake::{Delivery, Observation, Receipt};
 pub use jobs::{JobOutcome, Lease};
-pub use outbox::{Message, MessageKind};
+pub use outbox::{Allowance, IN_DOUBT, Message, MessageKind};
 pub use runs::{Progress, Rerun, Run, RunFilter, RunId, RunState};
 pub use snapshots::{FileRecord, Listing, Snapshot, SnapshotTree, WantedSnapshot};
 

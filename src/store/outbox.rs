@@ -9,6 +9,17 @@ use anyhow::Result;
 use super::{RunId, Store, Transaction, after, back_off, now};
 
 const HOUR_MS: i64 = 3_600_000;
+/// GitHub gives up on a request after ten seconds. Until then, a comment whose answer we missed
+/// may still appear, and looking for it proves nothing.
+pub const IN_DOUBT: Duration = Duration::from_secs(10);
+
+/// What is worth sending, as the hour's allowance for creating things runs out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Allowance {
+    EditsOnly = 0,
+    ResultsOnly = 1,
+    Everything = 2,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum MessageKind {
@@ -44,20 +55,24 @@ pub(super) async fn enqueue(tx: &mut Transaction, kind: MessageKind, run: RunId)
     };
     let query = sqlx::query(
         "INSERT INTO outbox (kind, subject, run_id) VALUES ($1, $2, $3)
-         ON CONFLICT (kind, subject) DO UPDATE SET run_id = $3, version = outbox.version + 1",
+         ON CONFLICT (kind, subject) DO UPDATE SET run_id = $3, version = outbox.version + 1,
+             due_at = CASE WHEN outbox.due_at > $4 THEN $4 ELSE outbox.due_at END",
     );
-    query.bind(kind).bind(subject).bind(run.0).execute(&mut **tx).await?;
+    // News doesn't wait out an old back-off, but it does wait for a request that is in doubt.
+    query.bind(kind).bind(subject).bind(run.0).bind(after(IN_DOUBT)).execute(&mut **tx).await?;
     Ok(())
 }
 
 impl Store {
     /// Results go before notes of progress.
-    pub async fn next_message(&self) -> Result<Option<Message>> {
+    pub async fn next_message(&self, allowance: Allowance) -> Result<Option<Message>> {
         let query = sqlx::query_as(
             "SELECT o.id, o.kind, o.run_id, o.version, o.tries, p.id, p.comment_id
              FROM outbox o JOIN runs r ON r.id = o.run_id JOIN submissions s ON s.id = r.submission_id
                   JOIN pull_requests p ON p.id = s.pull_request_id
-             WHERE o.due_at <= $1
+             WHERE o.due_at <= $1 AND $2 >= CASE
+                 WHEN o.kind = 'comment' AND p.comment_id IS NOT NULL THEN 0
+                 WHEN o.kind = 'comment' OR r.state IN ('done', 'fault') THEN 1 ELSE 2 END
              ORDER BY CASE WHEN o.kind = 'comment' THEN 0 WHEN r.state IN ('done', 'fault') THEN 1 ELSE 2 END, o.id
              LIMIT 1",
         );
@@ -67,7 +82,7 @@ impl Store {
                     if kind == "comment" { MessageKind::Comment } else { MessageKind::Status };
                 Message { kind, run: RunId(run), comment, tries, id, version, pull_request }
             };
-        Ok(query.bind(now()).fetch_optional(&self.pool).await?.map(message))
+        Ok(query.bind(now()).bind(allowance as i64).fetch_optional(&self.pool).await?.map(message))
     }
 
     /// Counts a try, and holds the message back for at least `hold`. Called before it is sent,
@@ -114,18 +129,19 @@ impl Store {
         Ok(tx.commit().await?)
     }
 
-    /// How long until the next request, if at most `creations_per_hour` may create something.
-    pub async fn forge_wait(&self, creations_per_hour: u32) -> Result<Duration> {
+    /// How long until the next request may be made.
+    pub async fn forge_wait(&self) -> Result<Duration> {
         let query = sqlx::query_scalar(
             "SELECT quiet_until FROM forge_requests ORDER BY quiet_until DESC LIMIT 1",
         );
-        let quiet_until: Option<i64> = query.fetch_optional(&self.pool).await?;
-        let query = sqlx::query_scalar(
-            "SELECT at FROM forge_requests WHERE creates = 1 ORDER BY at DESC LIMIT 1 OFFSET $1",
-        );
-        let oldest_counted: Option<i64> =
-            query.bind(i64::from(creations_per_hour) - 1).fetch_optional(&self.pool).await?;
-        let until = quiet_until.max(oldest_counted.map(|at| at + HOUR_MS)).unwrap_or(0);
+        let until: i64 = query.fetch_optional(&self.pool).await?.unwrap_or(0);
         Ok(Duration::from_millis(u64::try_from(until - now()).unwrap_or(0)))
+    }
+
+    pub async fn creations_this_hour(&self) -> Result<i64> {
+        let query = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM forge_requests WHERE creates = 1 AND at >= $1",
+        );
+        Ok(query.bind(now() - HOUR_MS).fetch_one(&self.pool).await?)
     }
 }

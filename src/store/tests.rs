@@ -58,7 +58,7 @@ async fn states(store: &Store) -> Vec<(String, RunState)> {
 
 async fn drain(store: &Store) -> Vec<(MessageKind, RunId)> {
     let mut sent = Vec::new();
-    while let Some(message) = store.next_message().await.unwrap() {
+    while let Some(message) = store.next_message(Allowance::Everything).await.unwrap() {
         store.mark_sent(&message).await.unwrap();
         sent.push((message.kind, message.run));
     }
@@ -127,7 +127,7 @@ async fn a_graded_commit_is_never_rerolled_but_its_comment_returns() {
     report(&store, planned(&store, push("b", 2)).await).await;
     drain(&store).await;
     assert_eq!(accept(&store, push("a", 3)).await, Receipt::Run(first));
-    assert_eq!(drain(&store).await, [(MessageKind::Comment, first)]);
+    assert_eq!(drain(&store).await, [(MessageKind::Comment, first), (MessageKind::Status, first)]);
 }
 
 #[tokio::test]
@@ -163,7 +163,7 @@ async fn a_worker_that_lost_its_lease_writes_nothing() {
 async fn a_message_replaced_in_flight_is_sent_again() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    let pending = store.next_message().await.unwrap().unwrap();
+    let pending = store.next_message(Allowance::Everything).await.unwrap().unwrap();
     store.begin_sending(&pending, LONG).await.unwrap();
     report(&store, run).await;
     store.mark_sent(&pending).await.unwrap();
@@ -176,8 +176,33 @@ async fn the_hourly_limit_counts_creations() {
     for creates in [true, false, true] {
         store.note_forge_request(creates, Duration::ZERO).await.unwrap();
     }
-    assert_eq!(store.forge_wait(3).await.unwrap(), Duration::ZERO);
-    assert!(store.forge_wait(2).await.unwrap() > Duration::from_secs(3000));
+    assert_eq!(store.creations_this_hour().await.unwrap(), 2);
+
+    let next = async |allowance| store.next_message(allowance).await.unwrap();
+    let run = planned(&store, push("a", 1)).await;
+    assert!(next(Allowance::ResultsOnly).await.is_none());
+    report(&store, run).await;
+    assert!(next(Allowance::EditsOnly).await.is_none());
+    store.remember_comment(&next(Allowance::ResultsOnly).await.unwrap(), Some(1)).await.unwrap();
+    assert_eq!(next(Allowance::EditsOnly).await.unwrap().kind, MessageKind::Comment);
+}
+
+#[tokio::test]
+async fn moving_to_another_assignment_cancels_the_old_ones_run() {
+    let (store, _folder) = open().await;
+    planned(&store, push("a", 1)).await;
+    store.claim("worker", API, LONG).await.unwrap().unwrap();
+    let other =
+        crate::course::Assignment { id: "other".into(), ..sample::course().assignments.remove(0) };
+    store
+        .accept(&Delivery { id: "2".into(), digest: "2".into() }, &push("a", 2), Some(&other))
+        .await
+        .unwrap();
+    assert_eq!(
+        states(&store).await,
+        [("a".into(), RunState::Cancelled), ("a".into(), RunState::Queued)]
+    );
+    assert_eq!(drain(&store).await, [(MessageKind::Status, RunId(2))]);
 }
 
 #[tokio::test]

@@ -1,12 +1,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 
 use super::{ApiError, App};
 use crate::github::event;
@@ -15,6 +17,13 @@ use crate::store::{Delivery, Receipt};
 
 /// GitHub sends nothing larger.
 const MAX_BODY_BYTES: usize = 25 << 20;
+/// Several times a pull request's payload.
+const SMALL_BODY_BYTES: u64 = 512 << 10;
+/// GitHub itself waits no longer.
+const READ_TIME: Duration = Duration::from_secs(10);
+
+/// A body is in memory before its signature can be checked, so large ones take turns.
+static LARGE_BODIES: Semaphore = Semaphore::const_new(2);
 
 pub async fn receive(
     State(app): State<Arc<App>>,
@@ -23,14 +32,8 @@ pub async fn receive(
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let unsigned = || ApiError::new(StatusCode::UNAUTHORIZED, "the signature is missing or wrong");
-    let too_large = || {
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is cut off or larger than 25 MiB")
-    };
     let signature = header(signature::HEADER).and_then(Signature::parse).ok_or_else(unsigned)?;
-    if header("content-length").and_then(|length| length.parse().ok()) > Some(MAX_BODY_BYTES) {
-        return Err(too_large());
-    }
-    let body = to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| too_large())?;
+    let body = read_body(body).await?;
     let payload = payload(&body);
     // Of a form, GitHub signs the body, and Gitea the payload.
     if !signature.covers(&app.webhook_secret, &body)
@@ -67,6 +70,23 @@ pub async fn receive(
             ),
         ),
     })
+}
+
+async fn read_body(body: Body) -> Result<Bytes, ApiError> {
+    let too_large = || {
+        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is cut off or larger than 25 MiB")
+    };
+    let length = body.size_hint().exact();
+    if length > Some(MAX_BODY_BYTES as u64) {
+        return Err(too_large());
+    }
+    let read = async {
+        let is_small = length.is_some_and(|length| length <= SMALL_BODY_BYTES);
+        let _turn = if is_small { None } else { Some(LARGE_BODIES.acquire().await) };
+        to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| too_large())
+    };
+    let too_slow = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the body took longer than 10 s");
+    tokio::time::timeout(READ_TIME, read).await.map_err(too_slow)?
 }
 
 /// The JSON of a body that is either JSON or a form.
