@@ -52,6 +52,7 @@ source-too-many = This file includes more than { $limit } others.
 submission-too-large = The commit holds more than { $files } files or { $mebibytes } MiB. Remove build output and data from it, and push again.
 unsupported-api = No device here runs { $api }, so the mark waits for staff.
 unsupported-extension = The kernel needs `{ $extension }`, which this device lacks, so the mark waits for staff.
+unsupported-launch = The task's own launch can't be used here, so the mark waits for staff. { $why }
 unsupported-program = This grader runs no program tasks, so the mark waits for staff.
 
 ## Compiling
@@ -143,7 +144,7 @@ defect-out-of-bounds =
         [global] a buffer
         [local] an array in local memory
         [private] a private array
-       *[array] an array
+       *[array] the declared size of an array, or of one of its rows
     }.
 defect-race =
     Data race in { $memory } memory: one work item writes an element at line { $first } while another { $access ->

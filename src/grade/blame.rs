@@ -46,8 +46,9 @@ pub enum Actor {
     /// Our own code and the driver, out of any kernel's reach.
     Grader,
     Compiler,
-    /// The kernel, or, on a CPU device, whatever it may have damaged in the runner's memory.
     Kernel,
+    /// Our own code, after a kernel on a CPU device has had the chance to damage its memory.
+    Exposed,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -77,6 +78,7 @@ pub fn blame(trouble: Trouble, circumstances: &Circumstances) -> Halt {
             return over(say!(language, "limit-output", limit = size(limits.output)));
         }
         _ if actor == Actor::Grader => None,
+        Trouble::Refused(_) if actor == Actor::Exposed => None,
         // These come from outside: an operator, or a host that ran out of memory.
         Trouble::Ended(
             Exit::Stopped
@@ -151,6 +153,8 @@ mod tests {
             (Compiler, ended(Exit::Exceeded(Limit::Memory)), Some(Verdict::ResourceLimit)),
             (Kernel, ended(Exit::Signal(libc::SIGKILL)), None),
             (Kernel, ended(Exit::Stopped), None),
+            (Exposed, ended(Exit::Signal(libc::SIGABRT)), Some(Verdict::RuntimeError)),
+            (Exposed, Trouble::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
             (Kernel, Trouble::Refused("CL_DEVICE_NOT_AVAILABLE".into()), None),
             (Grader, ended(Exit::Signal(libc::SIGSEGV)), None),
             (Grader, ended(Exit::Exceeded(Limit::Memory)), None),

@@ -34,6 +34,12 @@ pub struct Prepared {
     pub comment_line: Option<u32>,
 }
 
+/// Why a kernel is too large for a device.
+enum Misfit {
+    WorkGroup(String),
+    LocalMemory(String),
+}
+
 pub fn task_of<'a>(
     attempt: &Attempt,
     grading: &Grading<'a>,
@@ -67,11 +73,22 @@ impl<'a> Subject<'a> {
             .transpose()
             .map_err(|error| Fault::new("the task's launch", error.describe(self.language)))?;
         let (task_launch, extents) = (of_task.unwrap_or_default(), self.posed.extents());
-        let bad_launch = |error| self.bad_launch(&error, comment_line);
+
         let geometry =
             Geometry::resolve(facts.required_work_group, &student, &task_launch, extents);
-        let geometry = geometry.map_err(bad_launch)?;
-        self.check_fit(&facts, &geometry.work_group(), device)?;
+        let geometry = geometry.map_err(|error| self.bad_launch(&error, comment_line))?;
+        let is_students_group = facts.required_work_group.is_some() || student.has_local();
+        self.check_fit(&facts, &geometry.work_group(), device).map_err(|halt| match halt {
+            Misfit::WorkGroup(message) if !is_students_group => self.course_is_at_fault(message),
+            Misfit::WorkGroup(message) | Misfit::LocalMemory(message) => Halt::failed(
+                Verdict::ResourceLimit,
+                self.error(FindingKind::ResourceLimit, message),
+            ),
+        })?;
+        let bad_launch = |error: LaunchError| match comment_line.is_some() || is_students_group {
+            true => self.bad_launch(&error, comment_line),
+            false => self.course_is_at_fault(error.describe(self.language)),
+        };
         Ok(Prepared {
             spans: geometry.spans(extents).map_err(bad_launch)?,
             facts,
@@ -82,7 +99,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn launch_at(&self, prepared: &Prepared, shape: &Shape) -> Result<Launch, Halt> {
-        prepared.geometry.at(shape).map_err(|error| self.bad_launch(&error, prepared.comment_line))
+        prepared.geometry.at(shape).map_err(|error| match prepared.comment_line {
+            None => self.course_is_at_fault(error.describe(self.language)),
+            line => self.bad_launch(&error, line),
+        })
     }
 
     pub fn arguments(&self, shape: &Shape) -> Vec<Argument> {
@@ -113,6 +133,11 @@ impl<'a> Subject<'a> {
                 .map_err(|error| self.bad_launch(&error, Some(comment.line)))?;
         }
         Ok((request, comments.first().map(|comment| comment.line)))
+    }
+
+    fn course_is_at_fault(&self, why: String) -> Halt {
+        let message = say!(self.language, "unsupported-launch", why = why);
+        Halt::failed(Verdict::Unjudged, Finding::error(FindingKind::Unsupported, message))
     }
 
     fn bad_launch(&self, error: &LaunchError, line: Option<u32>) -> Halt {
@@ -192,28 +217,31 @@ impl<'a> Subject<'a> {
         facts: &KernelFacts,
         work_group: &[u32],
         device: &DeviceFacts,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Misfit> {
         let sides = || work_group.iter().map(|side| u64::from(*side));
         let is_too_long = sides().zip(&device.max_work_group_sides).any(|(side, max)| side > *max);
-        let message = if is_too_long || sides().fold(1, u64::saturating_mul) > device.max_work_group
-        {
+        if is_too_long || sides().fold(1, u64::saturating_mul) > device.max_work_group {
             let max_sides: Vec<u32> =
                 device.max_work_group_sides.iter().map(|side| *side as u32).collect();
             let (group, sides) = (tuple(work_group), tuple(&max_sides));
-            say!(
+            Err(Misfit::WorkGroup(say!(
                 self.language,
                 "limit-work-group",
                 group = group,
                 limit = device.max_work_group,
                 sides = sides
-            )
+            )))
         } else if facts.local_memory > device.local_memory {
             let [used, limit] = [facts.local_memory, device.local_memory]
                 .map(|bytes| ByteSize(bytes).display().iec().to_string());
-            say!(self.language, "limit-local-memory", used = used, limit = limit)
+            Err(Misfit::LocalMemory(say!(
+                self.language,
+                "limit-local-memory",
+                used = used,
+                limit = limit
+            )))
         } else {
-            return Ok(());
-        };
-        Err(Halt::failed(Verdict::ResourceLimit, self.error(FindingKind::ResourceLimit, message)))
+            Ok(())
+        }
     }
 }

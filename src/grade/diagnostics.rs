@@ -55,7 +55,11 @@ pub fn lacking_extension<'a>(log: &'a str, first_error: &Finding) -> Option<&'a 
     });
     let is_cause = |extension: &&str| {
         let number_type = if extension.ends_with("16") { "half" } else { "double" };
-        first_error.message.contains(number_type) || first_error.message.contains(extension)
+        // As a type, alone or as a vector, and not as a part of some name.
+        let mut words = first_error.message.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.any(|word| {
+            word == *extension || word.trim_end_matches(|c: char| c.is_ascii_digit()) == number_type
+        })
     };
     UNSUPPORTED.captures_iter(log).map(|found| found.extract::<1>().1[0]).find(is_cause)
 }
@@ -86,6 +90,20 @@ mod tests {
             first(pocl),
             ("cl/my kernel.cl:2".into(), "no 'x'".into(), Some("   2 | two".into()))
         );
+    }
+
+    #[test]
+    fn a_lacking_extension_is_blamed_only_for_its_own_type() {
+        let log = "warning: a.cl:1:26: unsupported OpenCL extension 'cl_khr_fp16' - ignoring";
+        let lacking = |message: &str| {
+            lacking_extension(log, &Finding::error(FindingKind::Compile, message.into()))
+        };
+        assert_eq!(
+            lacking("declaring variable of type '__private half' is not allowed"),
+            Some("cl_khr_fp16")
+        );
+        assert_eq!(lacking("unknown type name 'half4'"), Some("cl_khr_fp16"));
+        assert_eq!(lacking("use of undeclared identifier 'half_tile'"), None);
     }
 
     #[test]

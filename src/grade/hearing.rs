@@ -42,15 +42,7 @@ pub struct Minutes {
 impl<'a, 'session> Hearing<'a, 'session> {
     pub fn required_cases(&mut self) -> Result<Option<Timing>, Halt> {
         let (posed, timeout) = (&self.subject.posed, self.subject.task.timeout);
-        let mut fastest: Option<(f64, Case)> = None;
-        self.minutes.may_need_other_launch = true;
-        for case in posed.required_cases(&self.prepared.spans) {
-            let pace = self.once(case.clone(), timeout)?.as_secs_f64() / self.amount(&case);
-            fastest = fastest.filter(|(best, _)| *best < pace).or(Some((pace, case)));
-        }
-
-        self.minutes.may_need_other_launch = false;
-
+        let fastest = self.small_cases()?;
         let trial = self.upload(self.timed_case(fastest))?;
         let samples =
             self.session.alone(|session| timing::sample(|| trial.run(session, timeout)))?;
@@ -68,6 +60,19 @@ impl<'a, 'session> Hearing<'a, 'session> {
         Ok(timing)
     }
 
+    /// Returns the best pace, in seconds per unit of work, and the case that had it.
+    pub fn small_cases(&mut self) -> Result<Option<(f64, Case)>, Halt> {
+        let mut fastest: Option<(f64, Case)> = None;
+        self.minutes.may_need_other_launch = true;
+        for case in self.subject.posed.required_cases(&self.prepared.spans) {
+            let pace = self.once(case.clone(), self.subject.task.timeout)?.as_secs_f64()
+                / self.amount(&case);
+            fastest = fastest.filter(|(best, _)| *best < pace).or(Some((pace, case)));
+        }
+        self.minutes.may_need_other_launch = false;
+        Ok(fastest)
+    }
+
     pub fn advisory_cases(&mut self) -> Result<(), Halt> {
         let mut left = ADVICE_BUDGET.min(self.subject.task.timeout);
         for case in self.subject.posed.ragged_cases() {
@@ -78,7 +83,6 @@ impl<'a, 'session> Hearing<'a, 'session> {
         Ok(())
     }
 
-    /// `fastest` is the best pace so far, in seconds per unit of work, and the case that had it.
     fn timed_case(&self, fastest: Option<(f64, Case)>) -> Case {
         let (device, posed) = (self.device, &self.subject.posed);
         let is_large = device.facts.max_buffer >= FULL_SCALE_BUFFER

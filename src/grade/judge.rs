@@ -32,7 +32,10 @@ impl Judge<'_> {
             Err(Halt::Fault(fault)) => return Err(Fault::new(&task.id, fault)),
         };
         if minutes.may_need_other_launch
-            && matches!(verdict, Verdict::WrongAnswer | Verdict::RuntimeError)
+            && matches!(
+                verdict,
+                Verdict::WrongAnswer | Verdict::UnsafeKernel | Verdict::RuntimeError
+            )
         {
             findings.extend(self.other_launch(attempt));
         }
@@ -64,6 +67,17 @@ impl Judge<'_> {
             }
         };
         Some(finding.on_ragged_shape(language))
+    }
+
+    /// Runs only the small required shapes, and says what went wrong.
+    pub fn small_cases(&self, attempt: &Attempt) -> Result<(), String> {
+        match self.hear(attempt, |hearing| hearing.small_cases()).0 {
+            Ok(_) => Ok(()),
+            Err(Halt::Fault(fault)) => Err(fault.to_string()),
+            Err(Halt::Failed(_, findings)) => {
+                Err(findings.into_iter().next().map(|finding| finding.message).unwrap_or_default())
+            }
+        }
     }
 
     /// The launch comment with which a kernel that failed would pass the required shapes.

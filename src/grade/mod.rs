@@ -5,6 +5,7 @@
 mod assemble;
 mod blame;
 mod compile;
+mod control;
 mod diagnostics;
 mod explain;
 mod gate;

@@ -7,7 +7,7 @@ use super::gate::Gate;
 use super::hearing::FULL_SCALE_MEMORY;
 use super::judge::{Judge, add_remarks};
 use super::sanitizer::{Sanitized, sanitize};
-use super::{Attempt, Fault, Grading, Station, style};
+use super::{Attempt, Fault, Grading, Station, control, style};
 use crate::course::Ragged;
 use crate::report::{TaskReport, Verdict, verdict_name};
 
@@ -33,6 +33,9 @@ pub fn judge_all(
         (grading.progress)(&report.id, &verdict_name(report.verdict, grading.assignment.language));
     }
 
+    if control::is_called_for(&reports) {
+        control::run(grading, station)?;
+    }
     if !station.device.is_cpu() {
         let remarks: Vec<_> = reports
             .iter()

@@ -219,7 +219,7 @@ impl<'a> Session<'a> {
         transfer: impl FnOnce(&mut UnixStream) -> io::Result<()>,
     ) -> Result<(), Halt> {
         let is_exposed = self.has_launched && self.station.device.is_cpu();
-        let actor = if is_exposed { Actor::Kernel } else { Actor::Grader };
+        let actor = if is_exposed { Actor::Exposed } else { Actor::Grader };
         let talk =
             |channel: &mut UnixStream| send(channel, request).and_then(|()| transfer(channel));
         match self

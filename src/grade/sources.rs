@@ -26,6 +26,8 @@ static DIRECTIVE_NAME: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Sources {
     pub main: RepoPath,
     files: BTreeMap<RepoPath, String>,
+    /// Those that an include only passes through, as `util` in `util/../a.h`.
+    folders: BTreeSet<RepoPath>,
 }
 
 impl Sources {
@@ -41,7 +43,7 @@ impl Sources {
         let from_defines =
             task.defines.values().filter_map(|value| value.strip_prefix('"')?.strip_suffix('"'));
         let from_defines: Vec<&str> = from_defines.collect();
-        let mut files = BTreeMap::new();
+        let (mut files, mut passed) = (BTreeMap::new(), BTreeSet::new());
         let (mut queue, mut seen) = (vec![main.clone()], BTreeSet::from([main.clone()]));
         while let Some(path) = queue.pop() {
             let text = match tree.read(&path)? {
@@ -64,6 +66,9 @@ impl Sources {
             let folders = [path.folder(), RepoPath::ROOT];
             let names = DIRECTIVE_NAME.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
             for name in names.chain(from_defines.iter().copied()) {
+                let before_parent =
+                    name.match_indices("/..").filter_map(|(end, _)| folders[0].join(&name[..end]));
+                passed.extend(before_parent.take(MAX_FILES.saturating_sub(passed.len())));
                 let candidates =
                     folders.iter().chain(&task.include_dirs).filter_map(|folder| folder.join(name));
                 queue.extend(candidates.filter(|candidate| seen.insert(candidate.clone())));
@@ -77,7 +82,12 @@ impl Sources {
                 ));
             }
         }
-        Ok(Self { main: main.clone(), files })
+        // The sandbox would not start with a folder in a file's place, or with too long a name.
+        let is_file_or_in_one = |folder: &RepoPath| {
+            files.keys().any(|file| format!("{folder}/").starts_with(&format!("{file}/")))
+        };
+        passed.retain(|folder| folder.as_str().len() < 256 && !is_file_or_in_one(folder));
+        Ok(Self { main: main.clone(), files, folders: passed })
     }
 
     pub fn main_text(&self) -> &str {
@@ -89,10 +99,17 @@ impl Sources {
     }
 
     pub fn given_files(&self) -> impl Iterator<Item = GivenFile<'_>> {
-        self.files.iter().map(|(path, text)| GivenFile {
-            path: in_sandbox(path),
-            content: Content::Data(text.as_bytes()),
-        })
+        self.files
+            .iter()
+            .map(|(path, text)| GivenFile {
+                path: in_sandbox(path),
+                content: Content::Data(text.as_bytes()),
+            })
+            .chain(
+                self.folders
+                    .iter()
+                    .map(|path| GivenFile { path: in_sandbox(path), content: Content::Folder }),
+            )
     }
 
     /// The student's file that a tool means by `path`, which [`without_mount`] has shortened.
@@ -110,7 +127,7 @@ impl Sources {
     pub fn of(files: &[(&str, &str)]) -> Self {
         let path = |name| RepoPath::ROOT.join(name).unwrap();
         let texts = files.iter().map(|(name, text)| (path(name), text.to_string()));
-        Self { main: path(files[0].0), files: texts.collect() }
+        Self { main: path(files[0].0), files: texts.collect(), folders: BTreeSet::new() }
     }
 }
 

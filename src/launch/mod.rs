@@ -68,6 +68,10 @@ impl LaunchRequest {
         Ok(request)
     }
 
+    pub fn has_local(&self) -> bool {
+        self.local.is_some()
+    }
+
     /// Adds the halves that `text` gives.
     pub fn add(&mut self, text: &str, sizes: &[&'static str]) -> Result<(), LaunchError> {
         if text.chars().count() > MAX_TEXT_CHARS {

@@ -83,16 +83,17 @@ pub enum Simulated {
 pub struct Spans(Shape);
 
 impl Spans {
-    /// The most elements that the smallest aligned shape may have.
-    const MAX_UNIT_AREA: u64 = 1 << 25;
+    /// The most elements that a required shape may have. Students choose the spans, and the judge
+    /// holds those shapes in its own memory.
+    const MAX_ELEMENTS: u64 = 1 << 25;
 
     /// `None` if shapes that are multiples of these spans would be too large to check.
     pub fn new(spans: Shape) -> Option<Self> {
-        let mut area = 1u64;
-        for (_, span) in &spans.0 {
-            area = area.checked_mul(aligned_multiple(*span))?;
-        }
-        (1..=Self::MAX_UNIT_AREA).contains(&area).then_some(Self(spans))
+        let is_usable =
+            |(_, span): &(_, u32)| (1..=Self::MAX_ELEMENTS).contains(&aligned_multiple(*span));
+        let spans = spans.0.iter().all(is_usable).then_some(Self(spans))?;
+        let fits = |(w, h): &(u32, u32)| u64::from(*w) * u64::from(*h) <= Self::MAX_ELEMENTS;
+        spans.wide_and_tall().iter().all(fits).then_some(spans)
     }
 
     pub fn of(&self, extent: &str) -> u32 {
@@ -179,6 +180,8 @@ mod tests {
         assert!(spans(1 << 20, 16).is_none());
         assert!(spans(u32::MAX, u32::MAX).is_none());
         assert!(spans(0, 16).is_none());
+        // The wide shape would have to be wider than this is tall.
+        assert!(spans(16, 32_768).is_none());
     }
 
     proptest! {

@@ -93,6 +93,10 @@ impl Bubblewrap {
             let (mode, source) = match file.content {
                 Content::Data(bytes) => ("0444", in_memory(bytes)?),
                 Content::Executable(path) => ("0555", File::open(path)?),
+                Content::Folder => {
+                    call.args(["--dir", &file.path]);
+                    continue;
+                }
             };
             let fd = call.pass(source);
             call.args(["--perms", mode, "--file", &fd, &file.path]);

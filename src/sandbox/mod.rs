@@ -61,6 +61,7 @@ pub struct GivenFile<'a> {
 pub enum Content<'a> {
     Data(&'a [u8]),
     Executable(&'a Path),
+    Folder,
 }
 
 /// What one device needs of the host, besides the system's programs and libraries.

@@ -28,7 +28,7 @@ fn the_sample_solutions_pass_at_full_size() {
 #[test]
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn each_failure_costs_only_its_own_task() {
-    let report = Desk::new("")
+    let report = Desk::new("sanitize = false")
         .solved("crashes", "transpose", "", transpose_after(CRASH))
         .solved("hangs", "transpose", "timeout = '1s'", transpose_after(ENDLESS))
         .solved("right", "transpose", "", kernel("transpose_naive", &[]))
@@ -50,6 +50,24 @@ fn each_failure_costs_only_its_own_task() {
     assert_eq!(verdicts(&report), expected, "{report:#}");
     assert_finds(&report, "last_element", r"1 of 134217728\. The first is `out\[16383\]\[8191\]`");
     assert_finds(&report, "large_tile", "too much shared data");
+}
+
+#[test]
+#[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
+fn a_variant_must_use_local_memory_and_should_be_faster() {
+    let keys = "requires_local_memory = true\nfaster_than = 'naive'";
+    let report = Desk::new(crate::support::DEVICE_ONLY)
+        .solved("naive", "transpose", "", kernel("transpose_naive", &[]))
+        .solved("twice", "transpose", keys, kernel("transpose_naive", &[]))
+        .solved("tiled", "transpose", keys, kernel("transpose_local", &[]))
+        .solved("slow", "transpose", keys, kernel("transpose_local", &[("TILE 16", "TILE 2")]))
+        .report(GPU);
+    assert_eq!(
+        verdicts(&report),
+        "naive passed, twice unmet_requirement, tiled passed, slow passed"
+    );
+    assert_eq!(crate::support::findings(&report, "tiled"), "");
+    assert_finds(&report, "slow", "advice no_speedup .* of the rate of `naive`");
 }
 
 #[test]

@@ -1,16 +1,14 @@
 //! Right kernels pass and wrong ones fail, as students write them.
 
 use crate::support::{
-    CRASH, Desk, ENDLESS, assert_finds, findings, kernel, transpose_after, verdicts,
+    CRASH, DEVICE_ONLY, Desk, ENDLESS, assert_finds, findings, kernel, transpose_after, verdicts,
 };
-
-const NO_RAGGED: &str = "ragged = 'off'";
 
 #[test]
 fn subtly_wrong_kernels_fail_and_get_no_speed_figure() {
     let half =
         "float half_of(float x) { return as_float((as_uint(x) + 0x1000) & ~0x1fff); }\n__kernel";
-    let report = Desk::new(NO_RAGGED)
+    let report = Desk::new(DEVICE_ONLY)
         .solved(
             "tall_only",
             "transpose",
@@ -76,7 +74,7 @@ fn subtly_wrong_kernels_fail_and_get_no_speed_figure() {
 
 #[test]
 fn the_limits_on_relative_error_are_the_tasks() {
-    let report = Desk::new(NO_RAGGED)
+    let report = Desk::new(DEVICE_ONLY)
         .solved("a", "matmul", "median_error = 1e-9", kernel("matmul_naive", &[]))
         .grade();
     assert_eq!(verdicts(&report), "a wrong_answer");
@@ -86,7 +84,7 @@ fn the_limits_on_relative_error_are_the_tasks() {
 
 #[test]
 fn a_write_outside_the_output_is_unsafe() {
-    let report = Desk::new(NO_RAGGED)
+    let report = Desk::new(DEVICE_ONLY)
         .solved("before", "transpose", "", transpose_after("out[-3] = 0.0f;"))
         .solved(
             "input",
@@ -120,7 +118,7 @@ fn ragged_shapes_count_as_the_course_says() {
 
 #[test]
 fn a_crash_or_hang_on_advisory_shapes_changes_no_verdict() {
-    let report = Desk::new("")
+    let report = Desk::new("sanitize = false")
         .solved("crashes", "transpose", "", transpose_after(&format!("if (w % 128) {CRASH}")))
         .solved(
             "hangs",
@@ -136,7 +134,7 @@ fn a_crash_or_hang_on_advisory_shapes_changes_no_verdict() {
 
 #[test]
 fn a_time_out_is_confirmed_once() {
-    let output = Desk::new(NO_RAGGED)
+    let output = Desk::new(DEVICE_ONLY)
         .solved("a", "transpose", "timeout = '200ms'", transpose_after(ENDLESS))
         .run(&["--device=cpu"]);
     assert_eq!(String::from_utf8_lossy(&output.stderr).matches("a: w=384 h=128").count(), 2);
@@ -166,7 +164,7 @@ fn a_kernel_gets_the_launch_and_the_argument_order_that_it_asks_for() {
             ("if (x < w && y < h)", ""),
         ],
     );
-    let report = Desk::new(NO_RAGGED)
+    let report = Desk::new(DEVICE_ONLY)
         .solved("coarse", "transpose", "", coarse)
         .solved(
             "swapped",
@@ -187,7 +185,7 @@ pub fn as_students_save_them() -> Desk {
         [&b"\xef\xbb\xbf// \xef\xf0\xe8\xe2\xe5\xf2\r\n"[..], text.replace('\n', "\r\n").as_bytes()]
             .concat()
     };
-    let includes = "#ifdef __CLION_IDE__\n#include <ide/defines.cl>\n#endif\n#include \"../defines.h\"\n#include <shared.h>";
+    let includes = "#ifdef __CLION_IDE__\n#include <ide/defines.cl>\n#endif\n#include \"unused/../../defines.h\"\n#include <shared.h>";
     let utf16 = "\u{feff}#define SIDE \\\r\n  (WARP_SIZE / 2)\r\n"
         .encode_utf16()
         .flat_map(u16::to_le_bytes);
@@ -196,7 +194,7 @@ pub fn as_students_save_them() -> Desk {
             "source = 'my src/cl/{name}.cl'\ndefines = {{ WARP_SIZE = 32 }}\ninclude_dirs = ['libs']"
         )
     };
-    Desk::new(NO_RAGGED)
+    Desk::new(DEVICE_ONLY)
         .task("right", "transpose", &keys("right"))
         .task("typo", "transpose", &keys("typo"))
         .task("header", "transpose", &keys("header"))
@@ -240,7 +238,7 @@ fn sources_compile_as_students_save_them_and_errors_name_their_lines() {
 #[test]
 fn a_kernel_that_does_not_fit_the_task_is_told_how() {
     let naive = |edits| kernel("transpose_naive", edits);
-    let report = Desk::new(NO_RAGGED)
+    let report = Desk::new(DEVICE_ONLY)
         .solved("name", "transpose", "", naive(&[("void k", "void other")]))
         .solved("empty", "transpose", "", "// Nothing yet")
         .solved("extra", "transpose", "", naive(&[("uint h)", "uint h, __local float* tile)")]))
@@ -272,9 +270,39 @@ fn a_kernel_that_does_not_fit_the_task_is_told_how() {
 }
 
 #[test]
+fn a_launch_that_cannot_be_used_is_blamed_on_whoever_chose_it() {
+    let with = |comment: &str| format!("// gpugrade: {comment}\n{}", kernel("matmul_naive", &[]));
+    let report = Desk::new(DEVICE_ONLY)
+        .solved("huge_span", "matmul", "", with("global = (w, h / 2048)"))
+        .solved("tasks_group", "matmul", "launch = 'local = (256, 256)'", with("global = (w, h)"))
+        .solved(
+            "tasks_global",
+            "matmul",
+            "launch = 'global = (w - 4096, h)'",
+            kernel("matmul_naive", &[]),
+        )
+        .grade();
+    assert_eq!(
+        verdicts(&report),
+        "huge_span resource_limit, tasks_group unjudged, tasks_global unjudged"
+    );
+}
+
+#[test]
+fn a_limit_that_no_kernel_could_meet_is_a_fault() {
+    for limit in ["disk = '16KiB'", "compile = '1ms'"] {
+        let desk = Desk::new(&format!("{DEVICE_ONLY}\nlimits = {{ {limit} }}"));
+        let output = desk
+            .solved("a", "transpose", "", kernel("transpose_naive", &[]))
+            .run(&["--device=cpu"]);
+        assert_eq!(output.status.code(), Some(3), "{output:?}");
+    }
+}
+
+#[test]
 fn the_changed_alternative_is_graded() {
     let (right, template) = (kernel("transpose_naive", &[]), "// To do\n");
-    let report = Desk::new(NO_RAGGED)
+    let report = Desk::new(DEVICE_ONLY)
         .task("second", "transpose", "source = ['same.cu', 'absent.cl', 'right.cl']")
         .task("both", "transpose", "source = ['right.cl', 'also.cl']")
         .task("resaved", "transpose", "source = 'resaved.cl'\ntemplate = 'base/same.cu'")
@@ -293,7 +321,7 @@ fn the_changed_alternative_is_graded() {
 fn no_link_or_include_reaches_the_hosts_files() {
     let host = Desk::new("").file("secret.cl", "#error the_hosts_secret");
     let secret = host.path("secret.cl");
-    let desk = Desk::new(NO_RAGGED)
+    let desk = Desk::new(DEVICE_ONLY)
         .task("link", "transpose", "")
         .link("link.cl", &secret)
         .link("folder", host.path("."))
@@ -313,7 +341,7 @@ fn no_link_or_include_reaches_the_hosts_files() {
 
 #[test]
 fn inputs_are_fresh_unless_a_seed_is_given() {
-    let desk = Desk::new(NO_RAGGED).solved(
+    let desk = Desk::new(DEVICE_ONLY).solved(
         "a",
         "transpose",
         "",

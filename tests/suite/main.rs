@@ -3,6 +3,7 @@
 
 mod commands;
 mod delivery;
+mod explanations;
 mod gitea;
 mod github_spec;
 mod gpu;
@@ -10,5 +11,7 @@ mod kernels;
 mod publishing;
 mod restart;
 mod sandbox;
+mod sanitizers;
 mod scenarios;
+mod stored_data;
 mod support;

@@ -37,7 +37,7 @@ async fn each_failure_costs_only_its_own_task() {
             if *file == "hangs.cl" { "timeout = '1s'" } else { "" },
         )
     });
-    let scenario = Scenario::start(&course("", &tasks)).await;
+    let scenario = Scenario::start(&course("sanitize = false", &tasks)).await;
     let sha =
         scenario.submit(1, &files.each_ref().map(|(file, text)| (*file, text.as_str()))).await;
 
@@ -109,7 +109,7 @@ async fn each_limit_of_the_sandbox_is_a_verdict() {
     ];
     let tasks =
         files.each_ref().map(|(file, _)| task(file.trim_end_matches(".cl"), "transpose", ""));
-    let limits = "ragged = 'off'\nlimits = { memory = '2GiB', processes = 16, disk = '16MiB', output = '256KiB' }";
+    let limits = "ragged = 'off'\nsanitize = false\nlimits = { memory = '2GiB', processes = 16, disk = '16MiB', output = '256KiB' }";
     let scenario = Scenario::start(&course(limits, &tasks)).await;
     let sha =
         scenario.submit(1, &files.each_ref().map(|(file, text)| (*file, text.as_str()))).await;
@@ -119,9 +119,11 @@ async fn each_limit_of_the_sandbox_is_a_verdict() {
 #[tokio::test]
 async fn a_compiler_that_never_ends_is_a_time_out() {
     let doubling: String = (1..60).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
-    let scenario =
-        Scenario::start(&course("limits = { compile = '1s' }", &[task("a", "transpose", "")]))
-            .await;
+    let scenario = Scenario::start(&course(
+        "sanitize = false\nlimits = { compile = '8s' }",
+        &[task("a", "transpose", "")],
+    ))
+    .await;
     let sha = scenario.submit(1, &[("a.cl", &format!("#define M0\n{doubling}M59\n"))]).await;
     assert_comment("compile_timeout", &scenario.comment(1, &sha).await);
 }
@@ -137,10 +139,10 @@ async fn an_oversized_source_or_commit_is_refused() {
         "^error source a.cl This file is larger than 1 MiB",
     );
 
-    // 2¹⁵ files, in a few objects.
+    // 2⁴⁰ folders, in a few objects.
     let git = |args: &[&str]| scenario.room.repository.git(args).unwrap();
-    let mut tree = git(&["rev-parse", "main^{tree}"]);
-    for _ in 0..15 {
+    let mut tree = git(&["mktree"]);
+    for _ in 0..40 {
         let script = format!("!printf '040000 tree {tree}\\t%s\\n' a b | git mktree");
         tree = git(&["-c", &format!("alias.double={script}"), "double"]);
     }
@@ -153,9 +155,11 @@ async fn an_oversized_source_or_commit_is_refused() {
 #[tokio::test]
 async fn the_graders_failure_is_retried_and_never_a_mark() {
     // Too little memory for the driver itself, before any of the student's code.
-    let scenario =
-        Scenario::start(&course("limits = { memory = '1MiB' }", &[task("a", "transpose", "")]))
-            .await;
+    let scenario = Scenario::start(&course(
+        "sanitize = false\nlimits = { memory = '1MiB' }",
+        &[task("a", "transpose", "")],
+    ))
+    .await;
     let sha = scenario.submit(1, &[("a.cl", &kernel("transpose_naive", &[]))]).await;
     assert_comment("fault", &scenario.comment(1, &sha).await);
     assert_eq!(scenario.status(&sha), "error");

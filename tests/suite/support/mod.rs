@@ -25,6 +25,9 @@ pub fn transpose_after(code: &str) -> String {
     )
 }
 
+/// An assignment's keys, for a test that is about neither ragged shapes nor sanitizers.
+pub const DEVICE_ONLY: &str = "ragged = 'off'\nsanitize = false";
+
 pub const ENDLESS: &str = "while (((volatile __global const float*)in)[0] != 0.0f);";
 pub const CRASH: &str = "out[(ulong)w << 34] = 1.0f;";
 

@@ -179,7 +179,7 @@ impl Scenario {
 pub fn assert_comment(name: &str, comment: &str) {
     let filters = vec![
         (r"`[0-9a-f]{40}`", "`[commit]`"),
-        (r"Device `.*?`", "Device `[device]`"),
+        (r"(Device|Устройство) `.*?`", "$1 `[device]`"),
         (r"[\d.]+ ms \([\d.]+–[\d.]+\) \| [\d.]+", "[time] | [rate]"),
         (r"\d\.\de-?\d+ ([<≥])", "[error] $1"),
         (r"(expected|got) -?\d[\d.e-]*\d", "$1 [value]"),

@@ -6,7 +6,7 @@ mod devices;
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail};
 use gpugrade::launch::Launch;
 use gpugrade::protocol::{Argument, Compile, Compiled, DeviceFacts, DeviceId, DeviceKind, Range};
 use ocl::core::{self, ArgVal, CommandExecutionStatus, Kernel, ProfilingInfo};
@@ -22,6 +22,7 @@ pub fn devices() -> Vec<DeviceFacts> {
 pub struct OpenCl {
     device: Device,
     kind: DeviceKind,
+    is_oclgrind: bool,
     context: Context,
     queue: Queue,
     kernel: Option<Kernel>,
@@ -61,19 +62,42 @@ impl OpenCl {
         let context = Context::builder().platform(platform).devices(device).build().api()?;
         let queue =
             Queue::new(&context, device, Some(CommandQueueProperties::PROFILING_ENABLE)).api()?;
-        Ok(Self { device, kind: facts.kind, context, queue, kernel: None, buffers: HashMap::new() })
+        Ok(Self {
+            device,
+            kind: facts.kind,
+            is_oclgrind: id.platform == "Oclgrind",
+            context,
+            queue,
+            kernel: None,
+            buffers: HashMap::new(),
+        })
     }
 
     fn buffer(&self, name: &str) -> Result<&Guarded> {
         self.buffers.get(name).with_context(|| format!("no buffer `{name}`"))
     }
 
+    /// Oclgrind takes only what the host's last write covered to be initialised.
+    fn rewrite_buffers_whole(&self) -> Result<()> {
+        for Guarded { whole, .. } in self.buffers.values() {
+            let mut words = vec![0; whole.len()];
+            whole.read(&mut words).enq().api()?;
+            whole.write(&words).enq().api()?;
+        }
+        Ok(())
+    }
+
     /// Not through `ocl`, which panics on the codes that NVIDIA gives for a bad address.
     fn finish(&self) -> Result<()> {
         // SAFETY: the queue is alive.
         let code = unsafe { ffi::clFinish(self.queue.as_ptr()) };
-        ensure!(code == ffi::CL_SUCCESS, "OpenCL error {code}");
-        Ok(())
+        match code {
+            ffi::CL_SUCCESS => Ok(()),
+            // The judge knows these by name as the host's fault.
+            ffi::CL_DEVICE_NOT_AVAILABLE => bail!("CL_DEVICE_NOT_AVAILABLE"),
+            ffi::CL_OUT_OF_HOST_MEMORY => bail!("CL_OUT_OF_HOST_MEMORY"),
+            _ => bail!("OpenCL error {code}"),
+        }
     }
 }
 
@@ -117,6 +141,9 @@ impl Backend for OpenCl {
         launch: &Launch,
         started: &mut dyn FnMut() -> Result<()>,
     ) -> Result<u64> {
+        if self.is_oclgrind {
+            self.rewrite_buffers_whole()?;
+        }
         let kernel = self.kernel.as_ref().context("no kernel is compiled")?;
         for (index, argument) in (0..).zip(arguments) {
             let value = match argument {
