@@ -30,12 +30,18 @@ struct Args {
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    for (label, tasks) in [("transpose and matmul", 4), ("all six tasks", 6)] {
+    let variants = [
+        ("transpose and matmul", 4, true),
+        ("all six tasks", 6, true),
+        ("all six, without sanitizers", 6, false),
+    ];
+    for (label, tasks, sanitize) in variants {
         let tables: Vec<&str> =
             sample::COURSE_FILE.split("[[assignment.task]]").take(1 + tasks).collect();
-        let mut classroom =
-            Classroom::new(&args.program, &tables.join("[[assignment.task]]"), |router| router)
-                .await?;
+        let course = tables
+            .join("[[assignment.task]]")
+            .replace("[[assignment]]", &format!("[[assignment]]\nsanitize = {sanitize}"));
+        let mut classroom = Classroom::new(&args.program, &course, |router| router).await?;
         classroom
             .launcher
             .arguments
@@ -48,7 +54,13 @@ async fn main() -> Result<()> {
             laps.push(measure(&classroom, &server, pr).await?);
         }
         println!("{label}");
-        println!("  webhook to comment: {}", spread(laps)?);
+        let (first, last) = laps.into_iter().unzip();
+        println!(
+            "  {}",
+            classroom.forge.state().statuses.last().context("there were no rounds")?.description
+        );
+        println!("  webhook to first comment: {}", spread(first)?);
+        println!("  webhook to final comment: {}", spread(last)?);
         println!(
             "  idle server: {at_start:.0} MB at start, {:.0} MB after grading",
             memory(&server).await?
@@ -60,15 +72,26 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-async fn measure(classroom: &Classroom, server: &RunningServer, pr: i64) -> Result<f64> {
+/// Seconds until there is a comment, and until it no longer waits for the sanitizers.
+async fn measure(classroom: &Classroom, server: &RunningServer, pr: i64) -> Result<(f64, f64)> {
     let solutions: Vec<_> =
         sample::KERNELS.iter().map(|kernel| (kernel.file, kernel.solution.as_bytes())).collect();
     let sha = classroom.repository.push(pr, &solutions)?;
     let event = classroom.repository.event("opened", pr, &sha)?;
     let started = Instant::now();
     server.deliver("pull_request", &event).await?;
-    classroom.wait_for(Duration::from_secs(300), |forge| forge.bot_comments(pr).pop()).await?;
-    let seconds = started.elapsed().as_secs_f64();
+    let seconds_until = async |is_awaited: fn(&String) -> bool| {
+        classroom
+            .wait_for(Duration::from_secs(300), |forge| {
+                forge.bot_comments(pr).pop().filter(is_awaited)
+            })
+            .await?;
+        anyhow::Ok(started.elapsed().as_secs_f64())
+    };
+    let seconds = (
+        seconds_until(|_| true).await?,
+        seconds_until(|comment| !comment.starts_with('⏳')).await?,
+    );
     let comment = classroom.final_comment(pr, &sha).await?;
     ensure!(comment.starts_with('✅'), "{comment}\n{}", classroom.launcher.log());
     Ok(seconds)

@@ -38,10 +38,14 @@ const SAMPLES: &[Sample] = &[
         ],
     },
     Sample {
-        story: "a missing bounds check, which is only advice, and a tile that is skipped",
+        story: "a missing bounds check, which is only advice, and a missing barrier",
         work: &[
             ("transpose_naive.cl", "if (x < w && y < h)", ""),
-            ("matmul_local.cl", "start < k;", "start + TILE < k;"),
+            (
+                "matmul_local.cl",
+                "barrier(CLK_LOCAL_MEM_FENCE); // the tiles may",
+                "// the tiles may",
+            ),
         ],
     },
 ];

@@ -88,7 +88,13 @@ fn devices_lists_the_cpu_last() {
 #[test]
 fn the_demo_prints_right_and_wrong_pull_requests() {
     let output = Command::new(GPUGRADE).arg("demo").output().unwrap();
-    for says in ["✅ **Passed: 10/10", "wrong answer", "compile error", "advice"] {
+    for says in [
+        "✅ **Passed: 10/10",
+        "wrong answer",
+        "compile error",
+        "advice",
+        "Data race in local memory",
+    ] {
         assert_ends(&output, 0, says);
     }
 }

@@ -11,8 +11,12 @@ use crate::support::{Scenario, course, task, verdicts};
 /// Later releases may add fields, but must keep every one that was there.
 fn assert_kept(before: &Value, now: &Value) {
     match before {
-        Value::Object(fields) => fields.iter().for_each(|(name, field)| assert_kept(field, &now[name])),
-        Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| assert_kept(item, &now[index])),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(name, field)| assert_kept(field, &now[name]))
+        }
+        Value::Array(items) => {
+            items.iter().enumerate().for_each(|(index, item)| assert_kept(item, &now[index]))
+        }
         value => assert_eq!(value, now),
     }
 }
@@ -26,15 +30,24 @@ async fn the_first_schema_opens_and_its_work_goes_on() {
     fs::remove_dir_all(&data).unwrap();
     fs::create_dir(&data).unwrap();
     sqlx::any::install_default_drivers();
-    let mut database = AnyConnection::connect(&Store::sqlite_url(&data.join("gpugrade.db")).unwrap()).await.unwrap();
+    let mut database =
+        AnyConnection::connect(&Store::sqlite_url(&data.join("gpugrade.db")).unwrap())
+            .await
+            .unwrap();
     let dump = format!("PRAGMA foreign_keys = OFF; {}", include_str!("../fixtures/schema-1.sql"));
     sqlx::raw_sql(AssertSqlSafe(dump)).execute(&mut database).await.unwrap();
-    let report: String = sqlx::query_scalar("SELECT report FROM runs WHERE id = 1").fetch_one(&mut database).await.unwrap();
+    let report: String = sqlx::query_scalar("SELECT report FROM runs WHERE id = 1")
+        .fetch_one(&mut database)
+        .await
+        .unwrap();
     database.close().await.unwrap();
 
     scenario.server = scenario.room.launcher.start().await.unwrap();
     assert_kept(&serde_json::from_str(&report).unwrap(), &scenario.run(1).await["report"]);
-    for (id, expected) in [(1, "right passed, racy unsafe_kernel, absent missing"), (2, "right passed, racy missing, absent missing")] {
+    for (id, expected) in [
+        (1, "right passed, racy unsafe_kernel, absent missing"),
+        (2, "right passed, racy missing, absent missing"),
+    ] {
         let run = scenario.run_in_state(id, "done").await;
         assert_eq!(verdicts(&run["report"]), expected);
         assert!(scenario.comment(id, run["sha"].as_str().unwrap()).await.contains(" 1/3 points"));
