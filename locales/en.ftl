@@ -154,6 +154,7 @@ defect-race =
     } it at line { $second }.
 mend-barrier-between = Put `barrier({ $fence })` between lines { $earlier } and { $later }.
 mend-second-barrier = The barrier between them is not enough: in a loop, a fast work item is back at line { $earlier } while a slow one is still at line { $later }. Put a second `barrier({ $fence })` at the end of the loop's body.
+mend-both-barriers = A `barrier({ $fence })` must stand between lines { $earlier } and { $later }, and in a loop another at the end of its body.
 mend-fence = The barrier between them must be given `{ $fence }`.
 mend-atomic = If several work items update one element, use an atomic such as `atomic_add`. If not, check the index.
 mend-own-element = Give each work item an element of its own, or use an atomic.

@@ -113,6 +113,9 @@ impl Publisher {
         let context = comment::Context { commit: &run.sha, run: run.id.0, staff: &self.staff };
         let body = match &run.report {
             Some(report) => comment::render(report, &context),
+            None if run.state == RunState::Cancelled => {
+                comment::render_cancelled(language, &context)
+            }
             None => comment::render_fault(language, &context),
         };
         format!("{body}\n{MARKER}")

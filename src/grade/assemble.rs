@@ -51,9 +51,33 @@ fn add(report: &mut TaskReport, sanitized: &Sanitized) {
     // A sanitizer names the line, so its errors lead.
     report.findings.splice(..0, errors);
     report.findings.extend(advice);
-    // A task that failed anyway loses nothing by a gap, and floods of errors cause most of them.
+    // For a task that failed anyway, these would only distract.
     if report.verdict == Verdict::Passed {
-        report.findings.extend(sanitized.excuse.clone());
+        report.findings.extend(sanitized.ragged_advice.iter().chain(&sanitized.excuse).cloned());
         report.unchecked.clone_from(&sanitized.unchecked);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::course::{RepoPath, sample};
+    use crate::grade::{Attempt, Job};
+
+    #[test]
+    fn a_run_can_do_without_its_sanitizers_and_says_so() {
+        let mut assignment = sample::course().assignments.remove(0);
+        assignment.tasks.truncate(1);
+        let attempts = vec![Attempt {
+            task: assignment.tasks[0].id.clone(),
+            source: RepoPath::ROOT,
+            notes: vec![],
+        }];
+        let judged =
+            JobResult::Judged(vec![TaskReport::new(&assignment.tasks[0], Verdict::Passed, vec![])]);
+        let results = [judged, Job::Sanitize { attempts }.fallback(&assignment).unwrap()];
+        assert!(assemble(&assignment, Seed::for_tests(), &[], &results[..1]).unwrap().partial);
+        let report = assemble(&assignment, Seed::for_tests(), &[], &results).unwrap();
+        assert!(report.passed && report.tasks[0].unchecked.len() == 4);
     }
 }

@@ -56,8 +56,7 @@ pub fn lacking_extension<'a>(log: &'a str, first_error: &Finding) -> Option<&'a 
     let is_cause = |extension: &&str| {
         let number_type = if extension.ends_with("16") { "half" } else { "double" };
         // As a type, alone or as a vector, and not as a part of some name.
-        let mut words = first_error.message.split(|c: char| !c.is_alphanumeric() && c != '_');
-        words.any(|word| {
+        super::code::words(&first_error.message).any(|word| {
             word == *extension || word.trim_end_matches(|c: char| c.is_ascii_digit()) == number_type
         })
     };

@@ -11,7 +11,7 @@ use crate::messages::say;
 use crate::report::{Finding, FindingKind, TaskReport, Verdict};
 
 /// A launch that crashes the kernel ends its sandbox, and the search goes on in a new one.
-const MAX_SEARCH_SANDBOXES: usize = 3;
+const MAX_SEARCH_SANDBOXES: usize = 4;
 
 pub struct Judge<'a> {
     pub grading: &'a Grading<'a>,

@@ -4,6 +4,7 @@
 
 mod assemble;
 mod blame;
+mod code;
 mod compile;
 mod control;
 mod diagnostics;
@@ -74,6 +75,19 @@ pub struct Grading<'a> {
 pub enum JobResult {
     Judged(Vec<TaskReport>),
     Sanitized(Vec<Sanitized>),
+}
+
+impl Job {
+    /// What stands in for a job that keeps failing, if a run can do without it.
+    pub fn fallback(&self, assignment: &Assignment) -> Option<JobResult> {
+        let Self::Sanitize { attempts } = self else { return None };
+        Some(JobResult::Sanitized(
+            attempts
+                .iter()
+                .map(|attempt| Sanitized::given_up(attempt, assignment.language))
+                .collect(),
+        ))
+    }
 }
 
 pub fn run_job(job: &Job, grading: &Grading, station: &Station) -> Result<JobResult, Fault> {

@@ -12,9 +12,11 @@ use crate::problem::{Case, Element, Seed};
 const BUDGET: Duration = Duration::from_secs(4);
 const LAUNCH_TIME: Duration = Duration::from_secs(2);
 
-/// Launches that kernels commonly expect. Those with few work items come first: too many of them
-/// tend to crash a kernel.
+/// Launches that kernels commonly expect. The coarsenings go from few work items to many, since
+/// too many tend to crash a kernel.
 const PLANE_LAUNCHES: &[&str] = &[
+    "global = (h, w)",
+    "global = (w * h)",
     "global = (w / 8, h / 8)",
     "global = (w / 4, h / 4)",
     "global = (w / 8, h)",
@@ -26,8 +28,6 @@ const PLANE_LAUNCHES: &[&str] = &[
     "global = (w / 2, h)",
     "global = (w, h / 2)",
     "global = (w, h)",
-    "global = (h, w)",
-    "global = (w * h)",
     "local = (32, 32)",
     "local = (8, 8)",
 ];
@@ -100,7 +100,11 @@ impl<'a, 'session> Prober<'a, 'session> {
         for (passes, case) in passes.iter_mut().zip(cases) {
             *passes = self.passes(self.prepared, case)?;
         }
+        let failed_wide = trial.case.shape.size("w") > trial.case.shape.size("h");
         Ok(match passes {
+            // Then it is not the orientation that matters.
+            [true, ..] if failed_wide => None,
+            [.., true] if !failed_wide => None,
             [false, true, false] => Some(Clue::RightOnlyIfSquare),
             [wide, square, tall] => (wide != tall).then_some(Clue::RightOnlyIf { wide, square }),
         })

@@ -98,6 +98,10 @@ impl Sources {
         self.files.get(path).map_or("", String::as_str)
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.files.values().map(String::as_str)
+    }
+
     pub fn given_files(&self) -> impl Iterator<Item = GivenFile<'_>> {
         self.files
             .iter()

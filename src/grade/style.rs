@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::code::{live_code, words};
 use super::compile::{Prepared, Subject};
 use crate::course::{Assignment, TaskKind};
 use crate::launch::tuple;
@@ -75,28 +76,9 @@ pub fn no_speedup(
     )
 }
 
-/// The source line for line, without comments, strings, or anything that an `#if` may leave out.
-pub fn live_code(source: &str) -> Vec<String> {
-    static NOT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*""#).expect("a valid pattern")
-    });
-    let code = NOT_CODE
-        .replace_all(source, |found: &regex::Captures| "\n".repeat(found[0].matches('\n').count()));
-    let mut depth = 0usize;
-    let live = |line: &str| {
-        let directive = line.trim_start().strip_prefix('#').map_or("", str::trim_start);
-        depth = (depth + usize::from(directive.starts_with("if")))
-            .saturating_sub(directive.starts_with("endif").into());
-        if depth == 0 { line.to_owned() } else { String::new() }
-    };
-    code.lines().map(live).collect()
-}
-
 /// The last `reqd_work_group_size` up to the kernel's name.
 fn attribute_line(code: &[String], kernel: &str) -> Option<u32> {
-    let names_kernel = |line: &String| {
-        line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == kernel)
-    };
+    let names_kernel = |line: &String| words(line).any(|word| word == kernel);
     let declared = code.iter().position(names_kernel)?;
     code[..=declared]
         .iter()

@@ -4,10 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Comments, literals, words and braces: enough of C to tell where a kernel ends.
+/// Each also matches unclosed, since searching on for its end again and again would be quadratic.
+pub const COMMENT_OR_LITERAL: &str =
+    r#"//.*|/\*(?s:.*?)(?:\*/|\z)|"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?"#;
+
+/// Enough of C to tell where a kernel ends.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|[{}]"#)
-        .expect("a valid pattern")
+    Regex::new(&format!(r"{COMMENT_OR_LITERAL}|\w+|[{{}}]")).expect("a valid pattern")
 });
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)^/[/*]+\s*gpugrade\s*:(.*?)(?:\*/|//.*)?$").expect("a valid pattern")

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use comment::launch_comments;
+pub use comment::{COMMENT_OR_LITERAL, launch_comments};
 use expression::{Expression, Parser};
 
 use crate::messages::{Language, say};

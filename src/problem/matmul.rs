@@ -54,11 +54,17 @@ impl Posed for Matmul {
 
     fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case {
         // A missing barrier shows only from a loop's second tile on.
-        case(spans.simulated_plane(size), if size == Simulated::Ragged { 19 } else { ALIGNMENT })
+        let k = match size {
+            Simulated::Small | Simulated::Aligned => ALIGNMENT,
+            Simulated::Corners => 2 * ALIGNMENT,
+            Simulated::Ragged => 19,
+        };
+        case(spans.simulated_plane(size), k)
     }
 
     fn wide_square_tall(&self, spans: &Spans) -> Option<[Case; 3]> {
-        Some(spans.wide_square_tall()?.map(|plane| case(plane, 2 * ALIGNMENT)))
+        // Above w and h, so that mistaking k for one of them fails on all three.
+        Some(spans.wide_square_tall()?.map(|plane| case(plane, 5 * ALIGNMENT)))
     }
 
     fn work(&self, shape: &Shape) -> Work {

@@ -74,6 +74,8 @@ pub enum Simulated {
     Small,
     /// The smallest that meets the required multiples.
     Aligned,
+    /// The wide required shape, of which only the first and the last work group are run.
+    Corners,
     /// A little more than one work group.
     Ragged,
 }
@@ -119,6 +121,7 @@ impl Spans {
     pub(super) fn simulated_plane(&self, size: Simulated) -> (u32, u32) {
         match size {
             Simulated::Aligned => (self.at_least("w", 1), self.at_least("h", 1)),
+            Simulated::Corners => self.wide_and_tall()[0],
             Simulated::Ragged => (self.of("w") + 3, self.of("h") + 1),
             Simulated::Small => {
                 let (mut w, mut h) = (2 * self.of("w"), 2 * self.of("h"));

@@ -60,6 +60,10 @@ pub fn render_fault(language: Language, context: &Context) -> String {
     )
 }
 
+pub fn render_cancelled(language: Language, context: &Context) -> String {
+    format!("➖ **{}**\n\n{}", say!(language, "status-cancelled"), footer(language, &[], context))
+}
+
 fn table(report: &Report) -> String {
     let line = |cells: &[String]| format!("| {} |\n", cells.join(" | "));
     let mut table = line(&header(report.language)) + "|---|---|--:|--:|--:|---|\n";

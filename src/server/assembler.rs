@@ -54,16 +54,20 @@ async fn plan(store: &Store, run: RunId) -> Result<()> {
 }
 
 async fn collect(store: &Store, run: RunId) -> Result<()> {
+    let Snapshot { assignment, seed, .. } = store.snapshot(run).await?;
     let (mut ended, mut results, mut fault) = (Vec::new(), Vec::new(), None);
     for (job, outcome) in store.job_outcomes(run).await? {
         match outcome {
             JobOutcome::Open => continue,
             JobOutcome::Done(result) => results.push(result),
-            JobOutcome::Failed(why) => fault = Some(why),
+            JobOutcome::Failed(job, why) => match job.fallback(&assignment) {
+                Some(result) => results.push(result),
+                None => fault = Some(why),
+            },
         }
         ended.push(job);
     }
-    let Snapshot { assignment, seed, .. } = store.snapshot(run).await?;
+
     let report = grade::assemble(&assignment, seed, &store.settled_tasks(run).await?, &results);
     let progress =
         fault.map(Progress::Fault).or(report.map(Progress::Report)).unwrap_or(Progress::Waiting);

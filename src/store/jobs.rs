@@ -31,7 +31,7 @@ impl Lease {
 pub enum JobOutcome {
     Open,
     Done(JobResult),
-    Failed(String),
+    Failed(Job, String),
 }
 
 fn need(api: Option<Api>) -> &'static str {
@@ -141,16 +141,20 @@ impl Store {
 
     pub async fn job_outcomes(&self, run: RunId) -> Result<Vec<(i64, JobOutcome)>> {
         let query = sqlx::query_as(
-            "SELECT id, state, result, fault FROM jobs WHERE run_id = $1 ORDER BY id",
+            "SELECT id, spec, state, result, fault FROM jobs WHERE run_id = $1 ORDER BY id",
         );
-        let outcome = |(id, state, result, fault): (
+        let outcome = |(id, spec, state, result, fault): (
             i64,
+            String,
             String,
             Option<String>,
             Option<String>,
         )| match result {
             Some(result) => Ok((id, JobOutcome::Done(serde_json::from_str(&result)?))),
-            None if state == "failed" => Ok((id, JobOutcome::Failed(fault.unwrap_or_default()))),
+            None if state == "failed" => Ok((
+                id,
+                JobOutcome::Failed(serde_json::from_str(&spec)?, fault.unwrap_or_default()),
+            )),
             None => Ok((id, JobOutcome::Open)),
         };
         query.bind(run.0).fetch_all(&self.pool).await?.into_iter().map(outcome).collect()

@@ -227,6 +227,13 @@ pub(super) async fn record(tx: &mut Transaction, run: RunId, progress: &Progress
 pub(super) async fn end(tx: &mut Transaction, run: RunId, state: RunState) -> Result<()> {
     let query = sqlx::query("UPDATE runs SET state = $1, finished_at = $2 WHERE id = $3");
     query.bind(state.name()).bind(now()).bind(run.0).execute(&mut **tx).await?;
+    // A partial report's comment would otherwise promise more for ever.
+    let query = sqlx::query(
+        "UPDATE runs SET report = NULL WHERE id = $1 AND state = 'cancelled' AND report IS NOT NULL",
+    );
+    if query.bind(run.0).execute(&mut **tx).await?.rows_affected() == 1 {
+        outbox::enqueue(tx, MessageKind::Comment, run).await?;
+    }
     let query = sqlx::query(
         "UPDATE jobs SET state = 'cancelled' WHERE run_id = $1 AND state IN ('queued', 'leased')",
     );

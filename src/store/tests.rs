@@ -120,6 +120,20 @@ async fn closing_cancels_and_a_late_push_does_not_reopen() {
 }
 
 #[tokio::test]
+async fn closing_withdraws_a_partial_report() {
+    let (store, _folder) = open().await;
+    let run = planned(&store, push("a", 1)).await;
+    store.claim("worker", API, LONG).await.unwrap().unwrap();
+    let partial =
+        Report::new(&sample::course().assignments[0], Seed::for_tests(), vec![]).into_partial();
+    store.save_progress(run, &[], &Progress::Report(partial)).await.unwrap();
+    drain(&store).await;
+    accept(&store, Observation { wants_grade: false, ..push("a", 2) }).await;
+    assert_eq!(store.run(run).await.unwrap().unwrap().report, None);
+    assert_eq!(drain(&store).await, [(MessageKind::Comment, run), (MessageKind::Status, run)]);
+}
+
+#[tokio::test]
 async fn a_graded_commit_is_never_rerolled_but_its_comment_returns() {
     let (store, _folder) = open().await;
     let first = planned(&store, push("a", 1)).await;

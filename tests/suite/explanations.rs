@@ -76,12 +76,18 @@ fn a_wrong_product_or_histogram_is_explained() {
             "",
             tiled("+= tile_a[ly][i]", "+= as_float(as_uint(tile_a[ly][i]) & ~0x1fff)"),
         )
+        .solved("mistakes_k", "matmul", "", kernel("matmul_naive", &[("i < k", "i < min(h, k)")]))
         .solved("adds", "matmul", "", tiled("] = sum", "] += sum"))
         .solved("lost", "histogram", "", counts("if (i % 2) atomic_inc(&hist[data[i]])"))
         .solved("doubled", "histogram", "", counts("atomic_add(&hist[data[i]], 2)"))
         .grade();
     assert_finds(&report, "last_tile", "The sums lack the terms 240–255 of 256 along `k`");
     assert_finds(&report, "reset", "The sums lack the terms 0–239 of 256");
+    assert_finds(
+        &report,
+        "mistakes_k",
+        "^error mismatch mistakes_k.cl The sums lack the terms 128–255",
+    );
     assert_finds(&report, "narrow", "less precise than `float` allows");
     assert_finds(&report, "adds", "right only if its output starts at zero");
     assert_finds(&report, "lost", "Counts were lost: the bins add up to 37504, not 75008");

@@ -69,6 +69,55 @@ fn a_missing_second_barrier_is_found_in_tiles_of_any_depth() {
     assert!(report["tasks"][2]["timing"].is_null() && report["tasks"][2]["points"] == 0);
 }
 
+#[test]
+fn a_race_is_found_where_the_small_shape_or_a_swap_loop_would_hide_it() {
+    let fallback = "float sum = 0.0f; if (w % 64) { for (uint i = 0; i < k; ++i) sum += a[y * k + i] * b[i * w + x]; c[y * w + x] = sum; return; }";
+    let swap = "{ volatile __local int* p = &counts[data[i]]; int old = *p;\nwhile (atomic_cmpxchg(p, old, old + 1) != old)\nold = *p; }";
+    let swapping = |fence: &str| {
+        kernel(
+            "histogram_local",
+            &[(
+                "atomic_inc(&counts[data[i]]);\n    barrier(CLK_LOCAL_MEM_FENCE);",
+                &format!("{swap}\nbarrier({fence});"),
+            )],
+        )
+    };
+    let report = Desk::new(KEYS)
+        .solved(
+            "fast_path",
+            "matmul",
+            "",
+            deep_matmul(16, "").replace("float sum = 0.0f;", fallback),
+        )
+        .solved("deepest", "matmul", "", deep_matmul(128, ""))
+        .solved(
+            "in_macro",
+            "matmul",
+            "",
+            format!(
+                "#define SYNC barrier(CLK_LOCAL_MEM_FENCE)\n{}",
+                deep_matmul(16, "").replace("barrier(CLK_LOCAL_MEM_FENCE)", "SYNC")
+            ),
+        )
+        .solved(
+            "swap",
+            "histogram",
+            "defines = { MAX_BINS = 1024 }",
+            swapping("CLK_GLOBAL_MEM_FENCE"),
+        )
+        .solved(
+            "swap_twin",
+            "histogram",
+            "defines = { MAX_BINS = 1024 }",
+            swapping("CLK_LOCAL_MEM_FENCE"),
+        )
+        .grade();
+    assert_eq!(verdicts(&report).matches("unsafe_kernel").count(), 4, "{}", verdicts(&report));
+    assert_finds(&report, "in_macro", "and in a loop another at the end of its body");
+    assert_finds(&report, "swap", "^error data_race swap.cl:16 .* reads it at line 2[12]");
+    assert_clean(&report, "swap_twin");
+}
+
 const CLASSIC_TRANSPOSE: &str = "// gpugrade: global = (w, h / 4); local = (32, 8)
     __kernel void k(__global const float* in, __global float* out, uint w, uint h) {
         __local float tile[32][33];

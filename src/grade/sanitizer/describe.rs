@@ -6,12 +6,17 @@ use regex::Regex;
 
 use super::defect::{Access, Defect, Memory, Site};
 use crate::course::RepoPath;
+use crate::grade::code::{live_code, words};
 use crate::grade::sources::Sources;
-use crate::grade::style::live_code;
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind};
 
 const MAX_PER_KIND: usize = 2;
+/// Distinct ones. Each can cost a pass over the source.
+const MAX_DEFECTS: usize = 200;
+
+static BARRIER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"barrier\s*\(([^()]*)").expect("a valid pattern"));
 
 /// Root cause first. `setting` gives the shape and the launch.
 pub fn findings(
@@ -20,13 +25,17 @@ pub fn findings(
     setting: &str,
     language: Language,
 ) -> Vec<Finding> {
-    let mut defects: Vec<&Defect> =
-        defects.iter().filter(|defect| !is_compare_and_swap_loop(defect)).collect();
+    let describer = Describer { sources, setting, language };
+    let mut defects: Vec<&Defect> = defects
+        .iter()
+        .take(MAX_DEFECTS)
+        .filter(|defect| !describer.is_swap_loop(defect, defects))
+        .collect();
     // Each of the other kinds leaves values unset, so then this one says nothing new.
     if defects.iter().any(|defect| defect.kind() != FindingKind::Uninitialized) {
         defects.retain(|defect| defect.kind() != FindingKind::Uninitialized);
     }
-    let describer = Describer { sources, setting, language };
+
     let mut findings = Vec::new();
     for kind in Defect::KINDS {
         let mut of_kind: Vec<Finding> = Vec::new();
@@ -45,11 +54,6 @@ pub fn findings(
         findings.append(&mut of_kind);
     }
     findings
-}
-
-/// Such a loop opens with a plain read, whose value the swap then verifies.
-fn is_compare_and_swap_loop(defect: &Defect) -> bool {
-    matches!(defect, Defect::Race { sites: [swap, read], .. } if (swap.access, read.access) == (Access::CompareAndSwap, Access::Read))
 }
 
 struct Describer<'a> {
@@ -96,6 +100,43 @@ impl Describer<'_> {
         Finding::error(defect.kind(), message).at(&file, line).with_detail(Some(detail))
     }
 
+    /// A compare-and-swap loop gets its old value from a plain read, which the swap then verifies.
+    /// A read further down is a race after all, unless it could be the one that feeds the loop.
+    fn is_swap_loop(&self, defect: &Defect, all: &[Defect]) -> bool {
+        let Some([swap, read]) = swap_and_read(defect) else { return false };
+        let (Some((file, swap_line)), Some((read_file, read_line))) =
+            (self.place(swap), self.place(read))
+        else {
+            return true;
+        };
+        if file != read_file || read_line <= swap_line {
+            return true;
+        }
+        let lines = self.sources.text(&file).lines().skip((swap_line as usize).saturating_sub(1));
+        let lines: Vec<&str> = lines.take((read_line - swap_line) as usize + 1).collect();
+        let (Some(swap_text), Some(read_text)) = (lines.first(), lines.last()) else { return true };
+        let assigned = read_text.split_once('=').map_or("", |(target, _)| target);
+        let is_swapped = |name: &str| name != "int" && words(swap_text).any(|word| word == name);
+        let is_reread = !assigned.contains(['[', '(']) && words(assigned).take(8).any(is_swapped);
+        let is_in_helper = lines.iter().flat_map(|line| words(line)).any(is_kernel_keyword);
+        let reads_for_itself = all
+            .iter()
+            .filter_map(swap_and_read)
+            .any(|[other, read]| other == swap && read.place <= swap.place);
+        is_reread || (is_in_helper && !reads_for_itself)
+    }
+
+    /// Whether a macro, a helper or an `#if` could hold a barrier that the kernel's lines don't show.
+    fn has_hidden_barrier(&self) -> bool {
+        let code = live_code(self.sources.main_text());
+        let in_kernels = code.iter().skip_while(|line| !words(line).any(is_kernel_keyword));
+        let plain: usize = in_kernels
+            .filter(|line| !line.contains('#'))
+            .map(|line| BARRIER.find_iter(line).count())
+            .sum();
+        plain < self.sources.texts().map(|text| BARRIER.find_iter(text).count()).sum()
+    }
+
     fn place(&self, site: &Site) -> Option<Place> {
         let (file, line) = site.place.as_ref()?;
         Some((self.sources.identify(file)?, *line))
@@ -131,6 +172,13 @@ impl Describer<'_> {
             ([Some((file, x)), Some((other, y))], _) if file == other => {
                 let (earlier, later) = (*x.min(y), *x.max(y));
                 match barriers(self.sources.text(file), earlier, later) {
+                    between if between.is_empty() && self.has_hidden_barrier() => say!(
+                        language,
+                        "mend-both-barriers",
+                        fence = fence,
+                        earlier = earlier,
+                        later = later
+                    ),
                     between if between.is_empty() => say!(
                         language,
                         "mend-barrier-between",
@@ -151,22 +199,26 @@ impl Describer<'_> {
                     ),
                 }
             }
-            _ => say!(
-                language,
-                "mend-barrier-between",
-                fence = fence,
-                earlier = first,
-                later = second
-            ),
+            _ => {
+                say!(language, "mend-both-barriers", fence = fence, earlier = first, later = second)
+            }
         };
         format!("{race} {mend}")
     }
 }
 
+fn swap_and_read(defect: &Defect) -> Option<&[Site; 2]> {
+    let Defect::Race { sites, .. } = defect else { return None };
+    (sites.each_ref().map(|site| site.access) == [Access::CompareAndSwap, Access::Read])
+        .then_some(sites)
+}
+
+fn is_kernel_keyword(word: &str) -> bool {
+    matches!(word, "kernel" | "__kernel")
+}
+
 /// The flags of each barrier from one line to another.
 fn barriers(source: &str, from: u32, to: u32) -> Vec<String> {
-    static BARRIER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"barrier\s*\(([^)]*)\)").expect("a valid pattern"));
     let lines = (1..).zip(live_code(source)).filter(|(line, _)| (from..to).contains(line));
     lines.filter_map(|(_, code)| Some(BARRIER.captures(&code)?[1].trim().to_owned())).collect()
 }

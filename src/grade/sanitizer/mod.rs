@@ -17,7 +17,7 @@ use crate::messages::{Language, say};
 use crate::problem::Simulated;
 use crate::report::{Finding, FindingKind};
 use defect::Defect;
-use oclgrind::Options;
+
 use simulation::{Gap, Simulation, Simulator};
 
 /// What the sanitizers have to add to one task's report.
@@ -25,6 +25,7 @@ use simulation::{Gap, Simulation, Simulator};
 pub struct Sanitized {
     pub task: String,
     pub findings: Vec<Finding>,
+    pub ragged_advice: Option<Finding>,
     pub unchecked: Vec<FindingKind>,
     /// Why something is unchecked.
     pub excuse: Option<Finding>,
@@ -51,22 +52,25 @@ pub fn sanitize(
     let simulator = Simulator { grading, station, subject: &subject, program: &program };
     let mut examination = Examination { simulator, uninitialized: true };
 
-    let (mut findings, mut gap) = examination.required_shapes()?;
-    if findings.is_empty() && gap.is_none() && grading.assignment.ragged != Ragged::Off {
-        let ragged = examination.run(Simulated::Ragged, false)?;
-        match grading.assignment.ragged {
-            Ragged::Required => (findings, gap) = (ragged.findings, ragged.gap),
-            _ => result.findings.extend(
-                ragged.findings.into_iter().next().map(|finding| finding.on_ragged_shape(language)),
-            ),
-        }
+    let weigh = |findings: Vec<Finding>| {
+        findings.into_iter().map(|finding| finding.weighed(&grading.assignment.severities))
+    };
+    let (findings, mut gap) = examination.required_shapes()?;
+    result.findings.extend(weigh(findings));
+    let has_error = result.findings.iter().any(Finding::is_error);
+    if grading.assignment.ragged == Ragged::Required && !has_error && gap.is_none() {
+        let ragged = examination.run(Simulated::Ragged)?;
+        result.findings.extend(weigh(ragged.findings));
+        gap = ragged.gap;
     }
-    result.findings.extend(
-        findings.into_iter().map(|finding| finding.weighed(&grading.assignment.severities)),
-    );
+    let has_checked_uninitialized = examination.uninitialized;
+    if grading.assignment.ragged == Ragged::Advice && result.findings.is_empty() && gap.is_none() {
+        let first = examination.run(Simulated::Ragged)?.findings.into_iter().next();
+        result.ragged_advice = first.map(|finding| finding.on_ragged_shape(language));
+    }
     match gap {
         Some(gap) => result.leave_unchecked(&Defect::KINDS, gap, language),
-        None if !examination.uninitialized => {
+        None if !has_checked_uninitialized => {
             result.leave_unchecked(&[FindingKind::Uninitialized], Gap::Crashed, language)
         }
         None => {}
@@ -75,6 +79,13 @@ pub fn sanitize(
 }
 
 impl Sanitized {
+    /// For a task whose sanitizers could not be run at all.
+    pub fn given_up(attempt: &Attempt, language: Language) -> Self {
+        let mut result = Self { task: attempt.task.clone(), ..Self::default() };
+        result.leave_unchecked(&Defect::KINDS, Gap::Crashed, language);
+        result
+    }
+
     fn leave_unchecked(&mut self, kinds: &[FindingKind], gap: Gap, language: Language) {
         let why = match gap {
             Gap::NotInstalled => say!(language, "gap-not-installed"),
@@ -97,45 +108,37 @@ struct Examination<'a> {
 
 impl Examination<'_> {
     /// A kernel's tile may be larger than the small shape, so what that shows has to recur on an
-    /// aligned one. Its first and last work groups are usually enough, and much quicker.
+    /// aligned one. The corners are usually enough for that, and they also reach any path that a
+    /// kernel keeps for aligned sizes.
     fn required_shapes(&mut self) -> Result<(Vec<Finding>, Option<Gap>), Fault> {
-        let small = self.run(Simulated::Small, false)?;
-        let is_telling = small.is_output_right || small.gap.is_some();
-        if small.is_aligned || (small.findings.is_empty() && is_telling) {
+        let small = self.run(Simulated::Small)?;
+        if small.is_aligned || (small.findings.is_empty() && small.gap.is_some()) {
             return Ok((small.findings, small.gap));
         }
-        let recurs_in = |other: &Simulation| {
-            small.findings.iter().all(|x| other.findings.iter().any(|y| x.kind == y.kind))
-        };
-        let corners = self.run(Simulated::Aligned, true)?;
-        if recurs_in(&corners) {
+        let corners = self.run(Simulated::Corners)?;
+        if small.findings.iter().all(|x| corners.findings.iter().any(|y| x.kind == y.kind)) {
             return Ok((corners.findings, corners.gap));
         }
-        let whole = self.run(Simulated::Aligned, false)?;
-        let findings = if whole.findings.is_empty() { corners.findings } else { whole.findings };
-        // Where every access was in bounds, too small a shape can't have caused a race.
+        let whole = self.run(Simulated::Aligned)?;
+        let mut findings = whole.findings;
+        let is_new = |x: &Finding| findings.iter().all(|y| x.kind != y.kind);
+        findings.extend(corners.findings.into_iter().filter(is_new).collect::<Vec<_>>());
+        // Where every access was in bounds, too small a shape is unlikely to have caused a race.
         let has_only_races =
             small.findings.iter().all(|finding| finding.kind == FindingKind::DataRace);
         let is_undecided = findings.is_empty() && whole.gap.is_some();
-        Ok((if is_undecided && has_only_races { small.findings } else { findings }, whole.gap))
+        Ok((
+            if is_undecided && has_only_races { small.findings } else { findings },
+            whole.gap.or(corners.gap),
+        ))
     }
 
-    fn run(
-        &mut self,
-        size: Simulated,
-        only_first_and_last_group: bool,
-    ) -> Result<Simulation, Fault> {
-        let simulation = self
-            .simulator
-            .run(size, Options { uninitialized: self.uninitialized, only_first_and_last_group })?;
-        if self.uninitialized && simulation.gap == Some(Gap::Crashed) {
-            let again = self
-                .simulator
-                .run(size, Options { uninitialized: false, only_first_and_last_group })?;
-            self.uninitialized = size == Simulated::Ragged
-                && self.simulator.grading.assignment.ragged != Ragged::Required;
-            return Ok(again);
+    fn run(&mut self, size: Simulated) -> Result<Simulation, Fault> {
+        let simulation = self.simulator.run(size, self.uninitialized)?;
+        if !self.uninitialized || simulation.gap != Some(Gap::Crashed) {
+            return Ok(simulation);
         }
-        Ok(simulation)
+        self.uninitialized = false;
+        self.simulator.run(size, false)
     }
 }

@@ -33,7 +33,8 @@ pub struct Simulation {
     /// What was found until its end, or until the gap.
     pub findings: Vec<Finding>,
     pub gap: Option<Gap>,
-    pub is_output_right: bool,
+
+    /// Its shape meets the required multiples, whatever size was asked for.
     pub is_aligned: bool,
 }
 
@@ -46,7 +47,9 @@ pub struct Simulator<'a> {
 
 impl Simulator<'_> {
     /// Only the sandbox's failure to start is a fault. Anything later is a gap.
-    pub fn run(&self, size: Simulated, options: Options) -> Result<Simulation, Fault> {
+    pub fn run(&self, size: Simulated, uninitialized: bool) -> Result<Simulation, Fault> {
+        let options =
+            Options { uninitialized, only_first_and_last_group: size == Simulated::Corners };
         let (subject, limits) = (self.subject, self.grading.assignment.limits);
         let station = Station { device: oclgrind::device(self.program), ..self.station.clone() };
         let setup = Setup {
@@ -67,7 +70,7 @@ impl Simulator<'_> {
             setting = trial.setting();
             trial.upload(&mut session)?;
             trial.run(&mut session, limits.sanitize)?;
-            simulation.is_output_right = trial.inspect(&mut session)?.is_right();
+
             session.close()
         });
         let log = oclgrind::parse(&session.into_output());
