@@ -12,6 +12,7 @@ mod explain;
 mod gate;
 mod hearing;
 mod judge;
+mod lanes;
 mod plan;
 mod probe;
 mod sanitizer;
@@ -111,5 +112,5 @@ pub fn run_jobs(
     grading: &Grading,
     station: &Station,
 ) -> Result<Vec<JobResult>, Fault> {
-    schedule::in_lanes(jobs, jobs.len(), |job| run_job(job, grading, station)).into_iter().collect()
+    lanes::in_lanes(jobs, jobs.len(), |job| run_job(job, grading, station)).into_iter().collect()
 }

@@ -1,11 +1,9 @@
 //! The order in which the tasks of one job use their device.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
-
 use super::gate::Gate;
 use super::hearing::FULL_SCALE_MEMORY;
 use super::judge::{Judge, add_remarks};
+use super::lanes::{cores, in_lanes};
 use super::sanitizer::{Sanitized, sanitize};
 use super::{Attempt, Fault, Grading, Station, control, style};
 use crate::course::Ragged;
@@ -59,41 +57,15 @@ pub fn judge_all(
     Ok(reports)
 }
 
-/// On half of the cores, because the device's job runs beside it.
+/// Leaves a quarter of the cores, and at least one, to the device's job, which runs beside it.
 pub fn sanitize_all(
     attempts: &[Attempt],
     grading: &Grading,
     station: &Station,
 ) -> Result<Vec<Sanitized>, Fault> {
-    in_lanes(attempts, cores().div_ceil(2).min(attempts.len()), |attempt| {
-        sanitize(attempt, grading, station)
-    })
-    .into_iter()
-    .collect()
-}
-
-fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// Maps `items` in order on a few threads. Not rayon's: these wait, and the oracles need those.
-pub fn in_lanes<T: Sync, R: Send>(
-    items: &[T],
-    lanes: usize,
-    work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let lane = || {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
-    };
-    let mut results: Vec<(usize, R)> = thread::scope(|scope| {
-        let lanes: Vec<_> = (0..lanes).map(|_| scope.spawn(lane)).collect();
-        let finish = |lane: thread::ScopedJoinHandle<_>| {
-            lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        lanes.into_iter().flat_map::<Vec<_>, _>(finish).collect()
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
+    let ours = (cores() * 3 / 4).max(1);
+    let lanes = attempts.len().clamp(1, ours.div_ceil(3));
+    in_lanes(attempts, lanes, |attempt| sanitize(attempt, grading, station, ours.div_ceil(lanes)))
+        .into_iter()
+        .collect()
 }

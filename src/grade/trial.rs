@@ -163,7 +163,11 @@ impl<'a> Trial<'a> {
     }
 
     fn situate<T>(&self, result: Result<T, Halt>) -> Result<T, Halt> {
-        result
-            .map_err(|halt| halt.map_findings(|finding| self.error(finding.kind, finding.message)))
+        let situated = |finding: Finding| match finding.kind {
+            // A limit is noticed late, perhaps during the next trial.
+            FindingKind::ResourceLimit => finding,
+            kind => self.error(kind, finding.message),
+        };
+        result.map_err(|halt| halt.map_findings(situated))
     }
 }

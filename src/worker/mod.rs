@@ -1,5 +1,7 @@
 //! Claims jobs for one device, or those that need none, one at a time, and runs them from their snapshots.
 
+mod memory;
+
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -24,6 +26,7 @@ pub struct Worker {
 impl Worker {
     /// Dropping the future stops the job in hand.
     pub async fn run(&self) {
+        memory::map_large_blocks();
         self.store.keep_doing("working", || self.step()).await;
     }
 
@@ -59,7 +62,7 @@ impl Worker {
                 progress,
             };
             let result = grade::run_job(&job, &grading, &station);
-            return_freed_memory();
+            memory::return_freed();
             Ok(result?)
         };
         tokio::task::spawn_blocking(work).await?
@@ -79,14 +82,5 @@ impl Worker {
                 Err(error) => tracing::warn!(run = %lease.run, "cannot renew the lease: {error:#}"),
             }
         }
-    }
-}
-
-/// The oracles' buffers would otherwise stay with an idle server.
-fn return_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it only releases memory that is free.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

@@ -113,7 +113,7 @@ fn ragged_shapes_count_as_the_course_says() {
         ["a passed", "a passed", "a wrong_answer"]
     );
     assert_eq!(findings(&off, "a"), "");
-    assert_finds(&advice, "a", "^advice .* no multiple of its work group");
+    assert_finds(&advice, "a", "^advice .* no multiple of the work group");
 }
 
 #[test]

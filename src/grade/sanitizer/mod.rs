@@ -11,6 +11,7 @@ pub use oclgrind::find as find_oclgrind;
 
 use super::blame::Halt;
 use super::compile::Subject;
+use super::lanes::in_lanes;
 use super::{Attempt, Fault, Grading, Station};
 use crate::course::Ragged;
 use crate::messages::{Language, say};
@@ -31,10 +32,12 @@ pub struct Sanitized {
     pub excuse: Option<Finding>,
 }
 
+/// `cores` is how many this task may keep busy.
 pub fn sanitize(
     attempt: &Attempt,
     grading: &Grading,
     station: &Station,
+    cores: usize,
 ) -> Result<Sanitized, Fault> {
     let language = grading.assignment.language;
     let mut result = Sanitized { task: attempt.task.clone(), ..Sanitized::default() };
@@ -50,7 +53,12 @@ pub fn sanitize(
     };
     (grading.progress)(&attempt.task, &say!(language, "progress-sanitizing"));
     let simulator = Simulator { grading, station, subject: &subject, program: &program };
-    let mut examination = Examination { simulator, uninitialized: true };
+    let mut examination = Examination { simulator, ready: Vec::new(), uninitialized: true };
+    let mut likely = vec![Simulated::Small, Simulated::Corners];
+    likely.extend((grading.assignment.ragged != Ragged::Off).then_some(Simulated::Ragged));
+    if cores >= likely.len() {
+        examination.run_ahead(&likely)?;
+    }
 
     let weigh = |findings: Vec<Finding>| {
         findings.into_iter().map(|finding| finding.weighed(&grading.assignment.severities))
@@ -102,7 +110,8 @@ impl Sanitized {
 
 struct Examination<'a> {
     simulator: Simulator<'a>,
-    /// Turned off once it has crashed Oclgrind.
+    ready: Vec<(Simulated, Simulation)>,
+    /// Whether every simulation so far has checked for uninitialised reads.
     uninitialized: bool,
 }
 
@@ -133,12 +142,18 @@ impl Examination<'_> {
         ))
     }
 
+    fn run_ahead(&mut self, sizes: &[Simulated]) -> Result<(), Fault> {
+        let ready = in_lanes(sizes, sizes.len(), |size| Ok((*size, self.simulator.run(*size)?)));
+        self.ready = ready.into_iter().collect::<Result<_, Fault>>()?;
+        Ok(())
+    }
+
     fn run(&mut self, size: Simulated) -> Result<Simulation, Fault> {
-        let simulation = self.simulator.run(size, self.uninitialized)?;
-        if !self.uninitialized || simulation.gap != Some(Gap::Crashed) {
-            return Ok(simulation);
-        }
-        self.uninitialized = false;
-        self.simulator.run(size, false)
+        let simulation = match self.ready.iter().position(|(ready, _)| *ready == size) {
+            Some(index) => self.ready.swap_remove(index).1,
+            None => self.simulator.run(size)?,
+        };
+        self.uninitialized &= !simulation.skips_uninitialized;
+        Ok(simulation)
     }
 }

@@ -33,6 +33,8 @@ pub struct Simulation {
     /// What was found until its end, or until the gap.
     pub findings: Vec<Finding>,
     pub gap: Option<Gap>,
+    /// It got this far only without the check for uninitialised reads.
+    pub skips_uninitialized: bool,
 
     /// Its shape meets the required multiples, whatever size was asked for.
     pub is_aligned: bool,
@@ -47,7 +49,16 @@ pub struct Simulator<'a> {
 
 impl Simulator<'_> {
     /// Only the sandbox's failure to start is a fault. Anything later is a gap.
-    pub fn run(&self, size: Simulated, uninitialized: bool) -> Result<Simulation, Fault> {
+    pub fn run(&self, size: Simulated) -> Result<Simulation, Fault> {
+        match self.attempt(size, true)? {
+            Simulation { gap: Some(Gap::Crashed), .. } => {
+                Ok(Simulation { skips_uninitialized: true, ..self.attempt(size, false)? })
+            }
+            simulation => Ok(simulation),
+        }
+    }
+
+    fn attempt(&self, size: Simulated, uninitialized: bool) -> Result<Simulation, Fault> {
         let options =
             Options { uninitialized, only_first_and_last_group: size == Simulated::Corners };
         let (subject, limits) = (self.subject, self.grading.assignment.limits);
