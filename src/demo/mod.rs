@@ -67,11 +67,19 @@ impl Classroom {
         }
     }
 
-    /// Waits until a commit's status is final, which follows its comment, and returns that.
+    /// Waits until both a commit's status and its comment are final, and returns the comment.
     pub async fn final_comment(&self, pr: i64, sha: &str) -> Result<String> {
         let find = |forge: &ForgeState| {
-            forge.status_of(sha).filter(|status| status.state != "pending")?;
-            forge.bot_comments(pr).into_iter().find(|body| body.contains(sha))
+            let icon = match forge.status_of(sha)?.state.as_str() {
+                "success" => '✅',
+                "failure" => '❌',
+                "error" => '⏳',
+                _ => return None,
+            };
+            forge
+                .bot_comments(pr)
+                .into_iter()
+                .find(|body| body.starts_with(icon) && body.contains(sha))
         };
         self.wait_for(Duration::from_secs(300), find).await
     }

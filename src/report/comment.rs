@@ -35,7 +35,9 @@ pub fn render(report: &Report, context: &Context) -> String {
     }
 
     let left_out = format!("{}\n\n", say!(language, "comment-left-out"));
-    let failures = report.tasks.iter().filter_map(|task| causes(task, language));
+    let (missing, attempted): (Vec<_>, Vec<_>) =
+        report.tasks.iter().partition(|task| task.verdict == Verdict::Missing);
+    let failures = attempted.into_iter().chain(missing).filter_map(|task| causes(task, language));
     let advice = report.tasks.iter().filter_map(|task| advice(task, language));
     for section in failures.chain(advice) {
         if comment.len() + section.len() + left_out.len() + footer.len() > MAX_BYTES {

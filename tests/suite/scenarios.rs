@@ -16,7 +16,7 @@ async fn the_sample_solutions_pass_and_the_templates_are_missing() {
     let comment = scenario.comment(1, &solved).await;
     assert_comment("passed", &comment);
     assert!(comment.contains("w=384 h=128 k=256; global = (384, 128); local = (16, 16): passed"));
-    assert_comment("missing", &scenario.comment(2, &untouched).await.replace("Run 2", "Run [id]"));
+    assert_comment("missing", &scenario.comment(2, &untouched).await);
     assert_eq!([scenario.status(&solved), scenario.status(&untouched)], ["success", "failure"]);
 }
 
@@ -113,7 +113,12 @@ async fn each_limit_of_the_sandbox_is_a_verdict() {
     let scenario = Scenario::start(&course(limits, &tasks)).await;
     let sha =
         scenario.submit(1, &files.each_ref().map(|(file, text)| (*file, text.as_str()))).await;
-    assert_comment("limits", &scenario.comment(1, &sha).await);
+    let comment = scenario.comment(1, &sha).await;
+    assert_comment("limits", &comment);
+    assert!(
+        comment.contains("<details><summary>Log of <code>output</code></summary>\n\n```text\n")
+    );
+    assert!(comment.contains("\n@sample-teacher ''' 1\n") && comment.contains(" B …]\n"));
 }
 
 #[tokio::test]

@@ -176,6 +176,7 @@ impl Scenario {
 }
 
 /// Compares with a snapshot, apart from what depends on the seed, the machine or the driver.
+/// That includes the logs, since a killed runner may or may not get to say something.
 pub fn assert_comment(name: &str, comment: &str) {
     let filters = vec![
         (r"`[0-9a-f]{40}`", "`[commit]`"),
@@ -185,7 +186,7 @@ pub fn assert_comment(name: &str, comment: &str) {
         (r"(expected|got) -?\d[\d.e-]*\d", "$1 [value]"),
         (r"allows \d+ work items, and sides of `.*?`", "allows [size]"),
         (r"(but this device has) [\d.]+ \wiB", "$1 [size]"),
-        (r"(?s)```text\n[^`]*?```\n\n</details>", "[log]\n</details>"),
+        (r"(?s)\n<details>.*</details>\n", ""),
     ];
     insta::with_settings!({filters => filters, snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(name, comment);
