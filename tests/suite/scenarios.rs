@@ -118,7 +118,9 @@ async fn each_limit_of_the_sandbox_is_a_verdict() {
     assert!(
         comment.contains("<details><summary>Log of <code>output</code></summary>\n\n```text\n")
     );
-    assert!(comment.contains("\n@sample-teacher ''' 1\n") && comment.contains(" B …]\n"));
+    // Which work groups print first is up to the driver's threads.
+    assert!(comment.matches("\n@sample-teacher ''' ").count() > 1000, "the flood is in the log");
+    assert!(comment.contains(" B …]\n"), "the log's middle is cut");
 }
 
 #[tokio::test]
