@@ -1,19 +1,22 @@
 //! Measures the time from a webhook to its comment, and the idle server's memory.
 //!
-//! `cargo bench --bench latency -- [--rounds N] [--device SPEC] [--program PATH]`
+//! `cargo bench --bench latency -- [--rounds N] [--api API] [--device SPEC] [--program PATH]`
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use gpugrade::course::sample;
+use gpugrade::course::{Api, sample};
 use gpugrade::demo::{Classroom, RunningServer};
 
 #[derive(Parser)]
 struct Args {
     #[arg(long, default_value_t = 5)]
     rounds: i64,
+    /// Whose sample solutions are submitted
+    #[arg(long, default_value = "opencl", value_parser = |name: &str| Api::named(name).ok_or("no such API"))]
+    api: Api,
     #[arg(long)]
     device: Option<String>,
     /// Another build of gpugrade to measure
@@ -32,12 +35,16 @@ async fn main() -> Result<()> {
     let args = Args::parse();
     let variants = [
         ("transpose and matmul", 4, true),
+        ("transpose and matmul, without sanitizers", 4, false),
         ("all six tasks", 6, true),
-        ("all six, without sanitizers", 6, false),
     ];
     for (label, tasks, sanitize) in variants {
-        let tables: Vec<&str> =
-            sample::COURSE_FILE.split("[[assignment.task]]").take(1 + tasks).collect();
+        let first: String = sample::COURSE_FILE.split_inclusive("[[assignment]]").take(2).collect();
+        let tables: Vec<&str> = first
+            .trim_end_matches("[[assignment]]")
+            .split("[[assignment.task]]")
+            .take(1 + tasks)
+            .collect();
         let course = tables
             .join("[[assignment.task]]")
             .replace("[[assignment]]", &format!("[[assignment]]\nsanitize = {sanitize}"));
@@ -51,9 +58,13 @@ async fn main() -> Result<()> {
 
         let mut laps = Vec::new();
         for pr in 1..=args.rounds {
-            laps.push(measure(&classroom, &server, pr).await?);
+            laps.push(measure(&classroom, &server, args.api, pr).await?);
         }
         println!("{label}");
+        println!(
+            "  first pull request, which measures the references too: {:.2} s",
+            laps.first().map_or(0.0, |lap| lap.1)
+        );
         let (first, last) = laps.into_iter().unzip();
         println!(
             "  {}",
@@ -73,9 +84,16 @@ async fn main() -> Result<()> {
 }
 
 /// Seconds until there is a comment, and until it no longer waits for the sanitizers.
-async fn measure(classroom: &Classroom, server: &RunningServer, pr: i64) -> Result<(f64, f64)> {
-    let solutions: Vec<_> =
-        sample::KERNELS.iter().map(|kernel| (kernel.file, kernel.solution.as_bytes())).collect();
+async fn measure(
+    classroom: &Classroom,
+    server: &RunningServer,
+    api: Api,
+    pr: i64,
+) -> Result<(f64, f64)> {
+    let solutions: Vec<_> = sample::kernels_in(api)
+        .iter()
+        .map(|kernel| (kernel.file, kernel.solution.as_bytes()))
+        .collect();
     let sha = classroom.repository.push(pr, &solutions)?;
     let event = classroom.repository.event("opened", pr, &sha)?;
     let started = Instant::now();

@@ -18,6 +18,9 @@ verdict-timeout = time-out
 verdict-resource-limit = resource limit
 verdict-missing = not attempted
 verdict-unjudged = not judged
+verdict-optional = { $verdict } (optional)
+rate-share = { $rate }, { $percent }% of the reference
+rate-flagged = { $rate }, flagged
 
 column-task = Task
 column-verdict = Verdict
@@ -37,6 +40,7 @@ comment-call-staff = { $staff }: this submission needs a person.
 terminal-log = log
 progress-compiling = compiling
 progress-sanitizing = checking for races and memory errors
+progress-reference = measuring the reference kernel
 status-queued = Waiting for the grader
 status-overtaken = Not graded: a newer push overtook it
 status-cancelled = Not graded: the pull request was closed or withdrawn
@@ -51,6 +55,7 @@ source-too-large = This file is larger than { $mebibytes } MiB.
 source-too-many = This file includes more than { $limit } others.
 submission-too-large = The commit holds more than { $files } files or { $mebibytes } MiB. Remove build output and data from it, and push again.
 unsupported-api = No device here runs { $api }, so the mark waits for staff.
+unsupported-device = No device here runs { $api } and matches `{ $device }`, so the mark waits for staff.
 unsupported-extension = The kernel needs `{ $extension }`, which this device lacks, so the mark waits for staff.
 unsupported-launch = The task's own launch can't be used here, so the mark waits for staff. { $why }
 unsupported-program = This grader runs no program tasks, so the mark waits for staff.
@@ -72,8 +77,9 @@ launch-unknown-name = The launch uses `{ $name }`, but only numbers and `{ $know
 launch-repeated = The launch gives `{ $half }` twice.
 launch-too-many-dimensions = A launch has at most three dimensions.
 launch-bad-local = Each side of `local` must be a constant from 1 to { $limit }.
-launch-conflicts = The launch comment's `local` differs from the kernel's `reqd_work_group_size{ $required }`. Remove one of them.
+launch-conflicts = The launch comment's `local` differs from the size that the kernel declares, `{ $required }`. Remove one of them.
 launch-bad-global = For `{ $shape }`, the launch's `global` is not a size from 1 to 2³² − 1.
+launch-bad-shared = For `{ $shape }`, the launch's `shared` is not a number of bytes from 0 to 2³² − 1.
 launch-covers-too-much = With this launch, the smallest input that fills whole work groups is too large to check. Let a work group cover fewer elements, ideally a power of two.
 launch-suggestion = The kernel seems to expect another launch: with this one it is right on the small shapes. Put the comment above the kernel, in place of any other.
 
@@ -92,6 +98,8 @@ limit-disk = The task filled its { $limit } of disk space.
 limit-processes = The task started more than { $limit } processes or threads.
 limit-output = The task printed more than { $limit }. Remove `printf` from the kernel.
 limit-work-group = A work group of `{ $group }` is too large: this device allows { $limit } work items, and sides of `{ $sides }`.
+limit-kernel-work-group = A work group of `{ $group }` is too large for this kernel: its registers or its `__launch_bounds__` allow { $limit } threads. Choose another with a comment such as `// gpugrade: local = (16, 8)`.
+limit-groups = For `{ $shape }`, the launch has `{ $groups }` work groups, but this device allows `{ $limit }`. Make the work group larger.
 limit-local-memory = The kernel uses { $used } of local memory, but this device has { $limit }.
 
 ## Checking
@@ -135,6 +143,7 @@ pattern-counts-added = Too much was counted: the bins add up to { $counted }, no
 
 defect-divergence = Only some work items of a group reach this barrier, but all must. Move it out of the branch, and don't return before it.
 defect-uninitialized = This line uses a value that was never set. Local memory and variables don't start at zero.
+defect-misaligned = This line uses an address that is no multiple of its type's size, as when a `float4` is read at any index.
 defect-out-of-bounds =
     This line { $access ->
         [read] reads
@@ -152,11 +161,11 @@ defect-race =
         [write] writes
        *[other] uses
     } it at line { $second }.
-mend-barrier-between = Put `barrier({ $fence })` between lines { $earlier } and { $later }.
-mend-second-barrier = The barrier between them is not enough: in a loop, a fast work item is back at line { $earlier } while a slow one is still at line { $later }. Put a second `barrier({ $fence })` at the end of the loop's body.
-mend-both-barriers = A `barrier({ $fence })` must stand between lines { $earlier } and { $later }, and in a loop another at the end of its body.
+mend-barrier-between = Put `{ $barrier }` between lines { $earlier } and { $later }.
+mend-second-barrier = The barrier between them is not enough: in a loop, a fast work item is back at line { $earlier } while a slow one is still at line { $later }. Put a second `{ $barrier }` at the end of the loop's body.
+mend-both-barriers = A `{ $barrier }` must stand between lines { $earlier } and { $later }, and in a loop another at the end of its body.
 mend-fence = The barrier between them must be given `{ $fence }`.
-mend-atomic = If several work items update one element, use an atomic such as `atomic_add`. If not, check the index.
+mend-atomic = If several work items update one element, use an atomic such as `{ $atomic }`. If not, check the index.
 mend-own-element = Give each work item an element of its own, or use an atomic.
 mend-across-groups = They are in different work groups, which no barrier can order. Use atomics, or give each group elements of its own.
 unchecked =
@@ -164,11 +173,12 @@ unchecked =
         [1] Uninitialised reads were
        *[other] Data races, out-of-bounds accesses, barrier divergence and uninitialised reads were
     } not fully checked, because { $why }. This is the grader's limit, and staff can see it.
-gap-not-installed = Oclgrind is not installed
-gap-cannot-compile = Oclgrind can't compile this kernel
-gap-timed-out = Oclgrind ran out of time
-gap-overflowed = Oclgrind met a limit on its output or memory
-gap-crashed = Oclgrind crashed, or lacks a function that the kernel uses
+gap-not-installed = { $tool } is not installed
+gap-cannot-compile = { $tool } can't compile this kernel
+gap-timed-out = { $tool } ran out of time
+gap-overflowed = { $tool } met a limit on its output or memory
+gap-crashed = { $tool } crashed, or lacks a function that the kernel uses
+gap-no-sanitizer = there is no sanitizer for Vulkan
 
 ## Speed
 
@@ -176,3 +186,10 @@ style-local-memory = The output is right, but this task requires local memory, a
 style-small-work-group = A work group of `{ $group }` leaves { $idle } of a warp's { $warp } lanes idle. Try 256 work items, such as 16×16.
 style-double = This line computes in double precision, which most GPUs run many times slower. Use `float`, and end literals with `f`, as in `0.5f`.
 style-no-speedup = This variant should be the faster one, but reaches { $percent }% of the rate of `{ $other }`. Look for uncoalesced accesses and bank conflicts.
+style-shared-unsized = Nothing says how large the kernel's `extern __shared__` array is, so it got all there is by default, which can slow it. Give its size in bytes, as in `// gpugrade: shared = 4096`.
+timing-relapse = The output was wrong after timed launch { $launch }. Inputs change between launches, so each must work out all of its output anew.
+timing-against-clock = The device's time disagrees with the grader's own clock, which saw { $seen } ms a launch. It earns no speed points.
+timing-against-limit = The rate is beyond this device, whose limit is { $limit }. It earns no speed points.
+speed-next-tier = At { $rate }, the bonus for speed would be { $points }.
+speed-other-device = Speed earns a bonus only on a device that matches `{ $device }`, and this one doesn't.
+speed-other-shape = The kernel could be timed only on a smaller shape than usual, where speed earns no bonus.

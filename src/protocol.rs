@@ -9,27 +9,38 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::course::Api;
 use crate::launch::Launch;
+
+/// The variables that tell the runner where its compilers' parts are.
+pub const CUDA_INCLUDE: &str = "GPUGRADE_CUDA_INCLUDE";
+pub const GLSLC: &str = "GPUGRADE_GLSLC";
 
 const MAX_MESSAGE_BYTES: u32 = 1 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
-    Open(DeviceId),
+    Open(Api, DeviceId),
     Compile(Compile),
-    /// Replaces any buffer of that name. Kernels see `words`; a `Range` includes both guards.
+    /// Replaces any buffer of that name. Kernels see `words`; a start counts from the first guard.
     Allocate {
         buffer: String,
         words: usize,
         guard: usize,
     },
-    Fill(Range, u32),
-    Write(Range),
-    Read(Range),
+    Fill {
+        buffer: String,
+        start: usize,
+        words: usize,
+        word: u32,
+    },
+    Write(Runs),
+    Read(Runs),
     /// Answered twice: `Started`, and then `Finished`.
     Launch {
         arguments: Vec<Argument>,
         launch: Launch,
+        cache: Cache,
     },
 }
 
@@ -48,11 +59,19 @@ pub enum Reply {
     Failed(String),
 }
 
+/// Stretches of one buffer, each `words` long.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Range {
+pub struct Runs {
     pub buffer: String,
-    pub start: usize,
+    pub starts: Vec<usize>,
     pub words: usize,
+}
+
+/// The state of the device's caches when a kernel starts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cache {
+    AsLeft,
+    Cold,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,33 +80,56 @@ pub enum Argument {
     Uint(u32),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Compile {
     /// Paths are those inside the sandbox.
     pub source: String,
     pub include_dirs: Vec<String>,
     pub defines: Vec<(String, String)>,
+    /// For CUDA: each name that an `#include` finds in memory, and the file with its text.
+    pub headers: Vec<(String, String)>,
     pub kernel: String,
+    /// For CUDA: the kernel as its host code launches it, as in `multiply<16>`.
+    pub instance: Option<String>,
+}
+
+impl Compile {
+    /// The source is included rather than pasted, so that the compiler itself resolves relative
+    /// includes and names the student's files and lines.
+    pub fn unit(&self) -> String {
+        let defines = self.defines.iter().map(|(name, value)| format!("#define {name} {value}\n"));
+        format!("{}#include \"{}\"\n", defines.collect::<String>(), self.source)
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Compiled {
     Kernel(KernelFacts),
     Errors,
-    NoSuchKernel { found: Vec<String> },
+    NoSuchKernel {
+        found: Vec<String>,
+    },
+    /// The device or its compiler lacks this feature.
+    Lacks(String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct KernelFacts {
     pub parameters: Vec<ParameterKind>,
     pub required_work_group: Option<[u32; 3]>,
+    /// If its registers or its `__launch_bounds__` allow less than the device does.
+    pub max_work_group: Option<u64>,
     pub local_memory: u64,
+    /// It has an `extern __shared__` array, which the launch gives a size.
+    pub has_dynamic_local_memory: bool,
+    /// Known only for CUDA.
+    pub may_synchronize: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ParameterKind {
     Buffer,
-    /// Anything passed by value that holds 32 bits.
+    /// Anything passed by value that takes a size.
     Word,
     Other,
 }
@@ -119,14 +161,25 @@ pub struct DeviceFacts {
     pub local_memory: u64,
     pub max_work_group: u64,
     pub max_work_group_sides: Vec<u64>,
+    /// Along each axis. OpenCL has no limit.
+    pub max_groups: Vec<u64>,
     pub extensions: Vec<String>,
+    pub peak: Option<Peak>,
 }
 
-/// What `gpugrade-runner devices` prints.
+/// What no kernel can exceed on a device, by its clocks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peak {
+    pub bytes_per_second: u64,
+    pub operations_per_second: u64,
+}
+
+/// What `gpugrade-runner devices API` prints.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Inventory {
     pub version: String,
-    pub devices: Vec<DeviceFacts>,
+    /// Or why the API is not there.
+    pub devices: Result<Vec<DeviceFacts>, String>,
     /// Every shared library that the drivers loaded.
     pub libraries: Vec<PathBuf>,
 }

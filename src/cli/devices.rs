@@ -2,7 +2,7 @@ use bytesize::ByteSize;
 
 use super::host::NO_DEVICE_REMEDY;
 use super::{Failure, Status, print, print_progress};
-use crate::device::{self, Device};
+use crate::device::{self, Device, Discovery, Interface};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -12,10 +12,13 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Status, Failure> {
-    let devices = device::discover(&device::find_runner()?)?;
+    let Discovery { devices, absent } = device::discover(&device::find_runner()?)?;
     match args.json {
         true => print(&(serde_json::to_string_pretty(&devices)? + "\n"))?,
         false => print(&devices.iter().map(line).collect::<String>())?,
+    }
+    for (api, why) in absent {
+        print_progress(&format!("No {} device: {why}.", api.name()));
     }
     if devices.is_empty() {
         print_progress(&format!("No device was found. {NO_DEVICE_REMEDY}"));
@@ -23,16 +26,18 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     Ok(Status::Success)
 }
 
+/// Each further API has a line of its own, under the first.
 fn line(device: &Device) -> String {
-    let facts = &device.facts;
-    format!(
-        "{}  {}  {}  ({}, {}, driver {}, {})\n",
-        device.index,
-        device.kind_name(),
-        device.name(),
-        device.api.name(),
-        facts.id.platform,
-        facts.driver,
-        ByteSize(facts.memory).display().iec(),
-    )
+    let describe = |Interface { api, facts, .. }: &Interface| {
+        let (platform, memory) = (&facts.id.platform, ByteSize(facts.memory).display().iec());
+        format!(
+            "{}  ({}, {platform}, driver {}, {memory})\n",
+            facts.id.name,
+            api.name(),
+            facts.driver
+        )
+    };
+    let start = format!("{}  {}  ", device.index, device.kind_name());
+    let lines: Vec<String> = device.interfaces().iter().map(describe).collect();
+    start.clone() + &lines.join(&" ".repeat(start.len()))
 }

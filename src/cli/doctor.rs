@@ -5,11 +5,11 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::grade::grade_here;
-use super::host::NO_DEVICE_REMEDY;
+use super::host::{NO_DEVICE_REMEDY, user_cache};
 use super::{Failure, Status, print};
-use crate::course::{Ragged, sample};
-use crate::device;
-use crate::grade::{Folder, Grading, Station, find_oclgrind};
+use crate::course::{Api, Ragged, sample};
+use crate::device::{self, CudaToolkit, Discovery};
+use crate::grade::{Fleet, Folder, Grading, Host, find_oclgrind};
 use crate::problem::Seed;
 use crate::report::terminal;
 use crate::sandbox::{Access, Bubblewrap, proofs};
@@ -19,13 +19,26 @@ pub fn run() -> Result<Status, Failure> {
     checkup.check("git is installed", "`apt-get install git`", git())?;
     let remedy = "Install `gpugrade-runner` beside `gpugrade`, and the OpenCL loader: `apt-get install ocl-icd-libopencl1`.";
     let found = device::find_runner().and_then(|runner| Ok((device::discover(&runner)?, runner)));
-    let (devices, runner) = checkup.check("the runner starts", remedy, found)?.unwrap_or_default();
+    let (Discovery { devices, absent }, runner) =
+        checkup.check("the runner starts", remedy, found)?.unwrap_or_default();
     let best = checkup.check(
         "there is a device",
         NO_DEVICE_REMEDY,
         devices.first().context("none was found"),
     )?;
-    let access = best.map(|device| device.access.clone()).unwrap_or_default();
+    let access = best.map(|device| device.interfaces()[0].access.clone()).unwrap_or_default();
+    for (api, why) in absent {
+        print(&format!("note    no device runs {}: {why}\n", api.name()))?;
+    }
+    if devices.iter().any(|device| device.through(Api::Cuda).is_some()) {
+        checkup.check(
+            "compute-sanitizer is installed",
+            "Install it from the CUDA toolkit: its package is `cuda-sanitizer-*`.",
+            CudaToolkit::find()
+                .and_then(|toolkit| toolkit.sanitizer)
+                .context("races would go unchecked"),
+        )?;
+    }
 
     checkup.check(
         "Oclgrind is installed",
@@ -47,20 +60,17 @@ pub fn run() -> Result<Status, Failure> {
         for proof in proofs::CONTAINMENT {
             checkup.check(proof.claim, proof.remedy, proof.run(&sandbox, &access))?;
         }
-        let sandbox = Arc::new(sandbox);
+        let host = Host { sandbox: Arc::new(sandbox), runner, cache: user_cache() };
+        let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
+            that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
         for device in devices {
-            let claim = format!("a right kernel passes in the sandbox on {}", device.name());
-            let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
-                that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
-            checkup.check(
-                &claim,
-                remedy,
-                passes_a_kernel(&Station {
-                    sandbox: sandbox.clone(),
-                    runner: runner.clone(),
-                    device,
-                }),
-            )?;
+            let fleet = Fleet { host: host.clone(), devices: vec![device] };
+            for interface in fleet.devices[0].interfaces() {
+                let (name, api) = (interface.name(), interface.api);
+                let claim =
+                    format!("a right kernel passes in the sandbox on {name}, in {}", api.name());
+                checkup.check(&claim, remedy, passes_a_kernel(&fleet, api))?;
+            }
         }
     }
     if checkup.failures > 0 {
@@ -101,13 +111,18 @@ fn git() -> Result<()> {
     Ok(())
 }
 
-fn passes_a_kernel(station: &Station) -> Result<()> {
+/// The tiled transpose, which meets every sanitizer that the API has.
+fn passes_a_kernel(fleet: &Fleet, api: Api) -> Result<()> {
     let mut assignment = sample::course().assignments.swap_remove(0);
-    assignment.tasks.truncate(1);
+    assignment.tasks = vec![assignment.tasks.swap_remove(1)];
     assignment.ragged = Ragged::Off;
-    assignment.sanitize = find_oclgrind().is_some();
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join(sample::KERNELS[0].file), sample::KERNELS[0].solution)?;
+    assignment.sanitize = match api {
+        Api::OpenCl => find_oclgrind().is_some(),
+        Api::Cuda => CudaToolkit::find().is_some_and(|toolkit| toolkit.sanitizer.is_some()),
+        Api::Vulkan => false,
+    };
+    let (folder, kernel) = (tempfile::tempdir()?, &sample::kernels_in(api)[1]);
+    std::fs::write(folder.path().join(kernel.file), kernel.solution)?;
     let grading = Grading {
         assignment: &assignment,
         source: &Folder(folder.path().to_owned()),
@@ -115,7 +130,7 @@ fn passes_a_kernel(station: &Station) -> Result<()> {
         cancel: CancellationToken::new(),
         progress: &|_, _| {},
     };
-    match grade_here(&grading, None, station)? {
+    match grade_here(&grading, None, fleet)? {
         report if report.passed && report.tasks[0].unchecked.is_empty() => Ok(()),
         report => bail!("{}", terminal::render(&report, true)),
     }

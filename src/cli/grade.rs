@@ -4,11 +4,11 @@ use std::time::Instant;
 use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 
-use super::host::HostArgs;
+use super::host::{HostArgs, keep_from_sandbox, user_cache};
 use super::revision::Revision;
 use super::{Failure, Status, print, print_progress, usage};
 use crate::course::{Assignment, Course, sample};
-use crate::grade::{self, Folder, Grading, Station, Tree};
+use crate::grade::{self, Fleet, Folder, Grading, Tree};
 use crate::problem::Seed;
 use crate::report::{Outcome, Report, terminal};
 
@@ -45,9 +45,12 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     if !args.dir.is_dir() {
         return Err(usage(format!("{} is not a folder", args.dir.display())));
     }
-    let assignment = args.assignment()?;
+    let course =
+        args.course.as_deref().map_or_else(|| Ok(sample::course()), Course::load).map_err(usage)?;
+    let assignment = args.assignment(&course)?;
     let base = args.base()?;
-    let stations = args.host.stations()?;
+    let fleet = args.host.fleet(user_cache())?;
+    course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;
 
     let started = Instant::now();
     let grading = Grading {
@@ -59,7 +62,7 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
             print_progress(&format!("{:5.1} s  {task}: {step}", started.elapsed().as_secs_f64()))
         },
     };
-    let report = grade_here(&grading, base.as_deref(), &stations[0])
+    let report = grade_here(&grading, base.as_deref(), &fleet)
         .context("the grader failed, which says nothing about the kernels")?;
 
     match args.json {
@@ -77,21 +80,16 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
 pub fn grade_here(
     grading: &Grading,
     base: Option<&dyn Tree>,
-    station: &Station,
+    fleet: &Fleet,
 ) -> anyhow::Result<Report> {
     let plan = grade::plan(grading.assignment, grading.source, base)?;
-    let results = grade::run_jobs(&plan.jobs, grading, station)?;
+    let results = grade::run_jobs(&plan.jobs, grading, fleet)?;
     grade::assemble(grading.assignment, grading.seed, &plan.settled, &results)
         .context("a task has no verdict")
 }
 
 impl Args {
-    fn assignment(&self) -> Result<Assignment, Failure> {
-        let course = self
-            .course
-            .as_deref()
-            .map_or_else(|| Ok(sample::course()), Course::load)
-            .map_err(usage)?;
+    fn assignment(&self, course: &Course) -> Result<Assignment, Failure> {
         let unknown = |what: &str, id: &str, known: Vec<&str>| {
             usage(format!("there is no {what} `{id}`; choose from {}", known.join(", ")))
         };

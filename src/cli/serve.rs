@@ -75,19 +75,20 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         None => Store::sqlite_url(&args.data.join("gpugrade.db"))?,
     };
 
-    let stations = if args.no_worker { Vec::new() } else { args.host.stations()? };
+    let fleet =
+        (!args.no_worker).then(|| args.host.fleet(Some(args.data.join("cache")))).transpose()?;
     let _lock = lock(&args.data).await?;
-    keep_from_sandbox(&args.data, &stations)?;
-    for file in environment::files() {
-        keep_from_sandbox(&file, &stations)?;
+    if let Some(fleet) = &fleet {
+        let secrets = environment::files().chain(course.private_files.iter().cloned());
+        secrets.chain([args.data.clone()]).try_for_each(|path| keep_from_sandbox(&path, fleet))?;
     }
     let store = Store::open(&database).await?;
     let listener = TcpListener::bind(&args.listen)
         .await
         .map_err(|error| usage(format!("cannot listen on {}: {error}", args.listen)))?;
     let mut terminate = signal(SignalKind::terminate())?;
-    for station in &stations {
-        tracing::info!("grading `{}` on {}", course.name, station.device.name());
+    for device in fleet.iter().flat_map(|fleet| &fleet.devices) {
+        tracing::info!("grading `{}` on {}", course.name, device.name());
     }
     print(&format!("listening on http://{}\n", listener.local_addr()?))?;
 
@@ -96,7 +97,7 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let server = Server {
         course,
         store,
-        stations,
+        fleet,
         client,
         remote,
         git_cache,

@@ -12,7 +12,7 @@ use toml::Spanned;
 
 use super::error::{CourseError, Invalid};
 use super::task_file::TaskEntry;
-use super::values::{Deadline, List, SizeLimit, TimeLimit};
+use super::values::{Deadline, DeviceSpecs, List, SizeLimit, TimeLimit};
 use super::{Assignment, Course, Limits, Ragged, Severities, repo_matcher};
 use crate::messages::Language;
 use crate::text::decode_source;
@@ -48,6 +48,7 @@ struct AssignmentEntry {
     #[serde(default)]
     limits: LimitsEntry,
     sanitize: Option<bool>,
+    device: Option<DeviceSpecs>,
     #[serde(default)]
     findings: Severities,
     #[serde(default)]
@@ -99,6 +100,8 @@ impl CourseEntry {
             return Err(Invalid::anywhere("the course has no [[assignment]]"));
         }
         check_ids(self.assignment.iter().map(|assignment| &assignment.id))?;
+        let tasks = self.assignment.iter().flat_map(|assignment| &assignment.task);
+        let private_files = tasks.flat_map(TaskEntry::reference_files).map(Into::into).collect();
         let mut assignments: Vec<Assignment> = Vec::new();
         for entry in self.assignment {
             let place = entry.id.clone();
@@ -117,6 +120,7 @@ impl CourseEntry {
             name: self.name.unwrap_or_else(|| "GPU programming".to_owned()),
             staff: self.staff.as_ref().map(check_logins).transpose()?.unwrap_or_default(),
             assignments,
+            private_files,
         })
     }
 }
@@ -149,7 +153,7 @@ impl AssignmentEntry {
                 .first_late_instant(zone)
                 .map_err(|error| Invalid::at(deadline, error))
         });
-        let tasks = self.task.into_iter().map(|task| task.check(read_file));
+        let tasks = self.task.into_iter().map(|task| task.check(self.device.as_ref(), read_file));
         Ok(Assignment {
             id: self.id.into_inner(),
             repo: self.repo.map(Spanned::into_inner),

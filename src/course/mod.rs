@@ -8,11 +8,12 @@ mod file;
 mod path;
 mod points;
 pub mod sample;
+mod speed;
 mod task_file;
 mod values;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -23,6 +24,7 @@ use sha2::{Digest, Sha256};
 pub use error::CourseError;
 pub use path::RepoPath;
 pub use points::Points;
+pub use speed::{Bar, Speed, Tier};
 
 use crate::messages::Language;
 use crate::problem::{Posed, Problem, Settings};
@@ -34,6 +36,8 @@ pub struct Course {
     pub staff: Vec<String>,
     /// Never empty.
     pub assignments: Vec<Assignment>,
+    /// Where its references were read from.
+    pub private_files: Vec<PathBuf>,
 }
 
 impl Course {
@@ -41,7 +45,9 @@ impl Course {
         let folder = path.parent().unwrap_or(Path::new(""));
         let name = path.display().to_string();
         let bytes = file::read(path).map_err(|error| CourseError::whole_file(&name, error))?;
-        file::parse(&name, &bytes, &|template| file::read(&folder.join(template)))
+        let mut course = file::parse(&name, &bytes, &|named| file::read(&folder.join(named)))?;
+        course.private_files = course.private_files.iter().map(|file| folder.join(file)).collect();
+        Ok(course)
     }
 
     /// The first assignment that takes pull requests against this repository and branch.
@@ -149,13 +155,19 @@ pub struct Task {
     pub points: Points,
     /// For one launch, or one program.
     pub timeout: Duration,
+    /// Its points are a bonus, and a run passes without it.
+    #[serde(default)]
+    pub optional: bool,
+    /// A device that matches any of these may run it. None means any device.
+    #[serde(default)]
+    pub device: Vec<String>,
     pub kind: TaskKind,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskKind {
-    Kernel(KernelTask),
+    Kernel(Box<KernelTask>),
     Program(ProgramTask),
 }
 
@@ -176,6 +188,20 @@ pub struct KernelTask {
     pub requires_local_memory: bool,
     /// The id of the task that this one improves on.
     pub faster_than: Option<String>,
+    /// The text of each header that the task supplies, by the name that includes it.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    #[serde(default)]
+    pub speed: Option<Speed>,
+    /// The course's own yardsticks, in place of ours. Students must never see them.
+    #[serde(default)]
+    pub references: Vec<Reference>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    pub api: Api,
+    pub source: String,
 }
 
 impl KernelTask {
@@ -201,12 +227,26 @@ pub enum Api {
 }
 
 impl Api {
+    pub const ALL: [Self; 3] = [Self::OpenCl, Self::Cuda, Self::Vulkan];
+
     pub fn of(source: &RepoPath) -> Option<Self> {
-        match source.as_str().rsplit_once('.')?.1 {
-            "cl" => Some(Self::OpenCl),
-            "cu" => Some(Self::Cuda),
-            "comp" => Some(Self::Vulkan),
-            _ => None,
+        Self::of_file(source.as_str())
+    }
+
+    fn of_file(name: &str) -> Option<Self> {
+        let (_, extension) = name.rsplit_once('.')?;
+        Self::ALL.into_iter().find(|api| api.extension() == extension)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(name))
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::OpenCl => "cl",
+            Self::Cuda => "cu",
+            Self::Vulkan => "comp",
         }
     }
 

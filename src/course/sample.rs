@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Course, file};
+use super::{Api, Course, file};
 
 pub const COURSE_FILE: &str = include_str!("../../config/course.toml");
 
@@ -14,27 +14,35 @@ pub struct SampleKernel {
 }
 
 macro_rules! kernels {
-    ($($file:literal),*) => {
+    ($folder:literal, $extension:literal $(, $more:literal)*) => {
+        kernels!(@ $folder, $extension, "transpose_naive", "transpose_local", "matmul_naive",
+            "matmul_local", "histogram_global", "histogram_local" $(, $more)*)
+    };
+    (@ $folder:literal, $extension:literal, $($task:literal),*) => {
         &[$(SampleKernel {
-            file: $file,
-            template: include_str!(concat!("../../kernels/templates/", $file)),
-            solution: include_str!(concat!("../../kernels/solutions/", $file)),
+            file: concat!($task, $extension),
+            template: include_str!(concat!("../../kernels/templates/", $folder, $task, $extension)),
+            solution: include_str!(concat!("../../kernels/solutions/", $folder, $task, $extension)),
         }),*]
     };
 }
 
-pub const KERNELS: &[SampleKernel] = kernels![
-    "transpose_naive.cl",
-    "transpose_local.cl",
-    "matmul_naive.cl",
-    "matmul_local.cl",
-    "histogram_global.cl",
-    "histogram_local.cl"
-];
+/// In OpenCL.
+pub const KERNELS: &[SampleKernel] = kernels!("", ".cl");
+
+/// In the order of the first assignment's tasks, and then any others.
+pub fn kernels_in(api: Api) -> &'static [SampleKernel] {
+    match api {
+        Api::OpenCl => KERNELS,
+        Api::Cuda => kernels!("cuda/", ".cu", "matmul_tensor"),
+        Api::Vulkan => kernels!("vulkan/", ".comp"),
+    }
+}
 
 pub fn course() -> Course {
     let template = |path: &str| {
-        let kernel = KERNELS.iter().find(|kernel| path.ends_with(kernel.file));
+        let kernel =
+            Api::ALL.into_iter().flat_map(kernels_in).find(|kernel| path.ends_with(kernel.file));
         kernel.map(|kernel| kernel.template.into()).ok_or_else(|| io::ErrorKind::NotFound.into())
     };
     file::parse("the sample course", COURSE_FILE.as_bytes(), &template)

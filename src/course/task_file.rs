@@ -8,12 +8,18 @@ use toml::Spanned;
 
 use super::error::Invalid;
 use super::file::ReadFile;
-use super::values::{Define, List, TimeLimit};
-use super::{Api, KernelTask, Points, ProgramTask, RepoPath, SourceDigest, Task, TaskKind};
+use super::speed::SpeedEntry;
+use super::values::{Define, DeviceSpecs, Header, List, TimeLimit};
+use super::{
+    Api, KernelTask, Points, ProgramTask, Reference, RepoPath, SourceDigest, Task, TaskKind,
+};
 use crate::launch::LaunchRequest;
 use crate::messages::Language;
-use crate::problem::{Posed, Problem, Settings};
+use crate::problem::{Posed, Precision, Problem, Settings, Shape};
+use crate::text::decode_source;
 
+const EXTENSIONS: &str = "a source ends in .cl (OpenCL), .cu (CUDA) or .comp (Vulkan)";
+const MAX_HEADERS: usize = 100;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Deserialize)]
@@ -22,6 +28,9 @@ pub struct TaskEntry {
     pub id: Spanned<String>,
     points: Option<Points>,
     timeout: Option<TimeLimit>,
+    #[serde(default)]
+    optional: bool,
+    device: Option<DeviceSpecs>,
 
     problem: Option<Problem>,
     source: Option<Spanned<List<RepoPath>>>,
@@ -36,6 +45,10 @@ pub struct TaskEntry {
     max_bins: Option<Spanned<u32>>,
     requires_local_memory: Option<Spanned<bool>>,
     faster_than: Option<Spanned<String>>,
+    headers: Option<BTreeMap<String, Header>>,
+    precision: Option<Spanned<Precision>>,
+    speed: Option<SpeedEntry>,
+    reference: Option<Spanned<List<String>>>,
 
     build: Option<Spanned<List<String>>>,
     run: Option<Spanned<String>>,
@@ -50,16 +63,21 @@ fn items<T: Clone>(list: &Option<Spanned<List<T>>>) -> Vec<T> {
     list.as_ref().map(|list| list.get_ref().0.clone()).unwrap_or_default()
 }
 
+fn read<T>(path: &str, key: &Spanned<T>, read_file: ReadFile) -> Result<Vec<u8>, Invalid> {
+    read_file(path).map_err(|error| Invalid::at(key, format!("cannot read `{path}`: {error}")))
+}
+
 fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl TaskEntry {
-    pub fn check(self, read_file: ReadFile) -> Result<Task, Invalid> {
+    /// `device` is the assignment's.
+    pub fn check(self, device: Option<&DeviceSpecs>, read_file: ReadFile) -> Result<Task, Invalid> {
         let kind = match (self.problem, &self.source, &self.run) {
             (Some(problem), Some(source), _) => {
-                TaskKind::Kernel(self.kernel_task(problem, source, read_file)?)
+                TaskKind::Kernel(Box::new(self.kernel_task(problem, source, read_file)?))
             }
             (None, None, Some(run)) => TaskKind::Program(self.program_task(run)?),
             _ => {
@@ -73,8 +91,19 @@ impl TaskEntry {
             id: self.id.into_inner(),
             points: self.points.unwrap_or(Points::ONE),
             timeout: self.timeout.map_or(DEFAULT_TIMEOUT, |limit| limit.0),
+            optional: self.optional,
+            device: self
+                .device
+                .as_ref()
+                .or(device)
+                .map(|specs| specs.0.clone())
+                .unwrap_or_default(),
             kind,
         })
+    }
+
+    pub fn reference_files(&self) -> Vec<String> {
+        items(&self.reference)
     }
 
     pub fn check_rival(&self, tasks: &[Self]) -> Result<(), Invalid> {
@@ -101,6 +130,13 @@ impl TaskEntry {
         refuse(&self.launch, why)?;
         refuse(&self.requires_local_memory, why)?;
         refuse(&self.faster_than, why)?;
+        refuse(&self.reference, why)?;
+        if self.headers.is_some() || self.speed.is_some() {
+            return Err(Invalid::at(
+                &self.id,
+                "`headers` and `speed` belong to a task with a `problem`",
+            ));
+        }
         self.settings()?;
         if let Some(expect) = &self.expect {
             for pattern in &expect.get_ref().0 {
@@ -127,10 +163,7 @@ impl TaskEntry {
 
         let sources = source.get_ref().0.clone();
         if sources.is_empty() || sources.iter().any(|source| Api::of(source).is_none()) {
-            return Err(Invalid::at(
-                source,
-                "a source ends in .cl (OpenCL), .cu (CUDA) or .comp (Vulkan)",
-            ));
+            return Err(Invalid::at(source, EXTENSIONS));
         }
         let kernel = self.kernel.as_ref().unwrap_or(&self.id);
         if !is_identifier(kernel.get_ref()) {
@@ -165,6 +198,13 @@ impl TaskEntry {
                 .clone()
                 .is_some_and(Spanned::into_inner),
             faster_than: self.faster_than.clone().map(Spanned::into_inner),
+            headers: self.headers(read_file)?,
+            speed: self
+                .speed
+                .as_ref()
+                .map(|speed| speed.check(posed.work(&Shape::new([]))))
+                .transpose()?,
+            references: self.references(read_file)?,
         })
     }
 
@@ -182,6 +222,10 @@ impl TaskEntry {
                 _ => refuse(entry, "expected a number above 0, such as 1e-3")?,
             }
         }
+        if self.problem != Some(Problem::Matmul) {
+            refuse(&self.precision, "only `matmul` has a precision")?;
+        }
+        settings.precision = self.precision.clone().map(Spanned::into_inner).unwrap_or_default();
         if self.problem != Some(Problem::Histogram) {
             refuse(&self.max_bins, "only `histogram` has bins")?;
         }
@@ -194,11 +238,43 @@ impl TaskEntry {
 
     fn templates(&self, read_file: ReadFile) -> Result<Vec<SourceDigest>, Invalid> {
         let Some(templates) = &self.template else { return Ok(Vec::new()) };
-        let digest = |path: &String| match read_file(path) {
-            Ok(bytes) => Ok(SourceDigest::of(&bytes)),
-            Err(error) => Err(Invalid::at(templates, format!("cannot read `{path}`: {error}"))),
-        };
+        let digest = |path: &String| Ok(SourceDigest::of(&read(path, templates, read_file)?));
         templates.get_ref().0.iter().map(digest).collect()
+    }
+
+    fn references(&self, read_file: ReadFile) -> Result<Vec<Reference>, Invalid> {
+        let Some(paths) = &self.reference else { return Ok(Vec::new()) };
+        let reference = |path: &String| {
+            let api = Api::of_file(path).ok_or_else(|| Invalid::at(paths, EXTENSIONS))?;
+            Ok(Reference { api, source: decode_source(&read(path, paths, read_file)?) })
+        };
+        paths.get_ref().0.iter().map(reference).collect()
+    }
+
+    fn headers(&self, read_file: ReadFile) -> Result<BTreeMap<String, String>, Invalid> {
+        let Some(headers) = &self.headers else { return Ok(BTreeMap::new()) };
+        if headers.len() > MAX_HEADERS {
+            return Err(Invalid::at(&self.id, format!("a task has at most {MAX_HEADERS} headers")));
+        }
+        let header = |(name, header): (&String, &Header)| {
+            if !(1..256).contains(&name.len())
+                || name.contains(|c: char| c.is_control() || "\"<>".contains(c))
+            {
+                return Err(Invalid::at(
+                    &self.id,
+                    format!("no `#include` can name the header {name:?}"),
+                ));
+            }
+            let text = match header {
+                Header::Text(text) => decode_source(text.as_bytes()),
+                Header::File { file } => decode_source(&read(file, &self.id, read_file)?),
+            };
+            match text.contains('\0') {
+                true => Err(Invalid::at(&self.id, format!("the header `{name}` is not text"))),
+                false => Ok((name.clone(), text)),
+            }
+        };
+        headers.iter().map(header).collect()
     }
 
     fn args(&self, posed: &dyn Posed) -> Result<Vec<String>, Invalid> {

@@ -101,6 +101,17 @@ fn a_mistake_is_reported_with_its_line() {
         (kernel, "p99_error = 0"),
         (kernel, "run = \"a.out\""),
         (kernel, "defines = { \"A B\" = 1 }"),
+        (kernel, "device = []"),
+        (kernel, "precision = \"double\""),
+        (kernel, "headers = { \"a>\" = \"\" }"),
+        (kernel, "headers = { a = { path = \"a.h\" } }"),
+        (kernel, "reference = \"best.cpp\""),
+        (kernel, "speed = { tiers = [] }"),
+        (kernel, "speed = { device = \"T4\", tiers = [] }"),
+        (kernel, "speed = { device = \"T4\", tiers = [{ points = 1 }] }"),
+        (kernel, "speed = { device = \"T4\", tiers = [{ rate = \"5 GB/s\", points = 1 }] }"),
+        (kernel, "speed = { device = \"T4\", tiers = [{ share = \"0.8\", points = 1 }] }"),
+        (kernel, "speed = { device = \"T4\", tiers = [{ shares = \"80%\", points = 1 }] }"),
         (FULL, ""),
     ]
     .iter()

@@ -83,6 +83,36 @@ impl TryFrom<Value> for Define {
     }
 }
 
+/// Each is a kind of device, an API, or a part of a name.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "List<String>")]
+pub struct DeviceSpecs(pub Vec<String>);
+
+impl TryFrom<List<String>> for DeviceSpecs {
+    type Error = &'static str;
+
+    fn try_from(List(specs): List<String>) -> Result<Self, Self::Error> {
+        let is_usable = |spec: &String| !spec.trim().is_empty() && spec.len() <= 100;
+        match !specs.is_empty() && specs.iter().all(is_usable) {
+            true => Ok(Self(specs)),
+            false => {
+                Err(r#"expected a kind, an API or a part of a name, such as "gpu", "cuda" or "T4""#)
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = r#"expected a header's text, or { file = "path" }"#
+)]
+pub enum Header {
+    Text(String),
+    File { file: String },
+}
+
 /// The last minute that is on time, on the course's clock.
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]

@@ -4,33 +4,26 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::toolkit::LIBRARY_PATH;
 use crate::protocol::{DeviceFacts, DeviceKind};
 use crate::sandbox::{Access, SYSTEM_FOLDERS};
 
-/// These tell the OpenCL loader which drivers there are.
-const DRIVER_VARIABLES: [&str; 3] = ["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"];
 const EXTRA_TOOLCHAIN: &str = "GPUGRADE_TOOLCHAIN";
 
-pub fn for_device(device: &DeviceFacts, libraries: &[PathBuf]) -> Access {
-    let mut environment: Vec<_> = DRIVER_VARIABLES
-        .iter()
-        .filter_map(|name| Some((name.to_string(), env::var(name).ok()?)))
-        .collect();
+pub fn for_device(device: &DeviceFacts, libraries: &[PathBuf], needs: &Access) -> Access {
     let library_folders: BTreeSet<&Path> =
         libraries.iter().filter_map(|library| library.parent()).collect();
+    let installations = library_folders.iter().map(|folder| installation(folder));
 
-    let mut needed = vec![PathBuf::from("/etc/OpenCL")];
-    needed.extend(library_folders.iter().map(|folder| installation(folder)));
-    needed.extend(environment.iter().flat_map(|(_, value)| env::split_paths(value)));
-
-    let search_path = env::var("LD_LIBRARY_PATH").unwrap_or_default();
     let is_used =
         |folder: &&str| fs::canonicalize(folder).is_ok_and(|real| library_folders.contains(&*real));
-    let search_path: Vec<&str> = search_path.split(':').filter(is_used).collect();
-    if !search_path.is_empty() {
-        environment.push(("LD_LIBRARY_PATH".to_owned(), search_path.join(":")));
+    let mut environment = needs.environment.clone();
+    for (_, search_path) in environment.iter_mut().filter(|(name, _)| name == LIBRARY_PATH) {
+        *search_path = search_path.split(':').filter(is_used).collect::<Vec<_>>().join(":");
     }
-    Access { device_nodes: device_nodes(device), toolchain: toolchain(needed), environment }
+    environment.retain(|(_, value)| !value.is_empty());
+    let toolchain = toolchain(needs.toolchain.iter().cloned().chain(installations));
+    Access { device_nodes: device_nodes(device), toolchain, environment }
 }
 
 /// Those of these paths, and of the operator's, that a sandbox would not see anyway.

@@ -1,23 +1,31 @@
 //! The devices of this machine, as the runner finds them.
 
 mod access;
+mod discovery;
+mod toolkit;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-
-use anyhow::{Context, Result, ensure};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 pub use access::toolchain;
+pub use discovery::{Discovery, discover, find_runner};
+pub use toolkit::CudaToolkit;
 
 use crate::course::Api;
-use crate::protocol::{DeviceFacts, DeviceKind, Inventory};
+use crate::protocol::{DeviceFacts, DeviceKind, Peak};
 use crate::sandbox::Access;
 
-#[derive(Debug, Clone, Serialize)]
+/// One piece of hardware. It runs one job at a time, through whichever API.
+#[derive(Debug, Clone)]
 pub struct Device {
     /// Its place in `gpugrade devices`.
     pub index: usize,
+    /// Never empty, and at most one per API.
+    interfaces: Vec<Interface>,
+}
+
+/// A device as one API shows it.
+#[derive(Debug, Clone, Serialize)]
+pub struct Interface {
     pub api: Api,
     #[serde(flatten)]
     pub facts: DeviceFacts,
@@ -25,7 +33,7 @@ pub struct Device {
     pub access: Access,
 }
 
-impl Device {
+impl Interface {
     pub fn name(&self) -> &str {
         &self.facts.id.name
     }
@@ -33,70 +41,84 @@ impl Device {
     pub fn is_cpu(&self) -> bool {
         self.facts.kind == DeviceKind::Cpu
     }
+}
+
+impl Device {
+    pub fn interfaces(&self) -> &[Interface] {
+        &self.interfaces
+    }
+
+    pub fn through(&self, api: Api) -> Option<&Interface> {
+        self.interfaces.iter().find(|interface| interface.api == api)
+    }
+
+    pub fn name(&self) -> &str {
+        self.interfaces[0].name()
+    }
+
+    pub fn kind(&self) -> DeviceKind {
+        self.interfaces[0].facts.kind
+    }
 
     pub fn kind_name(&self) -> &'static str {
-        match self.facts.kind {
+        match self.kind() {
             DeviceKind::Gpu => "gpu",
             DeviceKind::Accelerator => "accelerator",
             DeviceKind::Cpu => "cpu",
         }
     }
 
+    /// From its clocks, if an API tells them, and else more than any device of its kind reaches.
+    pub fn peak(&self) -> Peak {
+        const TERA: u64 = 1_000_000_000_000;
+        let (bytes, operations) =
+            if self.kind() == DeviceKind::Cpu { (4, 100) } else { (25, 10_000) };
+        let known = self.interfaces.iter().find_map(|interface| interface.facts.peak);
+        known.unwrap_or(Peak {
+            bytes_per_second: bytes * TERA,
+            operations_per_second: operations * TERA,
+        })
+    }
+
     /// `spec` is an index, a kind, an API, or a part of the device's or its platform's name.
     pub fn matches(&self, spec: &str) -> bool {
         let spec = spec.trim().to_lowercase();
+        if let Some(api) = Api::named(&spec) {
+            return self.through(api).is_some();
+        }
         match spec.as_str() {
             "gpu" | "cpu" | "accelerator" => spec == self.kind_name(),
-            "opencl" | "cuda" | "vulkan" => spec == self.api.name().to_lowercase(),
             // Longer numbers are parts of names, as in `4090`.
             index if index.len() <= 2 && index.parse::<usize>().is_ok() => {
                 index.parse() == Ok(self.index)
             }
-            part => [self.name(), &self.facts.id.platform]
+            part => self
+                .interfaces
                 .iter()
+                .flat_map(|interface| [interface.name(), &interface.facts.id.platform])
                 .any(|name| name.to_lowercase().contains(part)),
         }
     }
-}
 
-/// The runner is installed beside `gpugrade`.
-pub fn find_runner() -> Result<PathBuf> {
-    let runner = std::env::current_exe()?.with_file_name("gpugrade-runner");
-    ensure!(runner.is_file(), "{} is missing", runner.display());
-    Ok(runner)
-}
-
-/// GPUs first. This runs no student code, and so needs no sandbox.
-pub fn discover(runner: &Path) -> Result<Vec<Device>> {
-    // PoCL hides its device from a user, such as a service's, whose home it can't write to.
-    let cache = tempfile::tempdir().context("cannot make a temporary folder")?;
-    let output = Command::new(runner)
-        .arg("devices")
-        .env("POCL_CACHE_DIR", cache.path())
-        .stdin(Stdio::null())
-        .output();
-    let output = output.with_context(|| format!("cannot start {}", runner.display()))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "the runner cannot list devices: {}", complaint.trim());
-    // Some drivers print a banner first.
-    let listing = String::from_utf8_lossy(&output.stdout);
-    let inventory = listing.lines().find_map(|line| serde_json::from_str::<Inventory>(line).ok());
-    let inventory = inventory.filter(|inventory| inventory.version == env!("CARGO_PKG_VERSION"));
-    let Inventory { mut devices, libraries, .. } =
-        inventory.context("the runner is from another version")?;
-
-    devices.sort_by_key(|facts| facts.kind);
-    let mut found: Vec<Device> = Vec::new();
-    for facts in devices {
-        // A driver that is registered twice lists each device twice, and so may two drivers.
-        let is_known = |known: &Device| match &facts.id.pci_address {
-            Some(_) => known.facts.id.pci_address == facts.id.pci_address,
-            None => known.facts.id == facts.id,
-        };
-        if !found.iter().any(is_known) {
-            let access = access::for_device(&facts, &libraries);
-            found.push(Device { index: found.len(), api: Api::OpenCl, facts, access });
-        }
+    pub fn matches_any(&self, specs: &[String]) -> bool {
+        specs.iter().any(|spec| self.matches(spec))
     }
-    Ok(found)
 }
+
+/// The first interface's fields stand at the top as well.
+impl Serialize for Device {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Listed<'a> {
+            index: usize,
+            #[serde(flatten)]
+            first: &'a Interface,
+            interfaces: &'a [Interface],
+        }
+        let Self { index, interfaces } = self;
+        Listed { index: *index, first: &interfaces[0], interfaces }.serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+pub mod tests;

@@ -75,7 +75,8 @@ mod tests {
         }];
         let judged =
             JobResult::Judged(vec![TaskReport::new(&assignment.tasks[0], Verdict::Passed, vec![])]);
-        let results = [judged, Job::Sanitize { attempts }.fallback(&assignment).unwrap()];
+        let results =
+            [judged, Job::Sanitize { need: None, attempts }.fallback(&assignment).unwrap()];
         assert!(assemble(&assignment, Seed::for_tests(), &[], &results[..1]).unwrap().partial);
         let report = assemble(&assignment, Seed::for_tests(), &[], &results).unwrap();
         assert!(report.passed && report.tasks[0].unchecked.len() == 4);

@@ -11,6 +11,16 @@ use crate::report::{Finding, FindingKind, Verdict};
 use crate::sandbox::{Exit, Limit};
 use crate::text::one_line;
 
+/// Parts of the names of the drivers' errors that no kernel is to blame for.
+const HOST_ERRORS: &[&str] = &[
+    "NOT_AVAILABLE",
+    "OUT_OF_HOST_MEMORY",
+    "OUT_OF_DEVICE_MEMORY",
+    "ECC_UNCORRECTABLE",
+    "DEVICE_UNAVAILABLE",
+    "UNSUPPORTED_PTX_VERSION",
+];
+
 /// Why the judging of a task ended early.
 #[derive(Debug)]
 pub enum Halt {
@@ -21,6 +31,15 @@ pub enum Halt {
 impl Halt {
     pub fn failed(verdict: Verdict, finding: Finding) -> Self {
         Self::Failed(verdict, vec![finding])
+    }
+
+    pub fn into_reason(self) -> String {
+        match self {
+            Self::Fault(fault) => fault.to_string(),
+            Self::Failed(_, findings) => {
+                findings.into_iter().next().map(|finding| finding.message).unwrap_or_default()
+            }
+        }
     }
 
     /// Adds to the verdict's findings what the caller knows.
@@ -84,11 +103,7 @@ pub fn blame(trouble: Trouble, circumstances: &Circumstances) -> Halt {
             Exit::Stopped
             | Exit::Signal(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP),
         ) => None,
-        Trouble::Refused(error)
-            if ["NOT_AVAILABLE", "OUT_OF_HOST_MEMORY"].iter().any(|ours| error.contains(ours)) =>
-        {
-            None
-        }
+        Trouble::Refused(error) if HOST_ERRORS.iter().any(|ours| error.contains(ours)) => None,
         Trouble::Ended(Exit::Exceeded(Limit::Memory)) => {
             return over(say!(language, "limit-memory", limit = size(limits.memory)));
         }

@@ -3,17 +3,20 @@
 use bytesize::ByteSize;
 
 use super::blame::Halt;
-use super::diagnostics;
+use super::headers::Headers;
 use super::session::Session;
 use super::sources::{Sources, in_sandbox};
-use super::{Attempt, Fault, Grading};
+use super::{Attempt, Fault, Grading, diagnostics, signature};
 use crate::course::{KernelTask, RepoPath, Task, TaskKind};
 use crate::launch::{Geometry, Launch, LaunchError, LaunchRequest, launch_comments, tuple};
 use crate::messages::{Language, say};
 use crate::problem::{Parameter, Posed, Shape, Spans};
-use crate::protocol::{Argument, Compile, Compiled, DeviceFacts, KernelFacts, ParameterKind};
+use crate::protocol::{Argument, Compile, Compiled, DeviceFacts, KernelFacts};
 use crate::report::{Finding, FindingKind, Verdict};
 use crate::text::one_line;
+
+/// What any CUDA device lets a block have without asking.
+const USUAL_SHARED_MEMORY: u64 = 48 << 10;
 
 /// One attempted kernel task, with its files.
 pub struct Subject<'a> {
@@ -28,6 +31,7 @@ pub struct Subject<'a> {
 #[derive(Clone)]
 pub struct Prepared {
     pub facts: KernelFacts,
+    pub device: DeviceFacts,
     pub geometry: Geometry,
     pub spans: Spans,
     pub task_launch: LaunchRequest,
@@ -37,7 +41,8 @@ pub struct Prepared {
 /// Why a kernel is too large for a device.
 enum Misfit {
     WorkGroup(String),
-    LocalMemory(String),
+    /// By what the kernel itself takes or declares.
+    Kernel(String),
 }
 
 pub fn task_of<'a>(
@@ -80,7 +85,7 @@ impl<'a> Subject<'a> {
         let is_students_group = facts.required_work_group.is_some() || student.has_local();
         self.check_fit(&facts, &geometry.work_group(), device).map_err(|halt| match halt {
             Misfit::WorkGroup(message) if !is_students_group => self.course_is_at_fault(message),
-            Misfit::WorkGroup(message) | Misfit::LocalMemory(message) => Halt::failed(
+            Misfit::WorkGroup(message) | Misfit::Kernel(message) => Halt::failed(
                 Verdict::ResourceLimit,
                 self.error(FindingKind::ResourceLimit, message),
             ),
@@ -92,6 +97,7 @@ impl<'a> Subject<'a> {
         Ok(Prepared {
             spans: geometry.spans(extents).map_err(bad_launch)?,
             facts,
+            device: device.clone(),
             geometry,
             task_launch,
             comment_line,
@@ -99,10 +105,32 @@ impl<'a> Subject<'a> {
     }
 
     pub fn launch_at(&self, prepared: &Prepared, shape: &Shape) -> Result<Launch, Halt> {
-        prepared.geometry.at(shape).map_err(|error| match prepared.comment_line {
+        let Prepared { facts, device, geometry, comment_line, .. } = prepared;
+        let mut launch = geometry.at(shape).map_err(|error| match comment_line {
             None => self.course_is_at_fault(error.describe(self.language)),
-            line => self.bad_launch(&error, line),
-        })
+            line => self.bad_launch(&error, *line),
+        })?;
+        let usual = USUAL_SHARED_MEMORY.saturating_sub(facts.local_memory) as u32;
+        launch.shared = facts.has_dynamic_local_memory.then(|| launch.shared.unwrap_or(usual));
+
+        let local_memory = facts.local_memory + u64::from(launch.shared.unwrap_or(0));
+        let groups = launch.groups();
+        let message = if local_memory > device.local_memory {
+            self.too_much_local_memory(local_memory, device)
+        } else if groups.iter().zip(&device.max_groups).any(|(count, max)| u64::from(*count) > *max)
+        {
+            let limit: Vec<u32> = device.max_groups.iter().map(|max| *max as u32).collect();
+            say!(
+                self.language,
+                "limit-groups",
+                shape = shape.to_string(),
+                groups = tuple(&groups),
+                limit = tuple(&limit)
+            )
+        } else {
+            return Ok(launch);
+        };
+        Err(Halt::failed(Verdict::ResourceLimit, self.error(FindingKind::ResourceLimit, message)))
     }
 
     pub fn arguments(&self, shape: &Shape) -> Vec<Argument> {
@@ -159,7 +187,12 @@ impl<'a> Subject<'a> {
         let include_dirs = [RepoPath::ROOT].into_iter().chain(self.kernel.include_dirs.clone());
         let (log, outcome) = session.compile(Compile {
             source: in_sandbox(&self.sources.main),
-            include_dirs: include_dirs.map(|folder| in_sandbox(&folder)).collect(),
+            include_dirs: [Headers::folder()]
+                .into_iter()
+                .chain(include_dirs.map(|folder| in_sandbox(&folder)))
+                .collect(),
+            headers: self.sources.headers.names_and_paths(),
+            instance: self.sources.instance.clone(),
             defines: self.kernel.defines.clone().into_iter().collect(),
             kernel: self.kernel.kernel.clone(),
         })?;
@@ -176,6 +209,9 @@ impl<'a> Subject<'a> {
                     self.error(FindingKind::Signature, message),
                 ));
             }
+            Compiled::Lacks(feature) => {
+                return Err(Halt::failed(Verdict::Unjudged, self.lacks(&feature)));
+            }
             Compiled::Errors => say!(language, "compile-silent"),
         };
         let mut errors = diagnostics::errors(&log, &self.sources);
@@ -188,26 +224,22 @@ impl<'a> Subject<'a> {
         let Some(extension) = diagnostics::lacking_extension(&log, first) else {
             return Err(Halt::Failed(Verdict::CompileError, errors));
         };
-        errors.insert(
-            0,
-            self.error(
-                FindingKind::Unsupported,
-                say!(language, "unsupported-extension", extension = extension),
-            ),
-        );
+        errors.insert(0, self.lacks(extension));
         Err(Halt::Failed(Verdict::Unjudged, errors))
     }
 
+    fn lacks(&self, feature: &str) -> Finding {
+        let message =
+            say!(self.language, "unsupported-extension", extension = one_line(feature, 100));
+        self.error(FindingKind::Unsupported, message)
+    }
+
     fn check_signature(&self, facts: &KernelFacts) -> Result<(), Halt> {
-        let kind = |parameter: Parameter| {
-            if parameter.is_buffer() { ParameterKind::Buffer } else { ParameterKind::Word }
-        };
-        if self.parameters().map(kind).eq(facts.parameters.iter().copied()) {
+        let (api, expected): (_, Vec<_>) = (self.sources.api, self.parameters().collect());
+        if signature::fits(api, &expected, &facts.parameters) {
             return Ok(());
         }
-        let expected: Vec<String> =
-            self.parameters().map(|parameter| parameter.to_string()).collect();
-        let signature = format!("{}({})", self.kernel.kernel, expected.join(", "));
+        let signature = signature::declaration(api, &self.kernel.kernel, &expected);
         let message = say!(self.language, "compile-signature", signature = signature);
         Err(Halt::failed(Verdict::CompileError, self.error(FindingKind::Signature, message)))
     }
@@ -231,17 +263,26 @@ impl<'a> Subject<'a> {
                 limit = device.max_work_group,
                 sides = sides
             )))
-        } else if facts.local_memory > device.local_memory {
-            let [used, limit] = [facts.local_memory, device.local_memory]
-                .map(|bytes| ByteSize(bytes).display().iec().to_string());
-            Err(Misfit::LocalMemory(say!(
+        } else if let Some(limit) =
+            facts.max_work_group.filter(|limit| sides().product::<u64>() > *limit)
+        {
+            let group = tuple(work_group);
+            Err(Misfit::Kernel(say!(
                 self.language,
-                "limit-local-memory",
-                used = used,
+                "limit-kernel-work-group",
+                group = group,
                 limit = limit
             )))
+        } else if facts.local_memory > device.local_memory {
+            Err(Misfit::Kernel(self.too_much_local_memory(facts.local_memory, device)))
         } else {
             Ok(())
         }
+    }
+
+    fn too_much_local_memory(&self, used: u64, device: &DeviceFacts) -> String {
+        let [used, limit] =
+            [used, device.local_memory].map(|bytes| ByteSize(bytes).display().iec().to_string());
+        say!(self.language, "limit-local-memory", used = used, limit = limit)
     }
 }

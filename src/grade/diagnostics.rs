@@ -10,11 +10,13 @@ use crate::text::one_line;
 
 const MAX_ERRORS: usize = 5;
 
-/// Clang's order, which NVIDIA's compiler shares, and PoCL's.
-static ERROR_LINES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+/// Clang's order, which NVIDIA's OpenCL shares, PoCL's, NVRTC's and glslc's.
+static ERROR_LINES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     [
         r"^(?<file>.+?):(?<line>\d+):\d+: (?:fatal )?error: (?<message>.+)",
         r"^(?:fatal )?error: (?<file>.+?):(?<line>\d+):\d+(?: <Spelling=.*?>)?: (?<message>.+)",
+        r"^(?<file>.+?)\((?<line>\d+)\): (?:catastrophic )?error(?: #\S+)?: (?<message>.+)",
+        r"^(?<file>.+?):(?<line>\d+): error: (?<message>.+)",
     ]
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
 });
@@ -24,6 +26,8 @@ pub fn errors(log: &str, sources: &Sources) -> Vec<Finding> {
     let error = |message: &str| Finding::error(FindingKind::Compile, one_line(message, 400));
     let located = |text: &str| {
         let found = ERROR_LINES.iter().find_map(|pattern| pattern.captures(text))?;
+        // glslc's last word after any error.
+        (!found["message"].ends_with("compilation terminated")).then_some(())?;
         let finding = error(&found["message"]);
         Some(match (sources.identify(&found["file"]), found["line"].parse()) {
             (Some(file), Ok(line)) => {
@@ -89,6 +93,20 @@ mod tests {
             first(pocl),
             ("cl/my kernel.cl:2".into(), "no 'x'".into(), Some("   2 | two".into()))
         );
+    }
+
+    #[test]
+    fn nvrtc_and_glslc_are_read_too() {
+        for log in [
+            "/submission/defines.h(1): warning #177-D: unused\n/submission/cl/../defines.h(1): error: no x",
+            "/submission/defines.h(1): catastrophic error: no x",
+            "/submission/defines.h:1: error: no x\n1 error generated.",
+        ] {
+            assert_eq!(
+                first(log),
+                ("defines.h:1".into(), "no x".into(), Some("   1 | three".into()))
+            );
+        }
     }
 
     #[test]

@@ -6,12 +6,14 @@ use super::blame::Halt;
 use super::compile::{Prepared, Subject};
 use super::probe::{Clue, Prober};
 use super::session::Session;
+use super::stopwatch::Stopwatch;
 use super::trial::{Inspection, Trial};
-use super::{Grading, explain, timing};
+use super::{Grading, explain};
 use crate::course::Ragged;
-use crate::device::Device;
+use crate::device::Interface;
+use crate::messages::say;
 use crate::problem::{Accuracy, Case, Pattern, Scale, Work};
-use crate::report::{Finding, Timing, Verdict, verdict_name};
+use crate::report::{Finding, FindingKind, Verdict, verdict_name};
 
 /// For all of one task's launches on shapes that are only advice.
 const ADVICE_BUDGET: Duration = Duration::from_secs(3);
@@ -21,7 +23,7 @@ pub const FULL_SCALE_MEMORY: u64 = 2 << 30;
 
 pub struct Hearing<'a, 'session> {
     pub grading: &'a Grading<'a>,
-    pub device: &'a Device,
+    pub device: &'a Interface,
     pub subject: &'a Subject<'a>,
     pub session: &'a mut Session<'session>,
     pub prepared: Prepared,
@@ -40,24 +42,48 @@ pub struct Minutes {
 }
 
 impl<'a, 'session> Hearing<'a, 'session> {
-    pub fn required_cases(&mut self) -> Result<Option<Timing>, Halt> {
-        let (posed, timeout) = (&self.subject.posed, self.subject.task.timeout);
+    /// Returns the timed case after its first round, and whether that case has the device's usual scale.
+    pub fn required_cases(&mut self) -> Result<(Stopwatch<'a>, bool), Halt> {
         let fastest = self.small_cases()?;
-        let trial = self.upload(self.timed_case(fastest))?;
-        let samples =
-            self.session.alone(|session| timing::sample(|| trial.run(session, timeout)))?;
-        self.inspect(&trial)?;
-        let timing =
-            timing::summarize(&samples, posed.work(&trial.case.shape), &trial.case, &trial.launch);
-        drop(trial);
-
         if self.grading.assignment.ragged == Ragged::Required {
-            posed
-                .ragged_cases()
-                .into_iter()
-                .try_for_each(|case| self.once(case, timeout).map(drop))?;
+            for case in self.subject.posed.ragged_cases() {
+                self.once(case, self.subject.task.timeout)?;
+            }
         }
-        Ok(timing)
+        let case = self.timed_case(fastest);
+        let is_usual = case == self.usual_case();
+        Ok((self.start_timing(case, 1)?, is_usual))
+    }
+
+    pub fn start_timing(&mut self, case: Case, rounds: u32) -> Result<Stopwatch<'a>, Halt> {
+        let mut stopwatch = Stopwatch::new(self.upload(case)?, self.device.is_cpu());
+        self.time(&mut stopwatch, rounds)?;
+        Ok(stopwatch)
+    }
+
+    /// Adds rounds, with the device to itself, and checks the whole of the last launch's output.
+    pub fn time(&mut self, stopwatch: &mut Stopwatch, rounds: u32) -> Result<(), Halt> {
+        self.session.alone(|session| {
+            (0..rounds).try_for_each(|_| {
+                if stopwatch.has_caught { Ok(()) } else { stopwatch.round(session) }
+            })
+        })?;
+        let (trial, launch) = (&stopwatch.trial, stopwatch.launches);
+        let relapse = trial.error(
+            FindingKind::Mismatch,
+            say!(self.subject.language, "timing-relapse", launch = launch),
+        );
+        match (self.inspect(trial), stopwatch.has_caught) {
+            (Err(Halt::Failed(verdict, mut findings)), true) if launch > 1 => {
+                if let Some(first) = findings.first_mut() {
+                    first.message = format!("{} {}", relapse.message, first.message);
+                }
+                Err(Halt::Failed(verdict, findings))
+            }
+            // What was read first was wrong, whatever is there now.
+            (Ok(()), true) => Err(Halt::failed(Verdict::WrongAnswer, relapse)),
+            (outcome, _) => outcome,
+        }
     }
 
     /// Returns the best pace, in seconds per unit of work, and the case that had it.
@@ -83,13 +109,24 @@ impl<'a, 'session> Hearing<'a, 'session> {
         Ok(())
     }
 
+    pub fn usual_case(&self) -> Case {
+        let facts = &self.device.facts;
+        let is_large = facts.max_buffer >= FULL_SCALE_BUFFER && facts.memory >= FULL_SCALE_MEMORY;
+        let scale = if is_large && !self.device.is_cpu() { Scale::Full } else { Scale::Reduced };
+        self.subject.posed.timed_case(&self.prepared.spans, scale)
+    }
+
     fn timed_case(&self, fastest: Option<(f64, Case)>) -> Case {
-        let (device, posed) = (self.device, &self.subject.posed);
-        let is_large = device.facts.max_buffer >= FULL_SCALE_BUFFER
-            && device.facts.memory >= FULL_SCALE_MEMORY;
-        let scale = if is_large && !device.is_cpu() { Scale::Full } else { Scale::Reduced };
-        let timed = posed.timed_case(&self.prepared.spans, scale);
-        // A kernel that is merely slow on a CPU must not run out of time on a shape of our choice.
+        let (device, timed) = (self.device, self.usual_case());
+        // A kernel must not fail because a shape of our choice needs too many work groups.
+        if self
+            .subject
+            .launch_at(&self.prepared, &timed.shape)
+            .is_err_and(|halt| matches!(halt, Halt::Failed(Verdict::ResourceLimit, _)))
+        {
+            return fastest.map_or(timed, |(_, small)| small);
+        }
+        // Nor must one that is merely slow on a CPU run out of time.
         let patience = self.subject.task.timeout.as_secs_f64() / 4.0;
         match fastest {
             Some((pace, small)) if device.is_cpu() && pace * self.amount(&timed) > patience => {

@@ -5,7 +5,8 @@ use super::compile::{Subject, task_of};
 use super::gate::Gate;
 use super::hearing::{Hearing, Minutes};
 use super::session::{Session, Setup};
-use super::{Attempt, Fault, Grading, Station, probe, style};
+use super::yardstick::Yardsticks;
+use super::{Attempt, Fault, Grading, Station, measure, probe, style};
 use crate::course::Assignment;
 use crate::messages::say;
 use crate::report::{Finding, FindingKind, TaskReport, Verdict};
@@ -15,18 +16,21 @@ const MAX_SEARCH_SANDBOXES: usize = 4;
 
 pub struct Judge<'a> {
     pub grading: &'a Grading<'a>,
-    pub station: &'a Station,
-    pub gate: Gate,
+    pub station: Station<'a>,
+    pub gate: &'a Gate,
 }
 
 impl Judge<'_> {
     /// Runs everything that counts.
-    pub fn verdict(&self, attempt: &Attempt) -> Result<TaskReport, Fault> {
+    pub fn verdict(&self, attempt: &Attempt, yardsticks: &Yardsticks) -> Result<TaskReport, Fault> {
         let (task, _) = task_of(attempt, self.grading)?;
         let (outcome, minutes) = self.hear(attempt, |hearing| {
-            Ok((hearing.required_cases()?, style::review(hearing.subject, &hearing.prepared)))
+            Ok((
+                measure::required_cases(hearing, yardsticks)?,
+                style::review(hearing.subject, &hearing.prepared),
+            ))
         });
-        let (verdict, mut findings, (timing, remarks)) = match outcome {
+        let (verdict, mut findings, (measured, remarks)) = match outcome {
             Ok(passed) => (Verdict::Passed, Vec::new(), passed),
             Err(Halt::Failed(verdict, findings)) => (verdict, findings, Default::default()),
             Err(Halt::Fault(fault)) => return Err(Fault::new(&task.id, fault)),
@@ -39,15 +43,18 @@ impl Judge<'_> {
         {
             findings.extend(self.other_launch(attempt));
         }
-        findings.extend(minutes.tolerated.into_iter().chain(attempt.notes.clone()));
+        findings.extend(
+            minutes.tolerated.into_iter().chain(attempt.notes.clone()).chain(measured.advice),
+        );
         let mut report = TaskReport {
             source: Some(attempt.source.clone()),
             device: Some(self.station.device.name().to_owned()),
-            timing,
+            timing: measured.timing,
             accuracy: minutes.accuracy,
             log: minutes.log,
             ..TaskReport::new(task, verdict, findings)
         };
+        report.award(measured.bonus);
         add_remarks(&mut report, remarks, self.grading.assignment);
         Ok(report)
     }
@@ -71,13 +78,16 @@ impl Judge<'_> {
 
     /// Runs only the small required shapes, and says what went wrong.
     pub fn small_cases(&self, attempt: &Attempt) -> Result<(), String> {
-        match self.hear(attempt, |hearing| hearing.small_cases()).0 {
-            Ok(_) => Ok(()),
-            Err(Halt::Fault(fault)) => Err(fault.to_string()),
-            Err(Halt::Failed(_, findings)) => {
-                Err(findings.into_iter().next().map(|finding| finding.message).unwrap_or_default())
-            }
-        }
+        self.hear(attempt, |hearing| hearing.small_cases()).0.map(drop).map_err(Halt::into_reason)
+    }
+
+    /// A reference's rate on the timed shape. Every share rests on it, so a GPU gives it more rounds.
+    pub fn rate(&self, attempt: &Attempt) -> Result<f64, String> {
+        let rounds = if self.station.device.is_cpu() { 1 } else { 2 };
+        let (timing, _) = self.hear(attempt, |hearing| {
+            Ok(measure::summarize(&hearing.start_timing(hearing.usual_case(), rounds)?))
+        });
+        Ok(timing.map_err(Halt::into_reason)?.ok_or("the device's clock gave no time")?.rate)
     }
 
     /// The launch comment with which a kernel that failed would pass the required shapes.
@@ -107,12 +117,12 @@ impl Judge<'_> {
         cases: impl FnOnce(&mut Hearing) -> Result<T, Halt>,
     ) -> (Result<T, Halt>, Minutes) {
         let (grading, device, mut minutes) =
-            (self.grading, &self.station.device, Minutes::default());
+            (self.grading, self.station.device, Minutes::default());
         let outcome = Subject::gather(attempt, grading).and_then(|subject| {
             (grading.progress)(&attempt.task, &say!(subject.language, "progress-compiling"));
             let setup = Setup::plain(grading.assignment.limits);
             let mut session =
-                Session::start(grading, self.station, &self.gate, &subject.sources, setup)?;
+                Session::start(grading, self.station, self.gate, &subject.sources, setup)?;
             let outcome = subject.prepare(&mut session, &device.facts).and_then(|prepared| {
                 let (subject, minutes) = (&subject, &mut minutes);
                 let result = cases(&mut Hearing {

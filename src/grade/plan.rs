@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Fault, Tree};
+use super::compile::task_of;
+use super::{Entry, Fault, Grading, Need, Tree};
 use crate::course::{Api, Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, TaskReport, Verdict};
@@ -17,8 +18,17 @@ pub struct Plan {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Job {
-    Kernels { api: Api, attempts: Vec<Attempt> },
-    Sanitize { attempts: Vec<Attempt> },
+    Kernels {
+        #[serde(flatten)]
+        need: Need,
+        attempts: Vec<Attempt>,
+    },
+    Sanitize {
+        /// Only CUDA is sanitized on a device.
+        #[serde(default)]
+        need: Option<Need>,
+        attempts: Vec<Attempt>,
+    },
 }
 
 /// A task that the student worked on.
@@ -30,11 +40,10 @@ pub struct Attempt {
 }
 
 impl Job {
-    /// The API of the device that it needs, if it needs one.
-    pub fn needs(&self) -> Option<Api> {
+    pub fn needs(&self) -> Option<&Need> {
         match self {
-            Self::Kernels { api, .. } => Some(*api),
-            Self::Sanitize { .. } => None,
+            Self::Kernels { need, .. } => Some(need),
+            Self::Sanitize { need, .. } => need.as_ref(),
         }
     }
 }
@@ -53,7 +62,7 @@ pub fn plan(
     base: Option<&dyn Tree>,
 ) -> Result<Plan, Fault> {
     let language = assignment.language;
-    let (mut plan, mut attempts) = (Plan::default(), Vec::new());
+    let (mut plan, mut groups) = (Plan::default(), Vec::<(Need, Vec<Attempt>)>::new());
     for task in &assignment.tasks {
         let TaskKind::Kernel(kernel) = &task.kind else {
             plan.settled.push(unjudged(task, say!(language, "unsupported-program"), Vec::new()));
@@ -67,25 +76,51 @@ pub fn plan(
         let note = || say!(language, "source-several", others = listed(others));
         let notes = (!others.is_empty())
             .then(|| Finding::advice(FindingKind::Source, note()).at(chosen, None));
-        let notes = notes.into_iter().collect();
-        match Api::of(chosen) {
-            Some(Api::OpenCl) => {
-                attempts.push(Attempt { task: task.id.clone(), source: chosen.clone(), notes })
-            }
-            api => {
-                let message = say!(language, "unsupported-api", api = api.map_or("?", Api::name));
-                plan.settled.push(TaskReport {
-                    source: Some(chosen.clone()),
-                    ..unjudged(task, message, notes)
-                });
-            }
-        }
+        let attempt = Attempt {
+            task: task.id.clone(),
+            source: chosen.clone(),
+            notes: notes.into_iter().collect(),
+        };
+        let api = Api::of(chosen).ok_or_else(|| Fault::new("no API has this source", chosen))?;
+        let need = Need { api, device: task.device.clone(), prefers: Vec::new() };
+        let group =
+            groups.iter().position(|(known, _)| (known.api, &known.device) == (api, &need.device));
+        let group = group.unwrap_or_else(|| {
+            groups.push((need, Vec::new()));
+            groups.len() - 1
+        });
+        let (need, attempts) = &mut groups[group];
+        need.prefers.extend(kernel.speed.iter().flat_map(|speed| speed.device.clone()));
+        need.prefers.dedup();
+        attempts.push(attempt);
     }
-    if !attempts.is_empty() {
-        plan.jobs.push(Job::Kernels { api: Api::OpenCl, attempts: attempts.clone() });
-        plan.jobs.extend(assignment.sanitize.then_some(Job::Sanitize { attempts }));
-    }
+    plan.jobs = jobs(groups, assignment.sanitize);
     Ok(plan)
+}
+
+/// Those that give verdicts come first, so that a device's sanitizing doesn't hold them up.
+fn jobs(groups: Vec<(Need, Vec<Attempt>)>, sanitize: bool) -> Vec<Job> {
+    let kernels = groups.iter().cloned().map(|(need, attempts)| Job::Kernels { need, attempts });
+    let mut jobs: Vec<Job> = kernels.collect();
+    for (need, attempts) in groups.into_iter().filter(|_| sanitize) {
+        let need = (need.api == Api::Cuda).then_some(Need { prefers: Vec::new(), ..need });
+        jobs.push(Job::Sanitize { need, attempts });
+    }
+    jobs
+}
+
+pub(super) fn without_device(
+    attempt: &Attempt,
+    need: &Need,
+    grading: &Grading,
+) -> Result<TaskReport, Fault> {
+    let (language, api) = (grading.assignment.language, need.api.name());
+    let message = match need.device.is_empty() {
+        true => say!(language, "unsupported-api", api = api),
+        false => say!(language, "unsupported-device", api = api, device = need.device.join("`, `")),
+    };
+    let report = unjudged(task_of(attempt, grading)?.0, message, attempt.notes.clone());
+    Ok(TaskReport { source: Some(attempt.source.clone()), ..report })
 }
 
 fn changed_sources(

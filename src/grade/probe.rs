@@ -8,6 +8,7 @@ use super::session::Session;
 use super::trial::{Inspection, Trial};
 use crate::launch::{Geometry, LaunchRequest};
 use crate::problem::{Case, Element, Seed};
+use crate::protocol::Cache;
 
 const BUDGET: Duration = Duration::from_secs(4);
 const LAUNCH_TIME: Duration = Duration::from_secs(2);
@@ -84,7 +85,7 @@ impl<'a, 'session> Prober<'a, 'session> {
             if trial.output().element == Element::Float
                 && failed.output.floats().iter().all(|value| value.is_nan())
             {
-                trial.run_from(0, self.session, LAUNCH_TIME)?;
+                trial.run_from(0, Cache::AsLeft, self.session, LAUNCH_TIME)?;
                 if trial.inspect(self.session)?.is_right() {
                     return Ok(Some(Clue::NeedsZeroedOutput));
                 }
@@ -135,6 +136,7 @@ impl<'a, 'session> Prober<'a, 'session> {
             posed.extents(),
         )
         .ok()?;
+        let geometry = geometry.with_shared_of(&before.geometry);
         let spans = geometry.spans(posed.extents()).ok()?;
         (geometry != before.geometry).then(|| Prepared { geometry, spans, ..before.clone() })
     }

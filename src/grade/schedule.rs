@@ -1,12 +1,15 @@
 //! The order in which the tasks of one job use their device.
 
+use super::compile::task_of;
 use super::gate::Gate;
 use super::hearing::FULL_SCALE_MEMORY;
 use super::judge::{Judge, add_remarks};
 use super::lanes::{cores, in_lanes};
 use super::sanitizer::{Sanitized, sanitize};
-use super::{Attempt, Fault, Grading, Station, control, style};
+use super::yardstick::Yardsticks;
+use super::{Attempt, Fault, Grading, Host, Station, control, style};
 use crate::course::Ragged;
+use crate::device::{Device, Interface};
 use crate::report::{TaskReport, Verdict, verdict_name};
 
 const MAX_LANES: usize = 4;
@@ -14,19 +17,32 @@ const MAX_LANES: usize = 4;
 pub fn judge_all(
     attempts: &[Attempt],
     grading: &Grading,
-    station: &Station,
+    station: Station,
+    device: &Device,
 ) -> Result<Vec<TaskReport>, Fault> {
-    let judge = Judge { grading, station, gate: Gate::default() };
+    let gate = &Gate::default();
+    let (judge, yardsticks) =
+        (Judge { grading, station, gate }, Yardsticks::new(grading, station, device, gate));
     let by_memory =
         usize::try_from(station.device.facts.memory / FULL_SCALE_MEMORY).unwrap_or(MAX_LANES);
     let lanes = cores().min(by_memory).clamp(1, MAX_LANES);
 
-    let reports = in_lanes(attempts, lanes, |attempt| judge.verdict(attempt));
+    let reports = std::thread::scope(|scope| {
+        // With room to spare, a reference that is yet to be measured need not wait until a task passes.
+        if !station.device.is_cpu() && cores().min(by_memory) >= 2 * MAX_LANES {
+            for (task, kernel) in
+                attempts.iter().filter_map(|attempt| task_of(attempt, grading).ok()).take(MAX_LANES)
+            {
+                scope.spawn(|| yardsticks.rate(task, kernel));
+            }
+        }
+        in_lanes(attempts, lanes, |attempt| judge.verdict(attempt, &yardsticks))
+    });
     let mut reports: Vec<TaskReport> = reports.into_iter().collect::<Result<_, _>>()?;
     for (attempt, report) in attempts.iter().zip(&mut reports) {
         // A time-out counts only if it recurs with the device to itself.
         if report.verdict == Verdict::Timeout {
-            *report = judge.verdict(attempt)?;
+            *report = judge.verdict(attempt, &yardsticks)?;
         }
         (grading.progress)(&report.id, &verdict_name(report.verdict, grading.assignment.language));
     }
@@ -57,15 +73,20 @@ pub fn judge_all(
     Ok(reports)
 }
 
-/// Leaves a quarter of the cores, and at least one, to the device's job, which runs beside it.
+/// On the CPU it leaves a quarter of the cores, and at least one, to the device's job beside it.
 pub fn sanitize_all(
     attempts: &[Attempt],
     grading: &Grading,
-    station: &Station,
+    host: &Host,
+    device: Option<&Interface>,
 ) -> Result<Vec<Sanitized>, Fault> {
-    let ours = (cores() * 3 / 4).max(1);
-    let lanes = attempts.len().clamp(1, ours.div_ceil(3));
-    in_lanes(attempts, lanes, |attempt| sanitize(attempt, grading, station, ours.div_ceil(lanes)))
-        .into_iter()
-        .collect()
+    let ours = if device.is_some() { cores() } else { (cores() * 3 / 4).max(1) };
+    // A sanitizer takes GPU memory for each of its processes.
+    let by_memory = device.map_or(u64::MAX, |device| device.facts.memory / FULL_SCALE_MEMORY);
+    let ours = usize::try_from(by_memory).map_or(ours, |by_memory| ours.min(by_memory.max(1)));
+    let lanes = attempts.len().clamp(1, ours.div_ceil(if device.is_some() { 4 } else { 3 }));
+    let results = in_lanes(attempts, lanes, |attempt| {
+        sanitize(attempt, grading, host, device, ours.div_ceil(lanes))
+    });
+    results.into_iter().collect()
 }

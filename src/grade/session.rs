@@ -1,6 +1,7 @@
 //! The judge's end of one sandboxed runner. Whatever comes back is untrusted.
 
 use std::io::{self, Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
@@ -10,7 +11,8 @@ use super::sources::{Sources, without_mount};
 use super::{Fault, Grading, Station};
 use crate::course::Limits;
 use crate::launch::Launch;
-use crate::protocol::{Argument, Compile, Compiled, Range, Reply, Request, receive, send};
+use crate::problem::Spots;
+use crate::protocol::{Argument, Cache, Compile, Compiled, Reply, Request, Runs, receive, send};
 use crate::sandbox::{Confined, Content, Exit, GivenFile, Limit, Spec};
 use crate::text::{head_and_tail, printable};
 
@@ -38,7 +40,7 @@ pub struct Session<'a> {
     limits: Limits,
     confined: Confined,
     grading: &'a Grading<'a>,
-    station: &'a Station,
+    station: Station<'a>,
     gate: &'a Gate,
     holds_gate: bool,
     has_launched: bool,
@@ -50,13 +52,15 @@ pub struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn start(
         grading: &'a Grading,
-        station: &'a Station,
+        station: Station<'a>,
         gate: &'a Gate,
         sources: &Sources,
         setup: Setup,
     ) -> Result<Self, Fault> {
-        let runner =
-            GivenFile { path: RUNNER.to_owned(), content: Content::Executable(&station.runner) };
+        let runner = GivenFile {
+            path: RUNNER.to_owned(),
+            content: Content::Executable(&station.host.runner),
+        };
         let spec = Spec {
             command: [setup.launcher, vec![RUNNER.to_owned(), "serve".to_owned()]].concat(),
             files: sources.given_files().chain([runner]).collect(),
@@ -67,6 +71,7 @@ impl<'a> Session<'a> {
             cancel: grading.cancel.clone(),
         };
         let confined = station
+            .host
             .sandbox
             .spawn(spec)
             .map_err(|error| Fault::new("the sandbox did not start", error))?;
@@ -85,7 +90,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn open_device(&mut self) -> Result<(), Halt> {
-        let request = Request::Open(self.station.device.facts.id.clone());
+        let request = Request::Open(self.station.device.api, self.station.device.facts.id.clone());
         self.housekeeping(&request, |_| Ok(()))
     }
 
@@ -119,22 +124,39 @@ impl<'a> Session<'a> {
         words: usize,
         word: u32,
     ) -> Result<(), Halt> {
-        self.housekeeping(
-            &Request::Fill(Range { buffer: buffer.to_owned(), start, words }, word),
-            |_| Ok(()),
-        )
+        self.housekeeping(&Request::Fill { buffer: buffer.to_owned(), start, words, word }, |_| {
+            Ok(())
+        })
     }
 
-    pub fn write(&mut self, buffer: &str, start: usize, words: &[u32]) -> Result<(), Halt> {
-        let range = Range { buffer: buffer.to_owned(), start, words: words.len() };
-        self.housekeeping(&Request::Write(range), |channel| {
-            channel.write_all(bytemuck::cast_slice(words))
+    /// Copies those `spots` of `words`, which start at `offset` in the buffer.
+    pub fn write(
+        &mut self,
+        buffer: &str,
+        offset: usize,
+        spots: &Spots,
+        words: &[u32],
+    ) -> Result<(), Halt> {
+        self.housekeeping(&Request::Write(runs(buffer, offset, spots)), |channel| {
+            spots
+                .ranges()
+                .try_for_each(|range| channel.write_all(bytemuck::cast_slice(&words[range])))
         })
     }
 
     pub fn read(&mut self, buffer: &str, start: usize, words: &mut [u32]) -> Result<(), Halt> {
-        let range = Range { buffer: buffer.to_owned(), start, words: words.len() };
-        self.housekeeping(&Request::Read(range), |channel| {
+        self.gather(buffer, start, &Spots::whole(words.len()), words)
+    }
+
+    /// Fills `words` with the `spots`, one after another.
+    pub fn gather(
+        &mut self,
+        buffer: &str,
+        offset: usize,
+        spots: &Spots,
+        words: &mut [u32],
+    ) -> Result<(), Halt> {
+        self.housekeeping(&Request::Read(runs(buffer, offset, spots)), |channel| {
             channel.read_exact(bytemuck::cast_slice_mut(words))
         })
     }
@@ -143,14 +165,17 @@ impl<'a> Session<'a> {
         &mut self,
         arguments: &[Argument],
         launch: &Launch,
+        cache: Cache,
         timeout: Duration,
     ) -> Result<Lap, Halt> {
-        let request = Request::Launch { arguments: arguments.to_vec(), launch: launch.clone() };
+        let request =
+            Request::Launch { arguments: arguments.to_vec(), launch: launch.clone(), cache };
         let turn = if self.station.device.is_cpu() { Turn::Shared } else { Turn::OnlyKernel };
         self.in_turn(turn, |session| {
             // A fast kernel can crash before the runner says that it started.
             let compile_time = session.limits.compile;
             session.has_launched = true;
+            let asked = Instant::now();
             let Reply::Started =
                 session.exchange(Actor::Kernel, compile_time, |channel| send(channel, &request))?
             else {
@@ -162,7 +187,8 @@ impl<'a> Session<'a> {
             else {
                 return Err(session.garbled(Actor::Kernel));
             };
-            Ok(Lap { device: Duration::from_nanos(nanoseconds), wall: started.elapsed() })
+            let device = Duration::from_nanos(nanoseconds);
+            Ok(Lap { device, wall: started.elapsed(), round_trip: asked.elapsed() })
         })
     }
 
@@ -193,6 +219,15 @@ impl<'a> Session<'a> {
                 Err(self.blame(Trouble::Ended(ending.exit), Actor::Kernel, Duration::ZERO))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Lets the runner end by itself, for a launcher that reports only then.
+    pub fn hang_up(&mut self, time: Duration) {
+        self.confined.allow(time);
+        let _ = self.confined.channel.shutdown(Shutdown::Write);
+        if let Ok(ending) = self.confined.wait() {
+            self.output = without_mount(&ending.output);
         }
     }
 
@@ -286,4 +321,11 @@ pub struct Lap {
     pub device: Duration,
     /// By the judge's own clock, which alone bounds what the judge does next.
     pub wall: Duration,
+    /// The same from the request on, so with any compiling that the driver had put off.
+    pub round_trip: Duration,
+}
+
+fn runs(buffer: &str, offset: usize, spots: &Spots) -> Runs {
+    let starts = spots.starts.iter().map(|start| offset + start).collect();
+    Runs { buffer: buffer.to_owned(), starts, words: spots.words }
 }

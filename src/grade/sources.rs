@@ -6,8 +6,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::blame::Halt;
-use super::{Entry, MAX_SOURCE_BYTES, Tree};
-use crate::course::{KernelTask, RepoPath};
+use super::headers::{Headers, is_for_host};
+use super::{Entry, MAX_SOURCE_BYTES, Tree, host_code};
+use crate::course::{Api, KernelTask, RepoPath};
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, Verdict};
 use crate::sandbox::{Content, GivenFile};
@@ -19,12 +20,16 @@ const MAX_NAMES: usize = 10_000;
 
 /// Any name in a directive, so that `#define HEADER "a.h"` and `#include HEADER` work too.
 static DIRECTIVE_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"#\s*(?:include|define\s+\w+)\s*["<]([^"<>\n]{1,1024})[">]"#)
+    Regex::new(r#"#\s*(?:include|define\s+\w+)\s*(["<])([^"<>\n]{1,1024})[">]"#)
         .expect("a valid pattern")
 });
 
 pub struct Sources {
     pub main: RepoPath,
+    pub api: Api,
+    pub headers: Headers,
+    /// The instance of a CUDA template that the host code launches.
+    pub instance: Option<String>,
     files: BTreeMap<RepoPath, String>,
     /// Those that an include only passes through, as `util` in `util/../a.h`.
     folders: BTreeSet<RepoPath>,
@@ -42,7 +47,12 @@ impl Sources {
         };
         let from_defines =
             task.defines.values().filter_map(|value| value.strip_prefix('"')?.strip_suffix('"'));
-        let from_defines: Vec<&str> = from_defines.collect();
+        let in_headers = task.headers.values().flat_map(|text| included(text));
+        let of_task: Vec<(&str, bool)> =
+            from_defines.map(|name| (name, true)).chain(in_headers).collect();
+        let api = Api::of(main).unwrap_or(Api::OpenCl);
+        // Each name that only host code should need, with the places where the submission could have it.
+        let mut for_host: BTreeMap<String, BTreeSet<RepoPath>> = BTreeMap::new();
         let (mut files, mut passed) = (BTreeMap::new(), BTreeSet::new());
         let (mut queue, mut seen) = (vec![main.clone()], BTreeSet::from([main.clone()]));
         while let Some(path) = queue.pop() {
@@ -64,13 +74,18 @@ impl Sources {
                 }
             };
             let folders = [path.folder(), RepoPath::ROOT];
-            let names = DIRECTIVE_NAME.captures_iter(&text).map(|found| found.extract::<1>().1[0]);
-            for name in names.chain(from_defines.iter().copied()) {
+            let names = included(&text).chain(of_task.iter().copied());
+            for (name, is_quoted) in names.filter(|(name, _)| !task.headers.contains_key(*name)) {
                 let before_parent =
                     name.match_indices("/..").filter_map(|(end, _)| folders[0].join(&name[..end]));
                 passed.extend(before_parent.take(MAX_FILES.saturating_sub(passed.len())));
                 let candidates =
                     folders.iter().chain(&task.include_dirs).filter_map(|folder| folder.join(name));
+                if api == Api::Cuda && is_for_host(name, is_quoted) && for_host.len() < MAX_FILES {
+                    // Angle brackets don't look beside the file.
+                    let places = candidates.clone().skip(usize::from(!is_quoted));
+                    for_host.entry(name.to_owned()).or_default().extend(places);
+                }
                 queue.extend(candidates.filter(|candidate| seen.insert(candidate.clone())));
             }
             files.insert(path, text);
@@ -87,7 +102,16 @@ impl Sources {
             files.keys().any(|file| format!("{folder}/").starts_with(&format!("{file}/")))
         };
         passed.retain(|folder| folder.as_str().len() < 256 && !is_file_or_in_one(folder));
-        Ok(Self { main: main.clone(), files, folders: passed })
+        for_host.retain(|name, places| {
+            !name.contains('\0') && !places.iter().any(|place| files.contains_key(place))
+        });
+        let empty = for_host.into_keys().map(|name| (name, String::new()));
+        let mut headers: BTreeMap<String, String> = empty.chain(task.headers.clone()).collect();
+        let mut texts: Vec<&mut String> = files.values_mut().chain(headers.values_mut()).collect();
+        let instance =
+            (api == Api::Cuda).then(|| host_code::strip(&mut texts, &task.kernel)).flatten();
+        let headers = Headers::new(headers, api);
+        Ok(Self { main: main.clone(), api, headers, instance, files, folders: passed })
     }
 
     pub fn main_text(&self) -> &str {
@@ -114,6 +138,7 @@ impl Sources {
                     .iter()
                     .map(|path| GivenFile { path: in_sandbox(path), content: Content::Folder }),
             )
+            .chain(self.headers.given_files())
     }
 
     /// The student's file that a tool means by `path`, which [`without_mount`] has shortened.
@@ -131,8 +156,23 @@ impl Sources {
     pub fn of(files: &[(&str, &str)]) -> Self {
         let path = |name| RepoPath::ROOT.join(name).unwrap();
         let texts = files.iter().map(|(name, text)| (path(name), text.to_string()));
-        Self { main: path(files[0].0), files: texts.collect(), folders: BTreeSet::new() }
+        let (main, headers) = (path(files[0].0), Headers::default());
+        let api = Api::of(&main).unwrap();
+        Self {
+            main,
+            api,
+            headers,
+            instance: None,
+            files: texts.collect(),
+            folders: BTreeSet::new(),
+        }
     }
+}
+
+/// Each name, and whether it is in quotes.
+fn included(text: &str) -> impl Iterator<Item = (&str, bool)> {
+    let names = DIRECTIVE_NAME.captures_iter(text).map(|found| found.extract::<2>().1);
+    names.map(|[opening, name]| (name, opening == "\""))
 }
 
 pub fn in_sandbox(path: &RepoPath) -> String {

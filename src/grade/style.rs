@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::code::{live_code, words};
 use super::compile::{Prepared, Subject};
-use crate::course::{Assignment, TaskKind};
+use crate::course::{Api, Assignment, TaskKind};
 use crate::launch::tuple;
 use crate::messages::say;
 use crate::problem::{Element, Role};
@@ -25,13 +25,26 @@ pub fn review(subject: &Subject, prepared: &Prepared) -> Vec<Finding> {
             .with_detail(line.and_then(|line| subject.sources.quote(main, line)))
     };
     let mut findings = Vec::new();
-    if subject.kernel.requires_local_memory && prepared.facts.local_memory < MIN_LOCAL_MEMORY {
+    let (api, is_dynamic) = (subject.sources.api, prepared.facts.has_dynamic_local_memory);
+    if subject.kernel.requires_local_memory
+        && prepared.facts.local_memory < MIN_LOCAL_MEMORY
+        && !is_dynamic
+    {
         findings.push(at(FindingKind::LocalMemory, say!(language, "style-local-memory"), None));
+    }
+
+    if is_dynamic && !prepared.geometry.has_shared() {
+        findings.push(
+            at(FindingKind::Launch, say!(language, "style-shared-unsized"), None).into_advice(),
+        );
     }
 
     let group = prepared.geometry.work_group();
     let items = group.iter().product::<u32>();
     let chosen_at = match prepared.facts.required_work_group {
+        Some(_) if api == Api::Vulkan => {
+            Some(line_where(&code, |line| line.contains("local_size_")))
+        }
         Some(_) => Some(attribute_line(&code, &subject.kernel.kernel)),
         None => prepared.comment_line.map(Some),
     };
@@ -51,7 +64,12 @@ pub fn review(subject: &Subject, prepared: &Prepared) -> Vec<Finding> {
         .parameters()
         .iter()
         .any(|parameter| parameter.role == Role::Output(Element::Float));
-    if let Some(line) = double_precision_line(&code).filter(|_| is_fp32) {
+    // In GLSL, a literal without its `f` is a float all the same.
+    let double = match api {
+        Api::Vulkan => line_where(&code, |line| words(line).any(|word| word == "double")),
+        _ => double_precision_line(&code),
+    };
+    if let Some(line) = double.filter(|_| is_fp32) {
         findings.push(at(FindingKind::DoublePrecision, say!(language, "style-double"), Some(line)));
     }
     findings
@@ -68,7 +86,9 @@ pub fn no_speedup(
         return None;
     };
     let other = all.iter().find(|other| Some(&other.id) == task.faster_than.as_ref())?;
-    let percent = 100.0 * report.timing.as_ref()?.rate / other.timing.as_ref()?.rate;
+    let rate =
+        |report: &TaskReport| Some(report.timing.as_ref().filter(|timing| !timing.flagged)?.rate);
+    let percent = 100.0 * rate(report)? / rate(other)?;
     let message =
         say!(assignment.language, "style-no-speedup", other = &other.id, percent = percent.round());
     (percent <= 100.0).then_some(
@@ -92,7 +112,11 @@ fn double_precision_line(code: &[String]) -> Option<u32> {
         Regex::new(r"\bdouble\d*\b|[A-Za-z_\])]\s*[-+*/]=?\s*\d+\.\d*(?:[^\w.]|$)|(?:^|[^\w.])\d+\.\d*\s*[-+*/]\s*[A-Za-z_]")
             .expect("a valid pattern")
     });
-    code.iter().position(|line| DOUBLE.is_match(line)).map(|index| index as u32 + 1)
+    line_where(code, |line| DOUBLE.is_match(line))
+}
+
+fn line_where(code: &[String], test: impl Fn(&str) -> bool) -> Option<u32> {
+    code.iter().position(|line| test(line)).map(|index| index as u32 + 1)
 }
 
 #[cfg(test)]
@@ -126,18 +150,8 @@ mod tests {
     #[test]
     fn a_variant_must_beat_the_task_that_it_names() {
         let assignment = &sample::course().assignments[0];
-        let timed = |index: usize, milliseconds| {
-            let (case, launch) = (
-                crate::problem::Shape::new([]).into(),
-                crate::launch::Launch { global: vec![], local: vec![] },
-            );
-            let samples = [std::time::Duration::from_millis(milliseconds)];
-            let timing = crate::grade::timing::summarize(
-                &samples,
-                crate::problem::Work::Bytes(1e9),
-                &case,
-                &launch,
-            );
+        let timed = |index: usize, milliseconds: u64| {
+            let timing = Some(crate::grade::timing::tests::timing(&[1000 * milliseconds]));
             let source = crate::course::RepoPath::ROOT.join("a.cl");
             TaskReport {
                 timing,

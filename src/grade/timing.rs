@@ -1,80 +1,164 @@
-//! How often a kernel is launched for its time, and what the times add up to.
+//! When a kernel has been launched often enough, what its times add up to, and whether to believe them.
 
 use std::time::Duration;
 
 use super::session::Lap;
 use crate::launch::Launch;
 use crate::problem::{Case, Work};
+use crate::protocol::Peak;
 use crate::report::{RateUnit, Timing};
 
-const MAX_SAMPLES: usize = 10;
-const BUDGET: Duration = Duration::from_millis(500);
+const MIN_SAMPLES: usize = 10;
+const MAX_SAMPLES: usize = 100;
+const NOISE_TARGET: f64 = 0.002;
+/// Clocks boost past what a driver states, and the last writes may still be in the cache.
+const PEAK_MARGIN: f64 = 1.25;
+/// What a busy host may add to even the quickest of several round trips.
+const ROUND_TRIP_SLACK: Duration = Duration::from_millis(25);
 
-/// The first launch warms up, unless it uses up the budget and so is the only one.
-pub fn sample<E>(mut launch: impl FnMut() -> Result<Lap, E>) -> Result<Vec<Duration>, E> {
-    let first = launch()?;
-    let (mut samples, mut spent) = (Vec::new(), first.wall);
-    while samples.len() < MAX_SAMPLES && spent < BUDGET {
-        let lap = launch()?;
-        samples.push(lap.device);
-        spent += lap.wall;
+/// The stopping rule of one round of launches.
+pub struct Rule {
+    pub budget: Duration,
+    /// Secret, so that a kernel that counts its launches can't tell which is the last.
+    pub extra_samples: usize,
+}
+
+impl Rule {
+    pub fn is_met(&self, laps: &[Lap], spent: Duration) -> bool {
+        let count = laps.len().saturating_sub(self.extra_samples);
+        let is_quiet = || noise(&milliseconds(laps)).is_some_and(|noise| noise <= NOISE_TARGET);
+        spent >= self.budget || count >= MAX_SAMPLES || (count >= MIN_SAMPLES && is_quiet())
     }
-    Ok(if samples.is_empty() { vec![first.device] } else { samples })
+}
+
+fn milliseconds(laps: &[Lap]) -> Vec<f64> {
+    laps.iter().map(|lap| lap.device.as_nanos() as f64 / 1e6).collect()
+}
+
+fn median(values: &[f64]) -> Option<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    Some(sorted.get(sorted.len() / 2)?.midpoint(sorted[(sorted.len() - 1) / 2]))
+}
+
+/// The median's relative standard error, from the median deviation, which an outlier can't move.
+fn noise(samples: &[f64]) -> Option<f64> {
+    /// For normal noise: from that deviation to σ, and from the mean's error to the median's.
+    const FACTOR: f64 = 1.4826 * 1.2533;
+    let middle = median(samples).filter(|middle| *middle > 0.0 && samples.len() > 1)?;
+    let deviations: Vec<f64> = samples.iter().map(|sample| (sample - middle).abs()).collect();
+    Some(FACTOR * median(&deviations)? / middle / (samples.len() as f64).sqrt())
 }
 
 /// `None` if the device's clock is too coarse to give a rate.
-pub fn summarize(samples: &[Duration], work: Work, case: &Case, launch: &Launch) -> Option<Timing> {
-    let samples_ms: Vec<f64> = samples.iter().map(|time| time.as_nanos() as f64 / 1e6).collect();
-    let mut sorted = samples_ms.clone();
-    sorted.sort_by(f64::total_cmp);
-    let (min_ms, max_ms) = (*sorted.first()?, *sorted.last()?);
-    let median_ms = sorted[sorted.len() / 2].midpoint(sorted[(sorted.len() - 1) / 2]);
+pub fn summarize(laps: &[Lap], work: Work, case: &Case, launch: &Launch) -> Option<Timing> {
+    let samples_ms = milliseconds(laps);
+    let median_ms = median(&samples_ms).filter(|median| *median > 0.0)?;
     let (amount, rate_unit) = match work {
         Work::Bytes(bytes) => (bytes, RateUnit::GigabytesPerSecond),
         Work::Flops(flops) => (flops, RateUnit::GigaflopsPerSecond),
     };
-    (median_ms > 0.0).then(|| Timing {
+    Some(Timing {
         shape: case.to_string(),
         launch: launch.clone(),
-        samples_ms,
-        min_ms,
+        min_ms: samples_ms.iter().copied().reduce(f64::min)?,
         median_ms,
-        max_ms,
+        max_ms: samples_ms.iter().copied().reduce(f64::max)?,
         rate: amount / median_ms / 1e6,
         rate_unit,
+        noise: noise(&samples_ms),
+        samples_ms,
+        remeasured: 0,
+        flagged: false,
+        reference_rate: None,
+        share: None,
     })
 }
 
+#[derive(Debug, PartialEq)]
+pub enum Contradiction {
+    /// The judge's clock gave this many milliseconds.
+    Clock(f64),
+    /// The device can't exceed this rate.
+    Limit(f64),
+}
+
+pub fn audit(timing: &Timing, laps: &[Lap], peak: Peak) -> Option<Contradiction> {
+    let limit = match timing.rate_unit {
+        RateUnit::GigabytesPerSecond => peak.bytes_per_second,
+        RateUnit::GigaflopsPerSecond => peak.operations_per_second,
+    } as f64
+        / 1e9;
+    if timing.rate > PEAK_MARGIN * limit {
+        return Some(Contradiction::Limit(limit));
+    }
+    // A lone launch may have waited for the driver's compiler.
+    let seen = |lap: &Lap| if laps.len() == 1 { lap.wall } else { lap.round_trip };
+    let (quickest, slowest) =
+        (laps.iter().map(seen).min()?, laps.iter().map(|lap| lap.round_trip).max()?);
+    let in_ms = |time: Duration| time.as_secs_f64() * 1e3;
+    let believable =
+        in_ms(quickest.saturating_sub(ROUND_TRIP_SLACK)) * 0.75..=in_ms(slowest) * 1.05;
+    (!believable.contains(&timing.median_ms)).then(|| Contradiction::Clock(in_ms(quickest)))
+}
+
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
     use crate::problem::Shape;
 
+    fn laps(microseconds: impl IntoIterator<Item = u64>) -> Vec<Lap> {
+        let times = microseconds.into_iter().map(Duration::from_micros);
+        times.map(|time| Lap { device: time, wall: time, round_trip: time }).collect()
+    }
+
+    fn of(laps: &[Lap]) -> Option<Timing> {
+        summarize(laps, Work::Bytes(6e9), &Shape::new([]).into(), &Launch::default())
+    }
+
+    /// Of 6 GB.
+    pub fn timing(microseconds: &[u64]) -> Timing {
+        of(&laps(microseconds.to_vec())).unwrap()
+    }
+
     #[test]
-    fn a_slow_kernel_is_launched_less_often() {
-        let counts = |milliseconds| {
-            let (time, mut launches) = (Duration::from_millis(milliseconds), 0);
-            let samples = sample::<()>(|| {
-                launches += 1;
-                Ok(Lap { device: time, wall: time })
-            });
-            (samples.unwrap().len(), launches)
+    fn launches_stop_at_the_floor_when_quiet_and_else_at_a_cap() {
+        let launches = |extra_samples, time: fn(u64) -> u64| {
+            let rule = Rule { budget: Duration::from_secs(1), extra_samples };
+            let is_enough = |count: &u64| {
+                let laps = laps((0..*count).map(time));
+                rule.is_met(&laps, laps.iter().map(|lap| lap.wall).sum())
+            };
+            (1..).find(is_enough).unwrap()
         };
-        assert_eq!([1, 150, 6000].map(counts), [(10, 11), (3, 4), (1, 1)]);
+        assert_eq!(launches(0, |_| 1000), 10);
+        assert_eq!(launches(3, |at| if at == 4 { 90_000 } else { 1000 }), 13);
+        assert!((11..100).contains(&launches(0, |at| 1000 + at * 7 % 20)));
+        assert_eq!(launches(1, |at| 1000 + at * 70 % 200), 101);
+        assert_eq!(launches(0, |_| 300_000), 4);
     }
 
     #[test]
     fn the_rate_is_that_of_the_median() {
-        let (case, launch) =
-            (Shape::new([("n", 1)]).into(), Launch { global: vec![1], local: vec![1] });
-        let of = |times: [u64; 4]| {
-            summarize(&times.map(Duration::from_millis), Work::Bytes(6e9), &case, &launch)
-        };
-        let timing = of([100, 2, 4, 1]).unwrap();
+        let timing = timing(&[100_000, 2000, 4000, 1000]);
         assert_eq!(
             (timing.min_ms, timing.median_ms, timing.max_ms, timing.rate),
             (1.0, 3.0, 100.0, 2000.0)
         );
-        assert_eq!(of([0; 4]), None);
+        assert_eq!(of(&laps([0; 4])), None);
+    }
+
+    #[test]
+    fn a_time_must_agree_with_our_clock_and_the_devices_limits() {
+        let audited = |device, seen| {
+            let [device, seen] = [device, seen].map(Duration::from_millis);
+            let laps = [Lap { device, wall: seen, round_trip: seen }; 3];
+            let peak = Peak { bytes_per_second: 3_000_000_000_000, operations_per_second: 0 };
+            audit(&of(&laps).unwrap(), &laps, peak)
+        };
+        assert_eq!([audited(2, 3), audited(2, 20), audited(400, 450)], [None, None, None]);
+        assert_eq!(audited(1, 1), Some(Contradiction::Limit(3000.0)));
+        assert_eq!(audited(200, 400), Some(Contradiction::Clock(400.0)));
+        assert_eq!(audited(500, 400), Some(Contradiction::Clock(400.0)));
     }
 }

@@ -8,7 +8,8 @@ use super::compile::{Prepared, Subject};
 use super::session::{Lap, Session};
 use crate::launch::Launch;
 use crate::messages::say;
-use crate::problem::{Case, Check, Instance, Output, Seed, Words};
+use crate::problem::{Case, Check, Instance, Output, Seed, Spots, Words};
+use crate::protocol::Cache;
 use crate::report::{Finding, FindingKind};
 
 /// On each side of each buffer: a few rows of the widest shape.
@@ -21,6 +22,7 @@ pub struct Trial<'a> {
     pub case: Case,
     pub launch: Launch,
     instance: Box<dyn Instance>,
+    pub seed: Seed,
     guard: usize,
 }
 
@@ -53,7 +55,7 @@ impl<'a> Trial<'a> {
         let launch = subject.launch_at(prepared, &case.shape)?;
         let seed = run_seed.child(&subject.task.id).child(&case);
         let instance = subject.posed.draw(&case, seed).map_err(out_of_memory)?;
-        Ok(Self { subject, case, launch, instance, guard: GUARD_WORDS })
+        Ok(Self { subject, case, launch, instance, seed, guard: GUARD_WORDS })
     }
 
     /// For a sanitizer, which has to see where a buffer really ends.
@@ -86,29 +88,43 @@ impl<'a> Trial<'a> {
             inputs.iter().try_for_each(|input| allocate(input.name, input.words.len(), input.guard))
         };
         self.situate(load())?;
+        self.situate(inputs.iter().try_for_each(|input| {
+            session.write(input.name, self.guard, &Spots::whole(input.words.len()), input.words)
+        }))
+    }
+
+    /// Changes an input in place, here and on the device.
+    pub fn vary(&mut self, session: &mut Session, seed: Seed) -> Result<(), Halt> {
+        let (name, changed) = self.instance.vary(seed).map_err(out_of_memory)?;
+        let mut inputs = self.instance.inputs().into_iter().filter(|input| input.name == name);
         self.situate(
-            inputs.iter().try_for_each(|input| session.write(input.name, self.guard, input.words)),
+            inputs.try_for_each(|input| session.write(name, self.guard, &changed, input.words)),
         )
     }
 
     /// Poisons the output, and launches the kernel once.
     pub fn run(&self, session: &mut Session, timeout: Duration) -> Result<Lap, Halt> {
-        self.run_from(self.output().initial(), session, timeout)
+        self.run_from(self.output().initial(), Cache::AsLeft, session, timeout)
     }
 
     pub fn run_from(
         &self,
         initial: u32,
+        cache: Cache,
         session: &mut Session,
         timeout: Duration,
     ) -> Result<Lap, Halt> {
-        let output = self.instance.output();
+        let (output, arguments) = (self.output(), self.subject.arguments(&self.case.shape));
         self.situate(session.fill(output.name, self.guard, output.words(), initial))?;
-        self.situate(session.launch(
-            &self.subject.arguments(&self.case.shape),
-            &self.launch,
-            timeout,
-        ))
+        self.situate(session.launch(&arguments, &self.launch, cache, timeout))
+    }
+
+    /// Checks the output at places that `seed` chooses.
+    pub fn passes_spot_check(&self, session: &mut Session, seed: Seed) -> Result<bool, Halt> {
+        let spots = self.instance.spots(seed);
+        let mut words = vec![0; spots.starts.len() * spots.words];
+        self.situate(session.gather(self.output().name, self.guard, &spots, &mut words))?;
+        Ok(spots.indices().zip(words).all(|(index, word)| self.instance.is_right_at(index, word)))
     }
 
     pub fn inspect(&self, session: &mut Session) -> Result<Inspection, Halt> {

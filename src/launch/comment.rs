@@ -39,7 +39,7 @@ pub fn launch_comments<'a>(source: &'a str, kernel: &str) -> Vec<LaunchComment<'
                     (in_kernel, is_ours) = (false, false);
                 }
             }
-            "kernel" | "__kernel" if depth == 0 => in_kernel = true,
+            "kernel" | "__kernel" | "__global__" if depth == 0 => in_kernel = true,
             word if word == kernel => is_ours |= in_kernel && depth == 0,
             other if other.starts_with('/') => {
                 if let Some(text) = MARKER.captures(other).and_then(|found| found.get(1)) {

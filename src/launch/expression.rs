@@ -103,7 +103,7 @@ impl<'a> Parser<'a> {
         Ok(vec![self.sum()?])
     }
 
-    fn sum(&mut self) -> Result<Expression, LaunchError> {
+    pub fn sum(&mut self) -> Result<Expression, LaunchError> {
         self.chain([("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
     }
 

@@ -28,6 +28,7 @@ pub enum LaunchError {
     BadLocal,
     ConflictsWithKernel { required: [u32; 3] },
     BadGlobal(Shape),
+    BadShared(Shape),
     CoversTooMuch,
 }
 
@@ -49,16 +50,21 @@ impl LaunchError {
             Self::BadGlobal(shape) => {
                 say!(language, "launch-bad-global", shape = shape.to_string())
             }
+            Self::BadShared(shape) => {
+                say!(language, "launch-bad-shared", shape = shape.to_string())
+            }
             Self::CoversTooMuch => say!(language, "launch-covers-too-much"),
         }
     }
 }
 
-/// What a launch comment or a task asks for. Either half may be left out.
+/// What a launch comment or a task asks for. Any part may be left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct LaunchRequest {
     global: Option<Vec<Expression>>,
     local: Option<Vec<u32>>,
+    /// Bytes of dynamic shared memory.
+    shared: Option<Expression>,
 }
 
 impl LaunchRequest {
@@ -72,23 +78,22 @@ impl LaunchRequest {
         self.local.is_some()
     }
 
-    /// Adds the halves that `text` gives.
+    /// Adds the parts that `text` gives.
     pub fn add(&mut self, text: &str, sizes: &[&'static str]) -> Result<(), LaunchError> {
         if text.chars().count() > MAX_TEXT_CHARS {
             return Err(LaunchError::TooLong);
         }
         let mut parser = Parser::new(text, sizes);
         loop {
-            let half = ["global", "local"].into_iter().find(|half| parser.accept(half));
+            let half = ["global", "local", "shared"].into_iter().find(|half| parser.accept(half));
             let half = half.ok_or_else(|| parser.unexpected())?;
             parser.expect("=")?;
-            let items = parser.tuple()?;
-            if items.len() > 3 {
-                return Err(LaunchError::TooManyDimensions);
-            }
             let was_given = match half {
-                "global" => self.global.replace(items).is_some(),
-                _ => self.local.replace(constant_sides(&items, sizes)?).is_some(),
+                "global" => self.global.replace(dimensions(&mut parser)?).is_some(),
+                "local" => {
+                    self.local.replace(constant_sides(&dimensions(&mut parser)?, sizes)?).is_some()
+                }
+                _ => self.shared.replace(parser.sum()?).is_some(),
             };
             if was_given {
                 return Err(LaunchError::Repeated(half));
@@ -99,6 +104,10 @@ impl LaunchRequest {
             }
         }
     }
+}
+
+fn dimensions(parser: &mut Parser) -> Result<Vec<Expression>, LaunchError> {
+    Some(parser.tuple()?).filter(|items| items.len() <= 3).ok_or(LaunchError::TooManyDimensions)
 }
 
 fn constant_sides(items: &[Expression], sizes: &[&'static str]) -> Result<Vec<u32>, LaunchError> {
@@ -115,6 +124,7 @@ fn constant_sides(items: &[Expression], sizes: &[&'static str]) -> Result<Vec<u3
 pub struct Geometry {
     /// The global size and the work-group size of each dimension.
     axes: Vec<(Expression, u32)>,
+    shared: Option<Expression>,
 }
 
 impl Geometry {
@@ -128,8 +138,7 @@ impl Geometry {
         let global = student.global.clone().or_else(|| task.global.clone());
         let global =
             global.unwrap_or_else(|| extents.iter().map(|name| Expression::Size(name)).collect());
-        let padded = |sides: &Vec<u32>| [0, 1, 2].map(|axis| sides.get(axis).copied().unwrap_or(1));
-        let local = match (kernel_requires, student.local.as_ref().map(padded)) {
+        let local = match (kernel_requires, student.local.as_deref().map(padded)) {
             (Some(required), Some(asked)) if required != asked => {
                 return Err(LaunchError::ConflictsWithKernel { required });
             }
@@ -143,7 +152,16 @@ impl Geometry {
         let rank =
             global.len().max(local.iter().rposition(|side| *side > 1).map_or(1, |at| at + 1));
         let global = global.into_iter().chain(std::iter::repeat(Expression::Number(1)));
-        Ok(Self { axes: global.zip(local).take(rank).collect() })
+        let shared = student.shared.clone().or_else(|| task.shared.clone());
+        Ok(Self { axes: global.zip(local).take(rank).collect(), shared })
+    }
+
+    pub fn with_shared_of(self, other: &Self) -> Self {
+        Self { shared: other.shared.clone(), ..self }
+    }
+
+    pub fn has_shared(&self) -> bool {
+        self.shared.is_some()
     }
 
     pub fn work_group(&self) -> Vec<u32> {
@@ -157,7 +175,12 @@ impl Geometry {
         };
         let global: Option<Vec<u32>> = self.axes.iter().map(items).collect();
         let global = global.ok_or_else(|| LaunchError::BadGlobal(shape.clone()))?;
-        Ok(Launch { global, local: self.work_group() })
+        let bytes = |shared: &Expression| {
+            let bytes = shared.value(shape).and_then(|bytes| u32::try_from(bytes).ok());
+            bytes.ok_or_else(|| LaunchError::BadShared(shape.clone()))
+        };
+        let shared = self.shared.as_ref().map(bytes).transpose()?;
+        Ok(Launch { global, local: self.work_group(), shared })
     }
 
     /// For each extent, the smallest step that adds a whole number of work groups.
@@ -181,16 +204,36 @@ impl Geometry {
 }
 
 /// One launch, in work items.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Launch {
     pub global: Vec<u32>,
     pub local: Vec<u32>,
+    /// Bytes of dynamic shared memory, for a CUDA kernel that has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared: Option<u32>,
+}
+
+impl Launch {
+    pub fn group(&self) -> [u32; 3] {
+        padded(&self.local)
+    }
+
+    /// How many work groups there are along each axis.
+    pub fn groups(&self) -> [u32; 3] {
+        let (global, local) = (padded(&self.global), self.group());
+        [0, 1, 2].map(|axis| global[axis].div_ceil(local[axis].max(1)))
+    }
 }
 
 impl fmt::Display for Launch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "global = {}; local = {}", tuple(&self.global), tuple(&self.local))
+        write!(f, "global = {}; local = {}", tuple(&self.global), tuple(&self.local))?;
+        self.shared.map_or(Ok(()), |bytes| write!(f, "; shared = {bytes}"))
     }
+}
+
+fn padded(sides: &[u32]) -> [u32; 3] {
+    [0, 1, 2].map(|axis| sides.get(axis).copied().unwrap_or(1))
 }
 
 pub fn tuple(sides: &[u32]) -> String {

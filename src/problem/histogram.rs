@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Element::Int;
 use super::{
     Case, Check, Data, Input, Instance, Mismatch, Output, Parameter, Pattern, Posed, Role, Scale,
-    Seed, Shape, Simulated, Spans, Words, Work,
+    Seed, Shape, Simulated, Spans, Spots, Words, Work,
 };
 
 pub struct Histogram {
@@ -75,7 +75,7 @@ impl Posed for Histogram {
 
     fn draw(&self, case: &Case, seed: Seed) -> io::Result<Box<dyn Instance>> {
         let [n, bins] = case.shape.sizes(["n", "bins"]);
-        let any_bin = |bits: u32| ((u64::from(bits) * bins as u64) >> 32) as u32;
+        let any_bin = |bits: u32| any_of(bins, bits);
         let favourite = seed.child("favourite").words(1, any_bin)?[0];
         let data = seed.words(n, |bits| match case.data {
             Data::Uniform => any_bin(bits),
@@ -85,6 +85,10 @@ impl Posed for Histogram {
         let counts = count(&data, bins);
         Ok(Box::new(Values { data, counts }))
     }
+}
+
+fn any_of(bins: usize, bits: u32) -> u32 {
+    ((u64::from(bits) * bins as u64) >> 32) as u32
 }
 
 fn count(data: &[u32], bins: usize) -> Vec<u32> {
@@ -134,7 +138,7 @@ impl Instance for Values {
     }
 
     fn check(&self, output: &[u32]) -> Check {
-        let is_right = |bin: usize| output[bin] == self.counts[bin];
+        let is_right = |bin: usize| self.is_right_at(bin, output[bin]);
         let mismatch = Mismatch::find(
             self.output(),
             output,
@@ -143,6 +147,28 @@ impl Instance for Values {
             |_| self.pattern(output),
         );
         Check { mismatch, accuracy: None }
+    }
+
+    /// A few places are enough: to find them, a kernel has to read all of its input anyway.
+    fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
+        let (changed, bins) =
+            (Spots::scattered(seed.child("places"), self.data.len(), 16), self.counts.len());
+        let values =
+            seed.child("values").words(changed.indices().count(), |bits| any_of(bins, bits))?;
+        for (index, value) in changed.indices().zip(values.iter()) {
+            self.counts[self.data[index] as usize] -= 1;
+            self.counts[*value as usize] += 1;
+            self.data[index] = *value;
+        }
+        Ok(("data", changed))
+    }
+
+    fn spots(&self, _: Seed) -> Spots {
+        Spots::whole(self.counts.len())
+    }
+
+    fn is_right_at(&self, bin: usize, count: u32) -> bool {
+        count == self.counts[bin]
     }
 }
 

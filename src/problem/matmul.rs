@@ -1,5 +1,6 @@
 use std::io;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -8,10 +9,11 @@ use super::shape::ALIGNMENT;
 use super::survey::Cell;
 use super::{
     Accuracy, Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter,
-    Pattern, Posed, Role, Scale, Seed, Shape, Simulated, Spans, Survey, Tolerance, Words, Work,
+    Pattern, Posed, Precision, Role, Scale, Seed, Settings, Shape, Simulated, Spans, Spots, Survey,
+    Words, Work,
 };
 
-pub struct Matmul(pub Tolerance);
+pub struct Matmul(pub Settings);
 
 const PARAMETERS: &[Parameter] = &[
     Parameter::new("a", Role::Input(Float)),
@@ -76,9 +78,7 @@ impl Posed for Matmul {
         let [w, h, k] = case.shape.sizes(["w", "h", "k"]);
         let a = seed.child("a").floats(h * k)?;
         let b = seed.child("b").floats(k * w)?;
-        let exact = multiply(a.floats(), b.floats(), w, k, f64::from, matrixmultiply::dgemm);
-        let magnitude = multiply(a.floats(), b.floats(), w, k, f32::abs, matrixmultiply::sgemm);
-        Ok(Box::new(Product { w, h, k, a, b, exact, magnitude, tolerance: self.0 }))
+        Ok(Box::new(Product { w, h, k, a, b, truth: OnceLock::new(), settings: self.0 }))
     }
 }
 
@@ -116,26 +116,51 @@ struct Product {
     k: usize,
     a: Words,
     b: Words,
+    /// Worked out when it is first needed, since the inputs may change many times before that.
+    truth: OnceLock<Truth>,
+    settings: Settings,
+}
+
+struct Truth {
     exact: Vec<f64>,
     /// Σ|a||b| for each element.
     magnitude: Vec<f32>,
-    tolerance: Tolerance,
 }
 
 impl Product {
-    /// The share of Σ|a||b| that fp32 rounding can explain.
+    fn truth(&self) -> &Truth {
+        let (a, b, w, k) = (self.a.floats(), self.b.floats(), self.w, self.k);
+        self.truth.get_or_init(|| Truth {
+            exact: multiply(a, b, w, k, f64::from, matrixmultiply::dgemm),
+            magnitude: multiply(a, b, w, k, f32::abs, matrixmultiply::sgemm),
+        })
+    }
+
+    fn terms(&self, index: usize) -> impl Iterator<Item = f64> {
+        let row = &self.a.floats()[index / self.w * self.k..][..self.k];
+        let column = self.b.floats()[index % self.w..].iter().step_by(self.w);
+        row.iter().zip(column).map(|(a, b)| f64::from(*a) * f64::from(*b))
+    }
+
+    /// The share of Σ|a||b| that rounding can explain.
     ///
     /// The worst case, k roundings, would let half precision through at large k. Roundings of
     /// random data add up as √k, and in any order of summation 4√k is over 20 deviations.
+    /// Inputs cut to ten bits are each off by 2⁻¹⁰ at most, and those errors cancel as √k too.
     fn rounding_share(&self) -> f64 {
         let k = self.k as f64;
-        (k + 1.0).min(4.0 * k.sqrt()) * f64::from(f32::EPSILON) / 2.0
+        let of_inputs = match self.settings.precision {
+            Precision::Single => 0.0,
+            Precision::Half => (10.0 / k.sqrt()).min(2.0) / 1024.0,
+        };
+        of_inputs + (k + 1.0).min(4.0 * k.sqrt()) * f64::from(f32::EPSILON) / 2.0
     }
 
     fn pattern(&self, output: &[u32], survey: &Survey) -> Option<Pattern> {
         const SAMPLE: usize = 64;
         let wrong = survey.sample_wrong(SAMPLE);
-        let shortfall = |index: usize| self.exact[index] - f64::from(f32::from_bits(output[index]));
+        let shortfall =
+            |index: usize| self.truth().exact[index] - f64::from(f32::from_bits(output[index]));
         if wrong.len() < 8 {
             return None;
         }
@@ -145,7 +170,8 @@ impl Product {
         // A narrow type is a little off nearly everywhere.
         let is_widespread = survey.count(Cell::Wrong) > output.len() / 10;
         let is_near = |index: &usize| {
-            shortfall(*index).abs() <= f64::from(self.magnitude[*index]) / 2.0 / self.k as f64
+            shortfall(*index).abs()
+                <= f64::from(self.truth().magnitude[*index]) / 2.0 / self.k as f64
         };
         (is_widespread && wrong.iter().all(is_near)).then_some(Pattern::LowPrecision)
     }
@@ -156,14 +182,9 @@ impl Product {
         wrong: &[usize],
         shortfall: impl Fn(usize) -> f64,
     ) -> Option<Range<usize>> {
-        let (a, b) = (self.a.floats(), self.b.floats());
         let prefix_sums = |index: &usize| -> Vec<f64> {
-            let term = |z: usize| {
-                f64::from(a[index / self.w * self.k + z])
-                    * f64::from(b[z * self.w + index % self.w])
-            };
-            let sums = (0..self.k).scan(0.0, |sum, z| {
-                *sum += term(z);
+            let sums = self.terms(*index).scan(0.0, |sum, term| {
+                *sum += term;
                 Some(*sum)
             });
             [0.0].into_iter().chain(sums).collect()
@@ -171,7 +192,7 @@ impl Product {
         let sums: Vec<Vec<f64>> = wrong.iter().map(prefix_sums).collect();
         let explains = |terms: &Range<usize>| {
             wrong.iter().zip(&sums).all(|(index, sums)| {
-                let bound = self.rounding_share() * f64::from(self.magnitude[*index]);
+                let bound = self.rounding_share() * f64::from(self.truth().magnitude[*index]);
                 (sums[terms.end] - sums[terms.start] - shortfall(*index)).abs() <= bound
             })
         };
@@ -190,22 +211,42 @@ impl Instance for Product {
     }
 
     fn check(&self, output: &[u32]) -> Check {
-        let error =
-            |index: usize| (f64::from(f32::from_bits(output[index])) - self.exact[index]).abs();
+        let Truth { exact, magnitude } = self.truth();
+        let error = |index: usize| (f64::from(f32::from_bits(output[index])) - exact[index]).abs();
         let share = self.rounding_share();
         // False for a NaN.
-        let is_right = |index: usize| error(index) <= share * f64::from(self.magnitude[index]);
-        let expected = |index: usize| (self.exact[index] as f32).to_bits();
+        let is_right = |index: usize| error(index) <= share * f64::from(magnitude[index]);
+        let expected = |index: usize| (exact[index] as f32).to_bits();
         // `min` also turns a NaN into the largest error.
-        let relative =
-            |index: usize| ((error(index) / self.exact[index].abs()) as f32).min(f32::MAX);
+        let relative = |index: usize| ((error(index) / exact[index].abs()) as f32).min(f32::MAX);
         let errors = (0..output.len()).into_par_iter().map(relative).collect();
         Check {
             mismatch: Mismatch::find(self.output(), output, is_right, expected, |survey| {
                 self.pattern(output, survey)
             }),
-            accuracy: Accuracy::of(errors, self.tolerance),
+            accuracy: Accuracy::of(errors, self.settings.tolerance),
         }
+    }
+
+    /// A whole factor: after a small change, patching an old product would be far less work.
+    fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
+        let (name, factor) = match seed.child("factor").below(2) {
+            0 => ("a", &mut self.a),
+            _ => ("b", &mut self.b),
+        };
+        *factor = seed.child("values").floats(factor.len())?;
+        self.truth.take();
+        Ok((name, Spots::whole(factor.len())))
+    }
+
+    fn spots(&self, seed: Seed) -> Spots {
+        Spots::scattered(seed, self.w * self.h, 2)
+    }
+
+    fn is_right_at(&self, index: usize, word: u32) -> bool {
+        let add = |(exact, magnitude), term: f64| (exact + term, magnitude + term.abs());
+        let (exact, magnitude) = self.terms(index).fold((0.0, 0.0), add);
+        (f64::from(f32::from_bits(word)) - exact).abs() <= self.rounding_share() * magnitude
     }
 }
 
@@ -217,9 +258,19 @@ mod tests {
     const H: usize = 30;
 
     /// Checks the product whose elements `dot` makes from a row and a column.
-    fn check(k: usize, mut dot: impl FnMut(Vec<(f32, f32)>) -> f32) -> Check {
+    fn check(k: usize, dot: impl FnMut(Vec<(f32, f32)>) -> f32) -> Check {
+        check_at(Precision::Single, k, dot)
+    }
+
+    fn check_at(
+        precision: Precision,
+        k: usize,
+        mut dot: impl FnMut(Vec<(f32, f32)>) -> f32,
+    ) -> Check {
         let case = case((W as u32, H as u32), k as u32);
-        let instance = Matmul(Tolerance::default()).draw(&case, Seed::for_tests()).unwrap();
+        let instance = Matmul(Settings { precision, ..Settings::default() })
+            .draw(&case, Seed::for_tests())
+            .unwrap();
         let inputs = instance.inputs();
         let at = |input: usize, index: usize| f32::from_bits(inputs[input].words[index]);
         let pairs =
@@ -263,6 +314,24 @@ mod tests {
             let check = check(k, |pairs| pairs.iter().map(|(a, b)| half(*a) * half(*b)).sum());
             assert!(check.accuracy.unwrap().is_within_limits());
             assert!(check.mismatch.unwrap().wrong > W * H / 10, "k={k}");
+        }
+    }
+
+    #[test]
+    fn a_half_task_takes_ten_bit_inputs_but_no_fewer_bits_and_no_lost_term() {
+        let passes = |k, round: fn(u32) -> u32, skipped| {
+            let narrow = |x: f32| f32::from_bits(round(x.to_bits()));
+            let dot = |pairs: Vec<(f32, f32)>| {
+                pairs[skipped..].iter().map(|(a, b)| narrow(*a) * narrow(*b)).sum()
+            };
+            let check = check_at(Precision::Half, k, dot);
+            check.mismatch.is_none() && check.accuracy.unwrap().is_within_limits()
+        };
+        for k in [1, 19, 256, 1024] {
+            assert!(passes(k, |bits| (bits + 0x1000) & !0x1fff, 0), "rounded, k={k}");
+            assert!(passes(k, |bits| bits & !0x1fff, 0), "cut, k={k}");
+            assert!(!passes(k, |bits| (bits + 0x8000) & !0xffff, 0), "bfloat16, k={k}");
+            assert!(!passes(k, |bits| bits, 1), "a term lost, k={k}");
         }
     }
 

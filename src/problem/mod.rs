@@ -5,17 +5,19 @@ mod histogram;
 mod matmul;
 mod random;
 mod shape;
+mod spots;
 mod survey;
 mod transpose;
 mod words;
 
-use std::{fmt, io};
+use std::io;
 
 use serde::{Deserialize, Serialize};
 
 pub use check::{Accuracy, Check, Mismatch, Pattern, Tolerance};
 pub use random::Seed;
 pub use shape::{Case, Data, Scale, Shape, Simulated, Spans};
+pub use spots::Spots;
 pub use survey::{Region, Survey};
 pub use words::Words;
 
@@ -32,7 +34,7 @@ impl Problem {
     pub fn pose(self, settings: Settings) -> Box<dyn Posed> {
         match self {
             Self::Transpose => Box::new(transpose::Transpose),
-            Self::Matmul => Box::new(matmul::Matmul(settings.tolerance)),
+            Self::Matmul => Box::new(matmul::Matmul(settings)),
             Self::Histogram => Box::new(histogram::Histogram { max_bins: settings.max_bins }),
         }
     }
@@ -44,11 +46,21 @@ impl Problem {
 pub struct Settings {
     pub tolerance: Tolerance,
     pub max_bins: u32,
+    pub precision: Precision,
+}
+
+/// The narrowest type that a kernel may round its inputs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    #[default]
+    Single,
+    Half,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { tolerance: Tolerance::default(), max_bins: 1024 }
+        Self { tolerance: Tolerance::default(), max_bins: 1024, precision: Precision::Single }
     }
 }
 
@@ -92,6 +104,14 @@ pub trait Instance: Send + Sync {
     fn inputs(&self) -> Vec<Input<'_>>;
     fn output(&self) -> Output;
     fn check(&self, output: &[u32]) -> Check;
+
+    /// Changes an input so that an earlier output is wrong, and returns its name and the places.
+    fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)>;
+
+    /// Places of the output for a quick check, among them some that the last change reached.
+    fn spots(&self, seed: Seed) -> Spots;
+
+    fn is_right_at(&self, index: usize, word: u32) -> bool;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -120,19 +140,6 @@ impl Parameter {
 
     pub fn is_buffer(&self) -> bool {
         self.role != Role::Size
-    }
-}
-
-impl fmt::Display for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let declared_type = match self.role {
-            Role::Input(Element::Float) => "__global const float*",
-            Role::Input(Element::Int) => "__global const int*",
-            Role::Output(Element::Float) => "__global float*",
-            Role::Output(Element::Int) => "__global int*",
-            Role::Size => "uint",
-        };
-        write!(f, "{declared_type} {}", self.name)
     }
 }
 

@@ -35,6 +35,12 @@ impl Seed {
         Self(hash.finalize().into())
     }
 
+    /// A number under `bound`, which must not be 0.
+    pub fn below(self, bound: usize) -> usize {
+        let [bits, ..]: [u64; 4] = bytemuck::cast(self.0);
+        (bits % bound as u64) as usize
+    }
+
     /// `len` random words, each passed through `shape`.
     pub(super) fn words(self, len: usize, shape: impl Fn(u32) -> u32 + Sync) -> io::Result<Words> {
         let mut words = Words::zeroed(len)?;

@@ -74,7 +74,7 @@ pub enum Simulated {
     Small,
     /// The smallest that meets the required multiples.
     Aligned,
-    /// The wide required shape, of which only the first and the last work group are run.
+    /// The wide required shape, of which Oclgrind runs only the first and the last work group.
     Corners,
     /// A little more than one work group.
     Ragged,

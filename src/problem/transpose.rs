@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::Element::Float;
 use super::{
     Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter, Pattern, Posed,
-    Role, Scale, Seed, Shape, Simulated, Spans, Survey, Words, Work,
+    Role, Scale, Seed, Shape, Simulated, Spans, Spots, Survey, Words, Work,
 };
 
 pub struct Transpose;
@@ -61,7 +61,7 @@ impl Posed for Transpose {
 
     fn draw(&self, case: &Case, seed: Seed) -> io::Result<Box<dyn Instance>> {
         let [w, h] = case.shape.sizes(["w", "h"]);
-        Ok(Box::new(Matrix { w, h, input: seed.floats(w * h)? }))
+        Ok(Box::new(Matrix { w, h, input: seed.floats(w * h)?, changed: Spots::default() }))
     }
 }
 
@@ -69,6 +69,7 @@ struct Matrix {
     w: usize,
     h: usize,
     input: Words,
+    changed: Spots,
 }
 
 impl Matrix {
@@ -146,7 +147,7 @@ impl Instance for Matrix {
         if self.is_transposed_in(output) {
             return Check::default();
         }
-        let is_right = |index| output[index] == self.expected(index);
+        let is_right = |index| self.is_right_at(index, output[index]);
         let mismatch = Mismatch::find(
             self.output(),
             output,
@@ -155,6 +156,30 @@ impl Instance for Matrix {
             |survey| self.pattern(output, survey),
         );
         Check { mismatch, accuracy: None }
+    }
+
+    /// A few places are enough: to find them, a kernel has to read all of its input anyway.
+    fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
+        self.changed = Spots::scattered(seed.child("places"), self.input.len(), 16);
+        let values = seed.child("values").floats(self.changed.indices().count())?;
+        for (index, value) in self.changed.indices().zip(values.iter()) {
+            self.input[index] = *value;
+        }
+        Ok(("in", self.changed.clone()))
+    }
+
+    fn spots(&self, seed: Seed) -> Spots {
+        let length = self.input.len();
+        let mut spots = Spots::scattered(seed, length, 32);
+        let moved =
+            |index: &usize| (index % self.w * self.h + index / self.w).min(length - spots.words);
+        let changed: Vec<usize> = self.changed.starts.iter().step_by(4).map(moved).collect();
+        spots.starts.extend(changed);
+        spots
+    }
+
+    fn is_right_at(&self, index: usize, word: u32) -> bool {
+        word == self.expected(index)
     }
 }
 

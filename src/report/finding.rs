@@ -37,6 +37,9 @@ pub enum FindingKind {
     SmallWorkGroup,
     DoublePrecision,
     NoSpeedup,
+    /// What speed points a right kernel missed.
+    Speed,
+    ImplausibleTime,
     Unsupported,
     Unchecked,
 }

@@ -24,6 +24,9 @@ pub struct Report {
     pub passed: bool,
     pub score: Points,
     pub max_score: Points,
+    /// The part of the score that `max_score` leaves out.
+    #[serde(default)]
+    pub bonus: Points,
     /// The score is no mark yet: the report is partial, or a task is unjudged.
     pub pending: bool,
     /// Sanitizers are still running, and may yet fail a task.
@@ -37,9 +40,10 @@ pub struct Report {
 impl Report {
     pub fn new(assignment: &Assignment, seed: Seed, tasks: Vec<TaskReport>) -> Self {
         Self {
-            passed: tasks.iter().all(|task| task.verdict == Verdict::Passed),
+            passed: tasks.iter().all(|task| task.verdict == Verdict::Passed || task.optional),
             score: tasks.iter().map(|task| task.points).sum(),
             max_score: tasks.iter().map(|task| task.max_points).sum(),
+            bonus: tasks.iter().map(|task| task.bonus).sum(),
             pending: tasks.iter().any(|task| task.verdict == Verdict::Unjudged),
             partial: false,
             assignment: assignment.id.clone(),
@@ -60,6 +64,11 @@ pub struct TaskReport {
     pub verdict: Verdict,
     pub points: Points,
     pub max_points: Points,
+    /// The part of the points that `max_points` leaves out: for speed, or for an optional task.
+    #[serde(default)]
+    pub bonus: Points,
+    #[serde(default)]
+    pub optional: bool,
     /// The alternative that was graded.
     pub source: Option<RepoPath>,
     pub device: Option<String>,
@@ -76,11 +85,14 @@ pub struct TaskReport {
 
 impl TaskReport {
     pub fn new(task: &Task, verdict: Verdict, findings: Vec<Finding>) -> Self {
+        let points = if verdict == Verdict::Passed { task.points } else { Points::ZERO };
         Self {
             id: task.id.clone(),
             verdict,
-            points: if verdict == Verdict::Passed { task.points } else { Points::ZERO },
-            max_points: task.points,
+            points,
+            max_points: if task.optional { Points::ZERO } else { task.points },
+            bonus: if task.optional { points } else { Points::ZERO },
+            optional: task.optional,
             source: None,
             device: None,
             timing: None,
@@ -93,7 +105,13 @@ impl TaskReport {
 
     /// Takes the points and the speed figure with the pass.
     pub fn fail(&mut self, verdict: Verdict) {
-        (self.verdict, self.points, self.timing) = (verdict, Points::ZERO, None);
+        (self.verdict, self.timing) = (verdict, None);
+        (self.points, self.bonus) = (Points::ZERO, Points::ZERO);
+        self.findings.retain(|finding| finding.kind != FindingKind::Speed);
+    }
+
+    pub fn award(&mut self, bonus: Points) {
+        (self.points, self.bonus) = (self.points + bonus, self.bonus + bonus);
     }
 
     pub fn findings_of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
@@ -127,6 +145,20 @@ pub struct Timing {
     /// At the median time.
     pub rate: f64,
     pub rate_unit: RateUnit,
+    /// The median's standard error, as a share of it. One sample has none.
+    #[serde(default)]
+    pub noise: Option<f64>,
+    /// How many more times it was measured, for lying near a tier's threshold.
+    #[serde(default)]
+    pub remeasured: u32,
+    /// The judge's clock or the device's limits contradict it, so it earns nothing.
+    #[serde(default)]
+    pub flagged: bool,
+    #[serde(default)]
+    pub reference_rate: Option<f64>,
+    /// Of the reference's rate, where 1 is all of it.
+    #[serde(default)]
+    pub share: Option<f64>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,6 +167,17 @@ pub enum RateUnit {
     GigabytesPerSecond,
     #[serde(rename = "GFLOP/s")]
     GigaflopsPerSecond,
+}
+
+impl RateUnit {
+    /// As in `3550 GB/s`.
+    pub fn show(self, rate: f64) -> String {
+        let unit = match self {
+            Self::GigabytesPerSecond => "GB/s",
+            Self::GigaflopsPerSecond => "GFLOP/s",
+        };
+        format!("{} {unit}", summary::three_digits(rate))
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The words and figures that the comment, the commit status and the terminal share.
 
-use super::{RateUnit, Report, TaskReport, Timing, Verdict};
+use super::{Report, TaskReport, Timing, Verdict};
+use crate::course::Points;
 use crate::messages::{Language, say};
 use crate::problem::Accuracy;
 
@@ -34,7 +35,7 @@ impl Report {
 }
 
 pub fn headline(report: &Report) -> String {
-    let (language, score) = (report.language, format!("{}/{}", report.score, report.max_score));
+    let (language, score) = (report.language, points(report.score, report.max_score, report.bonus));
     match report.outcome() {
         Outcome::Passed => say!(language, "headline-passed", score = score),
         Outcome::Failed => say!(language, "headline-failed", score = score),
@@ -46,10 +47,11 @@ pub fn headline(report: &Report) -> String {
 /// `emphasis` goes on both sides of the headline.
 pub fn first_line(report: &Report, emphasis: &str) -> String {
     let count = |test: fn(&&TaskReport) -> bool| report.tasks.iter().filter(test).count();
+    let total = count(|task| !task.optional || task.verdict == Verdict::Passed);
     let (passed, unchecked) =
         (count(|task| task.verdict == Verdict::Passed), count(|task| !task.unchecked.is_empty()));
     let mut parts = vec![format!("{emphasis}{}{emphasis}", headline(report))];
-    parts.push(say!(report.language, "tasks-passed", passed = passed, total = report.tasks.len()));
+    parts.push(say!(report.language, "tasks-passed", passed = passed, total = total));
     parts.extend(
         (unchecked > 0).then(|| say!(report.language, "tasks-unchecked", count = unchecked)),
     );
@@ -87,10 +89,15 @@ pub(super) fn header(language: Language) -> Row {
 pub(super) fn row(task: &TaskReport, language: Language) -> Row {
     [
         task.id.clone(),
-        verdict_name(task.verdict, language),
-        format!("{}/{}", task.points, task.max_points),
+        match task.optional {
+            true => {
+                say!(language, "verdict-optional", verdict = verdict_name(task.verdict, language))
+            }
+            false => verdict_name(task.verdict, language),
+        },
+        points(task.points, task.max_points, task.bonus),
         task.timing.as_ref().map(time).unwrap_or_default(),
-        task.timing.as_ref().map(rate).unwrap_or_default(),
+        task.timing.as_ref().map(|timing| rate(timing, language)).unwrap_or_default(),
         task.accuracy.map(errors).unwrap_or_default(),
     ]
 }
@@ -100,12 +107,23 @@ fn time(timing: &Timing) -> String {
     format!("{median} ms ({min}–{max})")
 }
 
-fn rate(timing: &Timing) -> String {
-    let unit = match timing.rate_unit {
-        RateUnit::GigabytesPerSecond => "GB/s",
-        RateUnit::GigaflopsPerSecond => "GFLOP/s",
-    };
-    format!("{} {unit}", three_digits(timing.rate))
+/// As in `3/3 + 2`.
+fn points(earned: Points, max: Points, bonus: Points) -> String {
+    match bonus {
+        Points::ZERO => format!("{earned}/{max}"),
+        _ => format!("{}/{max} + {bonus}", earned - bonus),
+    }
+}
+
+fn rate(timing: &Timing, language: Language) -> String {
+    let rate = timing.rate_unit.show(timing.rate);
+    // Rounded down, so that a share that missed a threshold never shows as reaching it.
+    let percent = |share: f64| format!("{:.1}", (share * 1000.0).floor() / 10.0);
+    match timing.share {
+        _ if timing.flagged => say!(language, "rate-flagged", rate = rate),
+        Some(share) => say!(language, "rate-share", rate = rate, percent = percent(share)),
+        None => rate,
+    }
 }
 
 fn errors(accuracy: Accuracy) -> String {
@@ -118,7 +136,7 @@ fn errors(accuracy: Accuracy) -> String {
     format!("{}, {}", against(accuracy.median, limits.median), against(accuracy.p99, limits.p99))
 }
 
-fn three_digits(value: f64) -> String {
+pub(super) fn three_digits(value: f64) -> String {
     let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{value:.decimals$}")
 }

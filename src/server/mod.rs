@@ -13,7 +13,7 @@ use crate::course::Course;
 use crate::github::publisher::Publisher;
 use crate::github::snapshot::Snapshotter;
 use crate::github::{Client, Remote};
-use crate::grade::Station;
+use crate::grade::Fleet;
 use crate::store::Store;
 use crate::web::{self, App};
 use crate::worker::Worker;
@@ -21,7 +21,8 @@ use crate::worker::Worker;
 pub struct Server {
     pub course: Course,
     pub store: Store,
-    pub stations: Vec<Station>,
+    /// None if this machine grades nothing.
+    pub fleet: Option<Fleet>,
     pub client: Client,
     pub remote: Remote,
     pub git_cache: PathBuf,
@@ -35,20 +36,7 @@ impl Server {
     pub async fn run(self, listener: TcpListener) -> Result<()> {
         let Self { store, .. } = self;
         let mut parts = JoinSet::new();
-        let worker = |station: &Station, serves, name| Worker {
-            store: store.clone(),
-            name,
-            station: station.clone(),
-            serves,
-        };
-        let on_devices = self.stations.iter().map(|station| {
-            worker(station, Some(station.device.api), format!("server/{}", station.device.index))
-        });
-        // One per device, so that sanitizing keeps pace with them.
-        let sanitizers = self.stations.iter().map(|station| {
-            worker(station, None, format!("server/{}/sanitizer", station.device.index))
-        });
-        for worker in on_devices.chain(sanitizers) {
+        for worker in self.fleet.map(|fleet| workers(&store, fleet)).unwrap_or_default() {
             // The data folder's lock shows that its last life has ended.
             store.release(&worker.name).await?;
             parts.spawn(async move { worker.run().await });
@@ -75,4 +63,18 @@ impl Server {
             ended = parts.join_next() => bail!("a part of the server stopped: {ended:?}"),
         }
     }
+}
+
+/// One for each device, and one without beside each of the best, so that sanitizing keeps pace.
+fn workers(store: &Store, fleet: Fleet) -> Vec<Worker> {
+    let fleet = Arc::new(fleet);
+    let worker = |name, device| Worker { store: store.clone(), name, fleet: fleet.clone(), device };
+    let mut workers = Vec::new();
+    for device in &fleet.devices {
+        workers.push(worker(format!("server/{}", device.index), Some(device.index)));
+        if device.kind() == fleet.devices[0].kind() {
+            workers.push(worker(format!("server/{}/sanitizer", device.index), None));
+        }
+    }
+    workers
 }

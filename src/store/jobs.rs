@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{RunId, Store, Transaction, after, back_off, now};
 use crate::course::Api;
-use crate::grade::{Job, JobResult};
+use crate::grade::{Job, JobResult, Need};
 
 const MAX_FAULTS: i64 = 3;
 /// A lost lease is usually a restart, so it takes many to suggest that the job is the cause.
@@ -34,8 +34,23 @@ pub enum JobOutcome {
     Failed(Job, String),
 }
 
-fn need(api: Option<Api>) -> &'static str {
-    api.map_or("none", Api::name)
+const NO_DEVICE: &str = "none";
+
+/// An API's name if that is all of the need, and else the need's JSON.
+fn write_need(need: Option<&Need>) -> Result<String> {
+    Ok(match need {
+        None => NO_DEVICE.to_owned(),
+        Some(need) if *need == Need::from(need.api) => need.api.name().to_owned(),
+        Some(need) => serde_json::to_string(need)?,
+    })
+}
+
+fn read_need(text: &str) -> Result<Option<Need>> {
+    Ok(match Api::named(text) {
+        Some(api) => Some(api.into()),
+        None if text == NO_DEVICE => None,
+        None => Some(serde_json::from_str(text)?),
+    })
 }
 
 pub(super) async fn insert(tx: &mut Transaction, run: RunId, job: &Job) -> Result<()> {
@@ -44,28 +59,34 @@ pub(super) async fn insert(tx: &mut Transaction, run: RunId, job: &Job) -> Resul
     query
         .bind(run.0)
         .bind(serde_json::to_string(job)?)
-        .bind(need(job.needs()))
+        .bind(write_need(job.needs())?)
         .execute(&mut **tx)
         .await?;
     Ok(())
 }
 
 impl Store {
-    /// The oldest job for a device with this API, or for none.
+    /// The oldest job whose need the worker `takes`.
     pub async fn claim(
         &self,
         worker: &str,
-        api: Option<Api>,
+        takes: impl Fn(Option<&Need>) -> bool,
         term: Duration,
     ) -> Result<Option<Lease>> {
-        const NEXT: &str = "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY id LIMIT 1";
-        let next = || sqlx::query_scalar::<_, i64>(NEXT).bind(need(api)).bind(now());
         // An idle worker takes no write lock.
-        if next().fetch_optional(&self.pool).await?.is_none() {
-            return Ok(None);
-        }
+        let waiting = sqlx::query_scalar::<_, String>(
+            "SELECT needs FROM jobs WHERE state IN ('queued', 'leased') AND due_at <= $1 GROUP BY needs ORDER BY MIN(id)",
+        );
+        let waiting = waiting.bind(now()).fetch_all(&self.pool).await?;
+        let is_taken = |needs: &String| read_need(needs).is_ok_and(|need| takes(need.as_ref()));
+        let Some(needs) = waiting.into_iter().find(is_taken) else { return Ok(None) };
+        let next = sqlx::query_scalar::<_, i64>(
+            "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY id LIMIT 1",
+        );
         let mut tx = self.begin().await?;
-        let Some(job) = next().fetch_optional(&mut *tx).await? else { return Ok(None) };
+        let Some(job) = next.bind(needs).bind(now()).fetch_optional(&mut *tx).await? else {
+            return Ok(None);
+        };
         let query = sqlx::query_as(
             "UPDATE jobs SET state = 'leased', attempt = attempt + 1, worker = $1, due_at = $2 WHERE id = $3
              RETURNING run_id, attempt, faults, spec",

@@ -4,11 +4,13 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::course::{Api, sample};
-use crate::grade::{Job, JobResult, Plan};
+use crate::grade::{Job, JobResult, Need, Plan};
 use crate::problem::Seed;
 use crate::report::Report;
 
-const API: Option<Api> = Some(Api::OpenCl);
+fn opencl(need: Option<&Need>) -> bool {
+    need.is_some_and(|need| need.api == Api::OpenCl)
+}
 const LONG: Duration = Duration::from_secs(600);
 
 async fn open() -> (Store, TempDir) {
@@ -40,8 +42,10 @@ async fn accept(store: &Store, seen: Observation) -> Receipt {
 /// A run with one job in the queue.
 async fn planned(store: &Store, seen: Observation) -> RunId {
     let Receipt::Run(run) = accept(store, seen).await else { panic!("no run") };
-    let plan =
-        Plan { settled: vec![], jobs: vec![Job::Kernels { api: Api::OpenCl, attempts: vec![] }] };
+    let plan = Plan {
+        settled: vec![],
+        jobs: vec![Job::Kernels { need: Api::OpenCl.into(), attempts: vec![] }],
+    };
     store.save_plan(run, &plan, &Progress::Waiting).await.unwrap();
     run
 }
@@ -106,7 +110,7 @@ async fn a_delivery_is_a_duplicate_by_its_id_or_by_its_content() {
 async fn closing_cancels_and_a_late_push_does_not_reopen() {
     let (store, _folder) = open().await;
     planned(&store, push("a", 1)).await;
-    let lease = store.claim("worker", API, LONG).await.unwrap().unwrap();
+    let lease = store.claim("worker", opencl, LONG).await.unwrap().unwrap();
     accept(&store, Observation { wants_grade: false, ..push("b", 3) }).await;
     accept(&store, push("b", 2)).await;
     assert!(!store.renew(&lease, LONG).await.unwrap());
@@ -123,7 +127,7 @@ async fn closing_cancels_and_a_late_push_does_not_reopen() {
 async fn closing_withdraws_a_partial_report() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    store.claim("worker", API, LONG).await.unwrap().unwrap();
+    store.claim("worker", opencl, LONG).await.unwrap().unwrap();
     let partial =
         Report::new(&sample::course().assignments[0], Seed::for_tests(), vec![]).into_partial();
     store.save_progress(run, &[], &Progress::Report(partial)).await.unwrap();
@@ -148,7 +152,7 @@ async fn a_graded_commit_is_never_rerolled_but_its_comment_returns() {
 async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
     let (store, _folder) = open().await;
     let old = planned(&store, push("a", 1)).await;
-    store.claim("worker", API, LONG).await.unwrap().unwrap();
+    store.claim("worker", opencl, LONG).await.unwrap().unwrap();
     let new = planned(&store, push("b", 2)).await;
     report(&store, old).await;
     assert_eq!(
@@ -162,10 +166,10 @@ async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
 async fn a_worker_that_lost_its_lease_writes_nothing() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    assert!(store.claim("no device", None, LONG).await.unwrap().is_none());
-    let lost = store.claim("first", API, Duration::ZERO).await.unwrap().unwrap();
-    let held = store.claim("second", API, LONG).await.unwrap().unwrap();
-    assert!(store.claim("third", API, LONG).await.unwrap().is_none());
+    assert!(store.claim("no device", |need| need.is_none(), LONG).await.unwrap().is_none());
+    let lost = store.claim("first", opencl, Duration::ZERO).await.unwrap().unwrap();
+    let held = store.claim("second", opencl, LONG).await.unwrap().unwrap();
+    assert!(store.claim("third", opencl, LONG).await.unwrap().is_none());
 
     store.finish(&lost, &Ok(JobResult::Judged(vec![]))).await.unwrap();
     assert_eq!(store.runs_with_news().await.unwrap(), []);
@@ -205,7 +209,7 @@ async fn the_hourly_limit_counts_creations() {
 async fn moving_to_another_assignment_cancels_the_old_ones_run() {
     let (store, _folder) = open().await;
     planned(&store, push("a", 1)).await;
-    store.claim("worker", API, LONG).await.unwrap().unwrap();
+    store.claim("worker", opencl, LONG).await.unwrap().unwrap();
     let other =
         crate::course::Assignment { id: "other".into(), ..sample::course().assignments.remove(0) };
     store

@@ -2,13 +2,13 @@
 
 mod memory;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::course::Api;
-use crate::grade::{self, Grading, JobResult, Station};
+use crate::grade::{self, Fleet, Grading, JobResult, Need};
 use crate::store::{Lease, Store};
 
 const LEASE_TERM: Duration = Duration::from_secs(30);
@@ -18,9 +18,10 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 pub struct Worker {
     pub store: Store,
     pub name: String,
-    pub station: Station,
-    /// The API of the jobs that it takes, or `None` for those that need no device.
-    pub serves: Option<Api>,
+    pub fleet: Arc<Fleet>,
+    /// The index of its device. Without one, it takes the jobs that need none, and answers those
+    /// that no device here can run.
+    pub device: Option<usize>,
 }
 
 impl Worker {
@@ -30,8 +31,17 @@ impl Worker {
         self.store.keep_doing("working", || self.step()).await;
     }
 
+    fn takes(&self, need: Option<&Need>) -> bool {
+        let mut suited = need.into_iter().flat_map(|need| self.fleet.best_for(need));
+        match self.device {
+            Some(ours) => suited.any(|device| device.index == ours),
+            None => suited.next().is_none(),
+        }
+    }
+
     async fn step(&self) -> Result<bool> {
-        let Some(lease) = self.store.claim(&self.name, self.serves, LEASE_TERM).await? else {
+        let Some(lease) = self.store.claim(&self.name, |need| self.takes(need), LEASE_TERM).await?
+        else {
             return Ok(false);
         };
         tracing::info!(run = %lease.run, worker = self.name, "job started");
@@ -49,7 +59,7 @@ impl Worker {
     }
 
     async fn work(&self, lease: &Lease, cancel: CancellationToken) -> Result<JobResult> {
-        let (job, station) = (lease.job()?, self.station.clone());
+        let (job, fleet, index) = (lease.job()?, self.fleet.clone(), self.device);
         let snapshot = self.store.snapshot(lease.run).await?;
         let work = move || {
             let (source, _) = snapshot.trees.as_ref().context("the run has no snapshot")?;
@@ -61,7 +71,8 @@ impl Worker {
                 cancel,
                 progress,
             };
-            let result = grade::run_job(&job, &grading, &station);
+            let device = fleet.devices.iter().find(|device| Some(device.index) == index);
+            let result = grade::run_job(&job, &grading, &fleet.host, device);
             memory::return_freed();
             Ok(result?)
         };

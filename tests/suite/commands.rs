@@ -22,7 +22,11 @@ fn grade_exits_by_the_outcome() {
         .file("a.cu", "");
     assert_ends(&desk.run(&["--task=right"]), 0, "Passed: 1/1 points");
     assert_ends(&desk.run(&["--task=absent"]), 1, "There is no such file: `absent.cl`.");
-    assert_ends(&desk.run(&["--task=absent", "--task=cuda"]), 3, "No device here runs CUDA");
+    assert_ends(
+        &desk.run(&["--task=absent", "--task=cuda", "--device=cpu"]),
+        3,
+        "No device here runs CUDA",
+    );
     assert_ends(
         &desk.run(&["--task=rihgt"]),
         2,

@@ -1,33 +1,64 @@
 //! What only a real GPU can show.
 
-use gpugrade::course::sample::KERNELS;
+use gpugrade::course::{Api, sample};
 
 use crate::kernels::{as_students_save_them, assert_sources_compile};
-use crate::support::{CRASH, Desk, ENDLESS, assert_finds, kernel, transpose_after, verdicts};
+use crate::support::{
+    CRASH, Desk, ENDLESS, assert_finds, kernel, kernel_in, transpose_after, verdicts,
+};
 
-const GPU: &[&str] = &["--device=gpu"];
+pub const GPU: &[&str] = &["--device=gpu"];
+
+/// A crash or an endless kernel would disturb another test on the same GPU.
+pub fn alone() -> std::sync::MutexGuard<'static, ()> {
+    static GPU: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    GPU.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
 
 #[test]
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
-fn the_sample_solutions_pass_at_full_size() {
-    let desk = KERNELS.iter().fold(Desk::new("ragged = 'required'"), |desk, sample| {
-        let id = sample.file.trim_end_matches(".cl");
-        desk.solved(
-            id,
-            id.split('_').next().unwrap(),
-            "defines = { MAX_BINS = 1024 }",
-            kernel(id, &[]),
-        )
-    });
-    let report = desk.report(GPU);
-    assert_eq!(report["passed"], true, "{report:#}");
-    let shapes = [0, 2, 4].map(|task| &report["tasks"][task]["timing"]["shape"]);
-    assert_eq!(shapes, ["w=16384 h=8192", "w=4096 h=2048 k=1024", "n=134217728 bins=256"]);
+fn the_sample_solutions_pass_at_full_size_in_every_api() {
+    let _gpu = alone();
+    for api in Api::ALL {
+        let desk = sample::kernels_in(api)[..6].iter().fold(
+            Desk::new("ragged = 'required'"),
+            |desk, sample| {
+                let id = sample.file.split('.').next().unwrap();
+                desk.solved_in(
+                    api,
+                    id,
+                    id.split('_').next().unwrap(),
+                    "defines = { MAX_BINS = 1024 }",
+                    kernel_in(api, id, &[]),
+                )
+            },
+        );
+        let report = desk.report(GPU);
+        assert_eq!(report["passed"], true, "{report:#}");
+        let shapes = [0, 2, 4].map(|task| &report["tasks"][task]["timing"]["shape"]);
+        assert_eq!(shapes, ["w=16384 h=8192", "w=4096 h=2048 k=1024", "n=134217728 bins=256"]);
+        for task in report["tasks"].as_array().unwrap() {
+            assert!(task["timing"]["share"].as_f64().unwrap() > 0.0, "{task:#}");
+            assert_eq!(task["unchecked"][0].is_null(), api != Api::Vulkan, "{task:#}");
+        }
+    }
+}
+
+#[test]
+#[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
+fn the_references_are_right_and_safe() {
+    let _gpu = alone();
+    for api in [Api::Cuda, Api::OpenCl] {
+        let keys = format!("ragged = 'required'\nsanitize = {}", api == Api::Cuda);
+        let report = crate::speed::references(api, &keys).report(GPU);
+        assert_eq!(report["passed"], true, "{report:#}");
+    }
 }
 
 #[test]
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn each_failure_costs_only_its_own_task() {
+    let _gpu = alone();
     let report = Desk::new("sanitize = false")
         .solved("crashes", "transpose", "", transpose_after(CRASH))
         .solved("hangs", "transpose", "timeout = '1s'", transpose_after(ENDLESS))
@@ -55,6 +86,7 @@ fn each_failure_costs_only_its_own_task() {
 #[test]
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn a_variant_must_use_local_memory_and_should_be_faster() {
+    let _gpu = alone();
     let keys = "requires_local_memory = true\nfaster_than = 'naive'";
     let report = Desk::new(crate::support::DEVICE_ONLY)
         .solved("naive", "transpose", "", kernel("transpose_naive", &[]))
@@ -73,5 +105,6 @@ fn a_variant_must_use_local_memory_and_should_be_faster() {
 #[test]
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn sources_compile_as_students_save_them() {
+    let _gpu = alone();
     assert_sources_compile(&as_students_save_them().report(GPU));
 }

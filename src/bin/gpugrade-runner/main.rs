@@ -1,8 +1,10 @@
 //! Compiles, launches and times kernels for the judge. It alone links GPU libraries.
 
 mod backend;
+mod cuda;
 mod opencl;
 mod serve;
+mod vulkan;
 
 use std::collections::BTreeSet;
 use std::os::fd::AsFd;
@@ -11,7 +13,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use gpugrade::protocol::Inventory;
+use gpugrade::course::Api;
+use gpugrade::protocol::{DeviceId, Inventory};
+
+use backend::Backend;
 
 fn main() -> ExitCode {
     match run() {
@@ -24,20 +29,37 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    match std::env::args().nth(1).as_deref() {
-        Some("devices") => {
-            let devices = opencl::devices();
-            let version = env!("CARGO_PKG_VERSION").to_owned();
-            let inventory = Inventory { version, devices, libraries: loaded_libraries()? };
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let api = arguments.get(1).and_then(|name| Api::named(name));
+    match (arguments.first().map(String::as_str), api) {
+        (Some("devices"), Some(api)) => {
+            let devices = match api {
+                Api::OpenCl => Ok(opencl::devices()),
+                Api::Cuda => cuda::devices(),
+                Api::Vulkan => vulkan::devices(),
+            };
+            let inventory = Inventory {
+                version: env!("CARGO_PKG_VERSION").to_owned(),
+                devices: devices.map_err(|error| format!("{error:#}")),
+                libraries: loaded_libraries()?,
+            };
             println!("{}", serde_json::to_string(&inventory)?);
             Ok(())
         }
         // Standard output is taken: kernels print to it.
-        Some("serve") => {
+        (Some("serve"), _) => {
             serve::serve(UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?))
         }
         _ => bail!("this program is started by `gpugrade`"),
     }
+}
+
+fn open(api: Api, device: &DeviceId) -> Result<Box<dyn Backend>> {
+    Ok(match api {
+        Api::OpenCl => Box::new(opencl::OpenCl::open(device)?),
+        Api::Cuda => Box::new(cuda::Cuda::open(device)?),
+        Api::Vulkan => Box::new(vulkan::Vulkan::open(device)?),
+    })
 }
 
 fn loaded_libraries() -> Result<Vec<PathBuf>> {

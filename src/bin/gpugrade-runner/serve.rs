@@ -4,19 +4,15 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Result, bail};
-use gpugrade::protocol::{Range, Reply, Request, receive, send};
+use gpugrade::protocol::{Reply, Request, Runs, receive, send};
 
-use crate::backend::Backend;
-use crate::opencl::OpenCl;
-
-/// Small enough to stay in the processor's cache between the socket and the driver.
-const CHUNK_WORDS: usize = 1 << 18;
+use crate::backend::{Backend, CHUNK_WORDS};
 
 pub fn serve(mut channel: UnixStream) -> Result<()> {
-    let Request::Open(device) = receive(&mut channel)? else { bail!("no device was named") };
-    let backend = match OpenCl::open(&device) {
+    let Request::Open(api, device) = receive(&mut channel)? else { bail!("no device was named") };
+    let backend = match crate::open(api, &device) {
         // Never dropped: `ocl` panics when it releases the objects of a device in error.
-        Ok(backend) => Box::leak(Box::new(backend)),
+        Ok(backend) => Box::leak(backend),
         Err(error) => return Ok(send(&mut channel, &failed(&error))?),
     };
     send(&mut channel, &Reply::Done)?;
@@ -38,7 +34,7 @@ fn failed(error: &anyhow::Error) -> Reply {
 
 fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream) -> Result<Reply> {
     match request {
-        Request::Open(_) => bail!("a device is already open"),
+        Request::Open(..) => bail!("a device is already open"),
         Request::Compile(compile) => {
             let (log, outcome) = backend.compile(&compile)?;
             return Ok(Reply::Compiled {
@@ -46,20 +42,22 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream)
                 outcome,
             });
         }
-        Request::Launch { arguments, launch } => {
+        Request::Launch { arguments, launch, cache } => {
             let mut started = || Ok(send(channel, &Reply::Started)?);
             return Ok(Reply::Finished {
-                nanoseconds: backend.launch(&arguments, &launch, &mut started)?,
+                nanoseconds: backend.launch(&arguments, &launch, cache, &mut started)?,
             });
         }
         Request::Allocate { buffer, words, guard } => backend.allocate(buffer, words, guard)?,
-        Request::Fill(range, word) => backend.fill(&range, word)?,
-        Request::Write(range) => in_chunks(&range, |start, chunk| {
+        Request::Fill { buffer, start, words, word } => {
+            backend.fill(&buffer, start, words, word)?
+        }
+        Request::Write(runs) => in_chunks(&runs, |start, chunk| {
             channel.read_exact(bytemuck::cast_slice_mut(chunk))?;
-            backend.write(&range.buffer, start, chunk)
+            backend.write(&runs.buffer, start, chunk)
         })?,
-        Request::Read(range) => in_chunks(&range, |start, chunk| {
-            let result = backend.read(&range.buffer, start, chunk);
+        Request::Read(runs) => in_chunks(&runs, |start, chunk| {
+            let result = backend.read(&runs.buffer, start, chunk);
             channel.write_all(bytemuck::cast_slice(chunk))?;
             result
         })?,
@@ -68,15 +66,14 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream)
 }
 
 /// Goes on after an error, so that both ends still agree on where the next message starts.
-fn in_chunks(
-    range: &Range,
-    mut transfer: impl FnMut(usize, &mut [u32]) -> Result<()>,
-) -> Result<()> {
-    let mut chunk = vec![0; CHUNK_WORDS.min(range.words)];
+fn in_chunks(runs: &Runs, mut transfer: impl FnMut(usize, &mut [u32]) -> Result<()>) -> Result<()> {
+    let mut chunk = vec![0; CHUNK_WORDS.min(runs.words)];
     let mut result = Ok(());
-    for done in (0..range.words).step_by(CHUNK_WORDS) {
-        let words = CHUNK_WORDS.min(range.words - done);
-        result = result.and(transfer(range.start + done, &mut chunk[..words]));
+    for start in &runs.starts {
+        for done in (0..runs.words).step_by(CHUNK_WORDS) {
+            let words = CHUNK_WORDS.min(runs.words - done);
+            result = result.and(transfer(start + done, &mut chunk[..words]));
+        }
     }
     result
 }

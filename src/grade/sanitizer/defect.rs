@@ -10,6 +10,7 @@ pub enum Defect {
         memory: Option<Memory>,
         site: Site,
     },
+    Misaligned(Site),
     /// A write comes first.
     Race {
         memory: Memory,
@@ -54,7 +55,7 @@ impl Defect {
     pub fn kind(&self) -> FindingKind {
         match self {
             Self::Divergence(_) => FindingKind::BarrierDivergence,
-            Self::OutOfBounds { .. } => FindingKind::OutOfBounds,
+            Self::OutOfBounds { .. } | Self::Misaligned(_) => FindingKind::OutOfBounds,
             Self::Race { .. } => FindingKind::DataRace,
             Self::Uninitialized(_) => FindingKind::Uninitialized,
         }

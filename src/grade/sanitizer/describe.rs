@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::defect::{Access, Defect, Memory, Site};
-use crate::course::RepoPath;
+use crate::course::{Api, RepoPath};
 use crate::grade::code::{live_code, words};
 use crate::grade::sources::Sources;
 use crate::messages::{Language, say};
@@ -15,8 +15,9 @@ const MAX_PER_KIND: usize = 2;
 /// Distinct ones. Each can cost a pass over the source.
 const MAX_DEFECTS: usize = 200;
 
-static BARRIER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"barrier\s*\(([^()]*)").expect("a valid pattern"));
+static BARRIER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?:barrier|__syncthreads)\s*\(([^()]*)").expect("a valid pattern")
+});
 
 /// Root cause first. `setting` gives the shape and the launch.
 pub fn findings(
@@ -73,6 +74,9 @@ impl Describer<'_> {
             }
             Defect::Divergence(site) => {
                 (say!(language, "defect-divergence"), std::slice::from_ref(site))
+            }
+            Defect::Misaligned(site) => {
+                (say!(language, "defect-misaligned"), std::slice::from_ref(site))
             }
             Defect::Uninitialized(site) => {
                 (say!(language, "defect-uninitialized"), std::slice::from_ref(site))
@@ -164,9 +168,13 @@ impl Describer<'_> {
 
         let fence =
             if memory == Memory::Local { "CLK_LOCAL_MEM_FENCE" } else { "CLK_GLOBAL_MEM_FENCE" };
+        let (barrier, atomic) = match self.sources.api {
+            Api::Cuda => ("__syncthreads()".to_owned(), "atomicAdd"),
+            _ => (format!("barrier({fence})"), "atomic_add"),
+        };
         let is_one_line = places[0] == places[1];
         let mend = match (&places, sites[1].access) {
-            (_, Access::Read) if is_one_line => say!(language, "mend-atomic"),
+            (_, Access::Read) if is_one_line => say!(language, "mend-atomic", atomic = atomic),
             _ if is_one_line => say!(language, "mend-own-element"),
             _ if across_groups => say!(language, "mend-across-groups"),
             ([Some((file, x)), Some((other, y))], _) if file == other => {
@@ -175,14 +183,14 @@ impl Describer<'_> {
                     between if between.is_empty() && self.has_hidden_barrier() => say!(
                         language,
                         "mend-both-barriers",
-                        fence = fence,
+                        barrier = &barrier,
                         earlier = earlier,
                         later = later
                     ),
                     between if between.is_empty() => say!(
                         language,
                         "mend-barrier-between",
-                        fence = fence,
+                        barrier = &barrier,
                         earlier = earlier,
                         later = later
                     ),
@@ -193,14 +201,20 @@ impl Describer<'_> {
                     _ => say!(
                         language,
                         "mend-second-barrier",
-                        fence = fence,
+                        barrier = &barrier,
                         earlier = earlier,
                         later = later
                     ),
                 }
             }
             _ => {
-                say!(language, "mend-both-barriers", fence = fence, earlier = first, later = second)
+                say!(
+                    language,
+                    "mend-both-barriers",
+                    barrier = &barrier,
+                    earlier = first,
+                    later = second
+                )
             }
         };
         format!("{race} {mend}")
@@ -214,7 +228,7 @@ fn swap_and_read(defect: &Defect) -> Option<&[Site; 2]> {
 }
 
 fn is_kernel_keyword(word: &str) -> bool {
-    matches!(word, "kernel" | "__kernel")
+    matches!(word, "kernel" | "__kernel" | "__global__")
 }
 
 /// The flags of each barrier from one line to another.

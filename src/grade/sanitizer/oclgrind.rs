@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::defect::{Access, Defect, Memory, Site};
 use crate::course::Api;
-use crate::device::Device;
+use crate::device::Interface;
 use crate::protocol::{DeviceFacts, DeviceId, DeviceKind};
 use crate::sandbox;
 
@@ -27,9 +27,7 @@ pub fn find() -> Option<PathBuf> {
 
 /// What goes before the runner's command.
 pub fn launcher(program: &std::path::Path, options: Options) -> Vec<String> {
-    // What the kernel prints is dropped, so that it can't pass for a report.
-    let mut words = ["sh", "-c", r#"exec "$0" "$@" >/dev/null"#].map(String::from).to_vec();
-    words.push(program.display().to_string());
+    let mut words = vec![program.display().to_string()];
     // The optimiser hides races. The log's size is bounded by the sandbox instead of by a count.
     let flags = format!(
         "--data-races --uniform-writes --build-options -cl-opt-disable --max-errors 100000000 --num-threads 1 \
@@ -41,7 +39,7 @@ pub fn launcher(program: &std::path::Path, options: Options) -> Vec<String> {
     words
 }
 
-pub fn device(program: &std::path::Path) -> Device {
+pub fn device(program: &std::path::Path) -> Interface {
     let facts = DeviceFacts {
         id: DeviceId {
             platform: "Oclgrind".to_owned(),
@@ -55,11 +53,12 @@ pub fn device(program: &std::path::Path) -> Device {
         local_memory: LOCAL_MEMORY,
         max_work_group: MAX_WORK_GROUP,
         max_work_group_sides: vec![MAX_WORK_GROUP; 3],
+        max_groups: Vec::new(),
         extensions: Vec::new(),
+        peak: None,
     };
     let toolchain = crate::device::toolchain([program.to_owned()]);
-    Device {
-        index: 0,
+    Interface {
         api: Api::OpenCl,
         facts,
         access: sandbox::Access { toolchain, ..Default::default() },

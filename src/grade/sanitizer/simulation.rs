@@ -1,32 +1,14 @@
 //! One launch of one kernel under Oclgrind, in a sandbox of its own.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::describe;
+use super::observation::{Gap, observe};
 use super::oclgrind::{self, Options};
-use crate::course::Limits;
-use crate::grade::blame::Halt;
 use crate::grade::compile::Subject;
-use crate::grade::gate::Gate;
-use crate::grade::session::{Session, Setup};
-use crate::grade::trial::Trial;
-use crate::grade::{Fault, Grading, Station};
-use crate::problem::{Case, Simulated};
-use crate::report::{Finding, Verdict};
-
-/// About 15,000 reports. One missing guard gives thousands, and a race can come after them.
-const MAX_LOG_BYTES: u64 = 8 << 20;
-
-/// Why a simulation did not reach its end.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Gap {
-    NotInstalled,
-    CannotCompile,
-    TimedOut,
-    /// Too many reports, or too much memory.
-    Overflowed,
-    Crashed,
-}
+use crate::grade::{Fault, Grading, Host, Station};
+use crate::problem::Simulated;
+use crate::report::Finding;
 
 #[derive(Debug, Default)]
 pub struct Simulation {
@@ -42,9 +24,9 @@ pub struct Simulation {
 
 pub struct Simulator<'a> {
     pub grading: &'a Grading<'a>,
-    pub station: &'a Station,
+    pub host: &'a Host,
     pub subject: &'a Subject<'a>,
-    pub program: &'a Path,
+    pub program: PathBuf,
 }
 
 impl Simulator<'_> {
@@ -61,45 +43,20 @@ impl Simulator<'_> {
     fn attempt(&self, size: Simulated, uninitialized: bool) -> Result<Simulation, Fault> {
         let options =
             Options { uninitialized, only_first_and_last_group: size == Simulated::Corners };
-        let (subject, limits) = (self.subject, self.grading.assignment.limits);
-        let station = Station { device: oclgrind::device(self.program), ..self.station.clone() };
-        let setup = Setup {
-            launcher: oclgrind::launcher(self.program, options),
-            // Oclgrind runs a kernel before it admits to having started it.
-            limits: Limits { compile: limits.sanitize, output: MAX_LOG_BYTES, ..limits },
-            kept_output: 2 * MAX_LOG_BYTES as usize,
-        };
-        let gate = Gate::default();
-        let mut session = Session::start(self.grading, &station, &gate, &subject.sources, setup)?;
-
-        let (mut simulation, mut setting) = (Simulation::default(), String::new());
-        let outcome = subject.prepare(&mut session, &station.device.facts).and_then(|prepared| {
-            let case = |size| -> Case { subject.posed.simulated_case(&prepared.spans, size) };
-            simulation.is_aligned = case(size) == case(Simulated::Aligned);
-            let trial =
-                Trial::draw(subject, &prepared, case(size), self.grading.seed)?.without_guards();
-            setting = trial.setting();
-            trial.upload(&mut session)?;
-            trial.run(&mut session, limits.sanitize)?;
-
-            session.close()
-        });
-        let log = oclgrind::parse(&session.into_output());
-        simulation.findings =
-            describe::findings(&log.defects, &subject.sources, &setting, subject.language);
-        simulation.gap = match outcome {
-            Ok(()) => log.gave_up.then_some(Gap::Crashed),
-            Err(Halt::Failed(Verdict::CompileError | Verdict::Unjudged, _)) => {
-                Some(Gap::CannotCompile)
-            }
-            Err(Halt::Failed(Verdict::Timeout, _)) => Some(Gap::TimedOut),
-            Err(Halt::Failed(Verdict::ResourceLimit, _)) => Some(Gap::Overflowed),
-            Err(Halt::Failed(..)) => Some(Gap::Crashed),
-            Err(Halt::Fault(fault)) => {
-                tracing::warn!(task = subject.task.id, "Oclgrind failed: {fault}");
-                Some(Gap::Crashed)
-            }
-        };
-        Ok(simulation)
+        let (subject, launcher) = (self.subject, oclgrind::launcher(&self.program, options));
+        let station = Station { host: self.host, device: &oclgrind::device(&self.program) };
+        let seen = observe(self.grading, station, subject, launcher, size)?;
+        let log = oclgrind::parse(&seen.log);
+        Ok(Simulation {
+            findings: describe::findings(
+                &log.defects,
+                &subject.sources,
+                &seen.setting,
+                subject.language,
+            ),
+            gap: seen.gap.or(log.gave_up.then_some(Gap::Crashed)),
+            skips_uninitialized: false,
+            is_aligned: seen.is_aligned,
+        })
     }
 }

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+use gpugrade::course::Api;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -39,9 +40,23 @@ impl Desk {
         self.task(id, problem, keys).file(&format!("{id}.cl"), source)
     }
 
+    pub fn solved_in(
+        self,
+        api: Api,
+        id: &str,
+        problem: &str,
+        keys: &str,
+        source: impl AsRef<[u8]>,
+    ) -> Self {
+        let file = format!("{id}.{}", api.extension());
+        self.task(id, problem, &format!("source = '{file}'\n{keys}")).file(&file, source)
+    }
+
     pub fn command(&self) -> Command {
         fs::write(self.path("course.toml"), course(&self.keys, &self.tasks)).unwrap();
         let mut command = Command::new(GPUGRADE);
+        // The tests share the references' rates with one another, and not with the user.
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
         command.current_dir(self.path(".")).args(["grade", ".", "--course", "course.toml"]);
         command
     }

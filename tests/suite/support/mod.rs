@@ -1,7 +1,7 @@
 mod desk;
 mod scenario;
 
-use gpugrade::course::sample::KERNELS;
+use gpugrade::course::{Api, sample};
 
 pub use desk::{Desk, assert_finds, findings, verdicts};
 pub use scenario::{Mishap, Scenario, assert_comment};
@@ -10,7 +10,12 @@ pub const GPUGRADE: &str = env!("CARGO_BIN_EXE_gpugrade");
 
 /// A sample task's solution, with each `(right, wrong)` replaced, and its kernel renamed to `k`.
 pub fn kernel(task: &str, edits: &[(&str, &str)]) -> String {
-    let sample = KERNELS.iter().find(|kernel| kernel.file == format!("{task}.cl")).unwrap();
+    kernel_in(Api::OpenCl, task, edits)
+}
+
+pub fn kernel_in(api: Api, task: &str, edits: &[(&str, &str)]) -> String {
+    let sample =
+        sample::kernels_in(api).iter().find(|kernel| kernel.file.starts_with(task)).unwrap();
     edits.iter().fold(sample.solution.replace(task, "k"), |source, (right, wrong)| {
         assert!(source.contains(right), "{task} has no `{right}`");
         source.replacen(right, wrong, 1)

@@ -16,15 +16,12 @@ pub fn compile(
     device: Device,
     request: &Compile,
 ) -> Result<(String, Compiled, Option<Kernel>)> {
-    // Included rather than pasted, so that the compiler itself resolves relative includes and
-    // names the student's files and lines.
-    let defines = request.defines.iter().map(|(name, value)| format!("#define {name} {value}\n"));
-    let source = format!("{}#include \"{}\"\n", defines.collect::<String>(), request.source);
     let include_dirs: String =
         request.include_dirs.iter().map(|dir| format!(" -I {dir}")).collect();
     let options = CString::new(format!("-cl-kernel-arg-info{include_dirs}"))?;
 
-    let program = core::create_program_with_source(context, &[CString::new(source)?]).api()?;
+    let program =
+        core::create_program_with_source(context, &[CString::new(request.unit())?]).api()?;
     let built = core::build_program(&program, Some(&[device]), &options, None, None);
     // `ocl` reports a failed build with an empty log as a success.
     let status =
@@ -91,6 +88,7 @@ fn facts(kernel: &Kernel, device: Device) -> Result<KernelFacts> {
         required_work_group: (sides[0] > 0)
             .then(|| sides.map(|side| u32::try_from(side).unwrap_or(u32::MAX))),
         local_memory,
+        ..KernelFacts::default()
     })
 }
 

@@ -50,7 +50,9 @@ fn facts(platform: Platform, device: Device) -> Option<DeviceFacts> {
         local_memory: number(DeviceInfo::LocalMemSize)?,
         max_work_group: number(DeviceInfo::MaxWorkGroupSize)?,
         max_work_group_sides: sides.into_iter().map(|side| side as u64).collect(),
+        max_groups: Vec::new(),
         extensions,
+        peak: None,
     })
 }
 

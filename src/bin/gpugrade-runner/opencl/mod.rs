@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
 use gpugrade::launch::Launch;
-use gpugrade::protocol::{Argument, Compile, Compiled, DeviceFacts, DeviceId, DeviceKind, Range};
+use gpugrade::protocol::{Argument, Compile, Compiled, DeviceFacts, DeviceId, DeviceKind};
 use ocl::core::{self, ArgVal, CommandExecutionStatus, Kernel, ProfilingInfo};
 use ocl::flags::CommandQueueProperties;
 use ocl::{Buffer, Context, Device, Event, Queue, ffi};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Cache, flush_words};
 
 pub fn devices() -> Vec<DeviceFacts> {
     devices::platforms().into_iter().flat_map(devices::devices_of).map(|(_, facts)| facts).collect()
@@ -22,11 +22,13 @@ pub fn devices() -> Vec<DeviceFacts> {
 pub struct OpenCl {
     device: Device,
     kind: DeviceKind,
+    memory: u64,
     is_oclgrind: bool,
     context: Context,
     queue: Queue,
     kernel: Option<Kernel>,
     buffers: HashMap<String, Guarded>,
+    flush: Option<Buffer<u32>>,
 }
 
 struct Guarded {
@@ -65,11 +67,13 @@ impl OpenCl {
         Ok(Self {
             device,
             kind: facts.kind,
+            memory: facts.memory,
             is_oclgrind: id.platform == "Oclgrind",
             context,
             queue,
             kernel: None,
             buffers: HashMap::new(),
+            flush: None,
         })
     }
 
@@ -85,6 +89,18 @@ impl OpenCl {
             whole.write(&words).enq().api()?;
         }
         Ok(())
+    }
+
+    fn flush_cache(&mut self) -> Result<()> {
+        let flush = match self.flush.take() {
+            Some(flush) => flush,
+            None => Buffer::builder()
+                .queue(self.queue.clone())
+                .len(flush_words(self.memory))
+                .build()
+                .api()?,
+        };
+        self.flush.insert(flush).cmd().fill(0, None).enq().api()
     }
 
     /// Not through `ocl`, which panics on the codes that NVIDIA gives for a bad address.
@@ -121,9 +137,8 @@ impl Backend for OpenCl {
         Ok(())
     }
 
-    fn fill(&mut self, range: &Range, word: u32) -> Result<()> {
-        let buffer = &self.buffer(&range.buffer)?.whole;
-        buffer.cmd().offset(range.start).fill(word, Some(range.words)).enq().api()?;
+    fn fill(&mut self, buffer: &str, start: usize, words: usize, word: u32) -> Result<()> {
+        self.buffer(buffer)?.whole.cmd().offset(start).fill(word, Some(words)).enq().api()?;
         self.finish()
     }
 
@@ -139,10 +154,14 @@ impl Backend for OpenCl {
         &mut self,
         arguments: &[Argument],
         launch: &Launch,
+        cache: Cache,
         started: &mut dyn FnMut() -> Result<()>,
     ) -> Result<u64> {
         if self.is_oclgrind {
             self.rewrite_buffers_whole()?;
+        }
+        if cache == Cache::Cold {
+            self.flush_cache()?;
         }
         let kernel = self.kernel.as_ref().context("no kernel is compiled")?;
         for (index, argument) in (0..).zip(arguments) {

@@ -1,0 +1,207 @@
+//! The CUDA back end. The driver and NVRTC are loaded at run time, from CUDA 12 or 13.
+
+mod devices;
+mod nvrtc;
+mod ptx;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::ffi::{CString, c_void};
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use cudarc::driver::result::{self as driver, DriverError, event, function, module, stream};
+use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute};
+use gpugrade::launch::Launch;
+use gpugrade::protocol::{
+    Argument, CUDA_INCLUDE, Compile, Compiled, DeviceFacts, DeviceId, KernelFacts,
+};
+
+use crate::backend::{Backend, Cache, WORD, flush_words};
+
+pub fn devices() -> Result<Vec<DeviceFacts>> {
+    Ok(devices::list()?.into_iter().map(|gpu| gpu.facts).collect())
+}
+
+pub struct Cuda {
+    /// The compute capability, as in 90.
+    architecture: i32,
+    memory: u64,
+    events: [CUevent; 2],
+    kernel: Option<CUfunction>,
+    buffers: HashMap<String, Guarded>,
+    flush: Option<CUdeviceptr>,
+}
+
+struct Guarded {
+    whole: CUdeviceptr,
+    words: usize,
+    guard: usize,
+}
+
+/// Shortens the driver's errors to their names.
+trait Api<T> {
+    fn api(self) -> Result<T>;
+}
+
+impl<T> Api<T> for Result<T, DriverError> {
+    fn api(self) -> Result<T> {
+        self.map_err(|error| match error.error_name() {
+            Ok(name) => anyhow!("{}", name.to_string_lossy()),
+            Err(_) => anyhow!("an unknown CUDA error"),
+        })
+    }
+}
+
+impl Cuda {
+    pub fn open(id: &DeviceId) -> Result<Self> {
+        let gpu = devices::list()?.into_iter().find(|gpu| gpu.facts.id == *id);
+        let gpu = gpu.with_context(|| format!("the device {} is not visible", id.name))?;
+        // SAFETY: the driver listed the device, and its context is never released.
+        unsafe { driver::ctx::set_current(driver::primary_ctx::retain(gpu.handle).api()?) }
+            .api()?;
+        let event = || event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).api();
+        Ok(Self {
+            architecture: gpu.architecture,
+            memory: gpu.facts.memory,
+            events: [event()?, event()?],
+            kernel: None,
+            buffers: HashMap::new(),
+            flush: None,
+        })
+    }
+
+    fn buffer(&self, name: &str) -> Result<&Guarded> {
+        self.buffers.get(name).with_context(|| format!("no buffer `{name}`"))
+    }
+
+    fn address(&self, name: &str, start: usize, words: usize) -> Result<CUdeviceptr> {
+        let buffer = self.buffer(name)?;
+        ensure!(start + words <= buffer.words + 2 * buffer.guard, "outside the buffer `{name}`");
+        Ok(buffer.whole + (start * WORD) as u64)
+    }
+
+    /// Not waited for: the launch is queued behind it, so that no gap falls between the events.
+    fn flush_cache(&mut self) -> Result<()> {
+        let words = flush_words(self.memory);
+        // SAFETY: the memory that is set was allocated with that size.
+        unsafe {
+            let flush = match self.flush {
+                Some(flush) => flush,
+                None => *self.flush.insert(driver::malloc_sync(words * WORD).api()?),
+            };
+            sys::cuMemsetD32Async(flush, 0, words, stream::null()).result().api()
+        }
+    }
+
+    /// Not through `cudarc`, which calls a later name of this that drivers before 12.8 lack.
+    fn milliseconds_between_events(&self) -> Result<f32> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, CUevent, CUevent) -> sys::CUresult;
+        let mut milliseconds = 0.0;
+        // SAFETY: that is the function's type, and both events have been recorded.
+        unsafe {
+            let elapsed = sys::culib().get::<Elapsed>(b"cuEventElapsedTime\0")?;
+            elapsed(&mut milliseconds, self.events[0], self.events[1]).result().api()?;
+        }
+        Ok(milliseconds)
+    }
+}
+
+impl Backend for Cuda {
+    fn compile(&mut self, request: &Compile) -> Result<(String, Compiled)> {
+        let toolkit =
+            std::env::var(CUDA_INCLUDE).context("the toolkit's headers were not named")?;
+        let (log, program) = nvrtc::compile(request, self.architecture, &toolkit)?;
+        let Some(program) = program else { return Ok((log, Compiled::Errors)) };
+        let entries = ptx::entries(&program.ptx);
+        let Some(entry) = ptx::choose(&entries, &request.kernel, program.instance.as_deref())
+        else {
+            let found = entries.iter().map(|entry| entry.name.clone()).collect();
+            return Ok((log, Compiled::NoSuchKernel { found }));
+        };
+        // SAFETY: the image is NVRTC's own, and its module is never unloaded.
+        let (kernel, [local_memory, max_work_group]) = unsafe {
+            use CUfunction_attribute::*;
+            let module = module::load_data(program.image.as_ptr().cast()).api()?;
+            let kernel = module::get_function(module, CString::new(entry.symbol)?).api()?;
+            let facts =
+                [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK];
+            (kernel, facts.map(|fact| function::get_function_attribute(kernel, fact).api()))
+        };
+        self.kernel = Some(kernel);
+        let facts = KernelFacts {
+            parameters: entry.parameters.clone(),
+            required_work_group: None,
+            max_work_group: Some(max_work_group?.try_into()?),
+            local_memory: local_memory?.try_into()?,
+            has_dynamic_local_memory: entry.has_dynamic_shared_memory,
+            may_synchronize: entry.may_synchronize,
+        };
+        Ok((log, Compiled::Kernel(facts)))
+    }
+
+    fn allocate(&mut self, name: String, words: usize, guard: usize) -> Result<()> {
+        // SAFETY: no launch is in flight, and the freed address is forgotten.
+        let whole = unsafe {
+            if let Some(old) = self.buffers.remove(&name) {
+                driver::free_sync(old.whole).api()?;
+            }
+            driver::malloc_sync((words + 2 * guard) * WORD).api()?
+        };
+        self.buffers.insert(name, Guarded { whole, words, guard });
+        Ok(())
+    }
+
+    fn fill(&mut self, buffer: &str, start: usize, words: usize, word: u32) -> Result<()> {
+        let address = self.address(buffer, start, words)?;
+        // SAFETY: `address` checked the range.
+        unsafe { sys::cuMemsetD32_v2(address, word, words) }.result().api()?;
+        driver::ctx::synchronize().api()
+    }
+
+    fn write(&mut self, buffer: &str, start: usize, words: &[u32]) -> Result<()> {
+        // SAFETY: `address` checks the range.
+        unsafe { driver::memcpy_htod_sync(self.address(buffer, start, words.len())?, words) }.api()
+    }
+
+    fn read(&mut self, buffer: &str, start: usize, words: &mut [u32]) -> Result<()> {
+        let address = self.address(buffer, start, words.len())?;
+        // SAFETY: `address` checked the range.
+        unsafe { driver::memcpy_dtoh_sync(words, address) }.api()
+    }
+
+    fn launch(
+        &mut self,
+        arguments: &[Argument],
+        launch: &Launch,
+        cache: Cache,
+        started: &mut dyn FnMut() -> Result<()>,
+    ) -> Result<u64> {
+        let kernel = self.kernel.context("no kernel is compiled")?;
+        // The driver reads as much of each as the parameter takes, from its low end.
+        let value = |argument: &Argument| match argument {
+            Argument::Buffer(name) => self.address(name, self.buffer(name)?.guard, 0),
+            Argument::Uint(value) => Ok(u64::from(*value)),
+        };
+        let mut values: Vec<u64> = arguments.iter().map(value).collect::<Result<_>>()?;
+        let mut pointers: Vec<*mut c_void> =
+            values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect();
+        let (grid, block) = (launch.groups().into(), launch.group().into());
+        let shared = launch.shared.unwrap_or(0);
+        // SAFETY: none can be promised for a student's kernel. That is what the sandbox is for.
+        unsafe {
+            let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            function::set_function_attribute(kernel, limit, shared.try_into()?).api()?;
+            if cache == Cache::Cold {
+                self.flush_cache()?;
+            }
+            event::record(self.events[0], stream::null()).api()?;
+            driver::launch_kernel(kernel, grid, block, shared, stream::null(), &mut pointers)
+                .api()?;
+            event::record(self.events[1], stream::null()).api()?;
+        }
+        started()?;
+        driver::ctx::synchronize().api()?;
+        Ok((f64::from(self.milliseconds_between_events()?) * 1e6) as u64)
+    }
+}

@@ -1,0 +1,100 @@
+//! The devices that a process grades on, and which of them a job belongs on.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::course::Api;
+use crate::device::{Device, Interface};
+use crate::sandbox::Sandbox;
+
+/// The means to run code safely on this machine.
+#[derive(Clone)]
+pub struct Host {
+    pub sandbox: Arc<dyn Sandbox>,
+    pub runner: PathBuf,
+    /// A folder for what is measured only once.
+    pub cache: Option<PathBuf>,
+}
+
+pub struct Fleet {
+    pub host: Host,
+    /// GPUs first.
+    pub devices: Vec<Device>,
+}
+
+/// Where one sandbox runs: a device, through one API.
+#[derive(Clone, Copy)]
+pub struct Station<'a> {
+    pub host: &'a Host,
+    pub device: &'a Interface,
+}
+
+/// What a job asks of its device.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Need {
+    pub api: Api,
+    /// It must match one of these, if there are any.
+    #[serde(default)]
+    pub device: Vec<String>,
+    /// The classes of device on which speed earns points.
+    #[serde(default)]
+    pub prefers: Vec<String>,
+}
+
+impl From<Api> for Need {
+    fn from(api: Api) -> Self {
+        Self { api, device: Vec::new(), prefers: Vec::new() }
+    }
+}
+
+impl Need {
+    /// The devices that can run the job: the preferred ones if there are any, and of the best kind.
+    fn best_among<'a>(&self, devices: &'a [Device]) -> Vec<&'a Device> {
+        let can_run = |device: &&Device| {
+            device.through(self.api).is_some()
+                && (self.device.is_empty() || device.matches_any(&self.device))
+        };
+        let rank = |device: &Device| (!device.matches_any(&self.prefers), device.kind());
+        let best = devices.iter().filter(can_run).map(rank).min();
+        devices.iter().filter(can_run).filter(|device| Some(rank(device)) == best).collect()
+    }
+}
+
+impl Fleet {
+    pub fn best_for(&self, need: &Need) -> Vec<&Device> {
+        need.best_among(&self.devices)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_goes_to_the_best_devices_that_can_run_it() {
+        let devices = crate::device::tests::devices(&[
+            (Api::OpenCl, "T4", Some("a")),
+            (Api::OpenCl, "H100", Some("b")),
+            (Api::Cuda, "H100", Some("b")),
+            (Api::OpenCl, "pthread", None),
+            (Api::Vulkan, "llvmpipe", None),
+        ]);
+        let best = |api, device: &str, prefers: &str| -> Vec<usize> {
+            let [device, prefers] =
+                [device, prefers].map(|specs| specs.split_whitespace().map(Into::into).collect());
+            Need { api, device, prefers }
+                .best_among(&devices)
+                .iter()
+                .map(|device| device.index)
+                .collect()
+        };
+        assert_eq!(best(Api::OpenCl, "", ""), [0, 1]);
+        assert_eq!(best(Api::Cuda, "", "T4"), [1]);
+        assert_eq!(best(Api::Vulkan, "", ""), [2]);
+        assert_eq!(best(Api::OpenCl, "cpu", ""), [2]);
+        assert_eq!(best(Api::OpenCl, "gpu", "A100 H100"), [1]);
+        assert!(best(Api::Vulkan, "gpu", "").is_empty());
+    }
+}

@@ -1,0 +1,138 @@
+//! Which of compute-sanitizer's tools a CUDA kernel meets on its GPU.
+
+use std::path::PathBuf;
+
+use super::compute_sanitizer::{self, Tool};
+use super::defect::Defect;
+use super::observation::{Gap, Observation, observe};
+use super::{Examiner, describe};
+use crate::device::Interface;
+use crate::grade::compile::Subject;
+use crate::grade::lanes::in_lanes;
+use crate::grade::{Fault, Grading, Host, Station};
+use crate::problem::Simulated;
+use crate::report::Finding;
+
+pub struct Inspection<'a> {
+    grading: &'a Grading<'a>,
+    host: &'a Host,
+    /// With the sanitizer's folder in its toolchain.
+    device: Interface,
+    subject: &'a Subject<'a>,
+    program: PathBuf,
+    cores: usize,
+    ready: Vec<((Tool, Simulated), Observation)>,
+}
+
+impl<'a> Inspection<'a> {
+    pub fn new(
+        grading: &'a Grading,
+        station: Station<'a>,
+        subject: &'a Subject,
+        program: PathBuf,
+        cores: usize,
+    ) -> Self {
+        let mut device = station.device.clone();
+        device
+            .access
+            .toolchain
+            .extend(crate::device::toolchain(program.parent().map(PathBuf::from)));
+        device.access.toolchain.sort();
+        device.access.toolchain.dedup();
+        Self { grading, host: station.host, device, subject, program, cores, ready: Vec::new() }
+    }
+
+    /// With enough cores, the checks that the source's words suggest are run at once.
+    pub fn run_ahead(&mut self, with_ragged: bool) -> Result<(), Fault> {
+        let mentions = |word| self.subject.sources.texts().any(|text| text.contains(word));
+        let checks = [
+            (true, Tool::Memcheck, Simulated::Corners),
+            (mentions("__shared__"), Tool::Racecheck, Simulated::Aligned),
+            (mentions("sync"), Tool::Synccheck, Simulated::Corners),
+            (with_ragged, Tool::Memcheck, Simulated::Ragged),
+        ];
+        let likely: Vec<_> = checks
+            .into_iter()
+            .filter(|check| check.0)
+            .map(|(_, tool, size)| (tool, size))
+            .collect();
+        if self.cores >= likely.len() {
+            let ready =
+                in_lanes(&likely, likely.len(), |check| Ok((*check, self.observe(*check)?)));
+            self.ready = ready.into_iter().collect::<Result<_, Fault>>()?;
+        }
+        Ok(())
+    }
+
+    fn observe(&self, (tool, size): (Tool, Simulated)) -> Result<Observation, Fault> {
+        let station = Station { host: self.host, device: &self.device };
+        observe(
+            self.grading,
+            station,
+            self.subject,
+            compute_sanitizer::launcher(&self.program, tool),
+            size,
+        )
+    }
+
+    /// Memcheck, and then those of `others` that the compiled kernel gives anything to check.
+    fn check(
+        &mut self,
+        size: Simulated,
+        others: &[(Tool, Simulated)],
+    ) -> Result<(Vec<Finding>, Option<Gap>), Fault> {
+        let (subject, mut findings, mut gap) = (self.subject, Vec::new(), None);
+        let (mut has_shared, mut may_synchronize) = (false, false);
+        for check in [(Tool::Memcheck, size)].iter().chain(others) {
+            if (check.0 == Tool::Racecheck && !has_shared)
+                || (check.0 == Tool::Synccheck && !may_synchronize)
+            {
+                continue;
+            }
+            let seen = match self.ready.iter().position(|(ready, _)| ready == check) {
+                Some(index) => self.ready.swap_remove(index).1,
+                None => self.observe(*check)?,
+            };
+            if let Some(kernel) = &seen.kernel {
+                has_shared = kernel.local_memory > 0 || kernel.has_dynamic_local_memory;
+                may_synchronize = kernel.may_synchronize;
+            }
+            let log = compute_sanitizer::parse(&seen.log, &|file| {
+                subject.sources.identify(file).is_some()
+            });
+            findings.extend(describe::findings(
+                &log.defects,
+                &subject.sources,
+                &seen.setting,
+                subject.language,
+            ));
+            gap = gap.or(seen.gap).or((!log.is_complete).then_some(Gap::Crashed));
+            // A kernel that hangs would cost each tool its whole time.
+            if gap == Some(Gap::TimedOut) {
+                break;
+            }
+        }
+        findings.sort_by_key(|finding| Defect::KINDS.iter().position(|kind| *kind == finding.kind));
+        Ok((findings, gap))
+    }
+}
+
+impl Examiner for Inspection<'_> {
+    /// A GPU runs every work group of the wide shape. Racecheck is far slower, and sees only what
+    /// happens inside one group.
+    fn required_shapes(&mut self) -> Result<(Vec<Finding>, Option<Gap>), Fault> {
+        self.check(
+            Simulated::Corners,
+            &[(Tool::Racecheck, Simulated::Aligned), (Tool::Synccheck, Simulated::Corners)],
+        )
+    }
+
+    fn ragged_shape(&mut self, is_required: bool) -> Result<(Vec<Finding>, Option<Gap>), Fault> {
+        let others = [Tool::Racecheck, Tool::Synccheck].map(|tool| (tool, Simulated::Ragged));
+        self.check(Simulated::Ragged, if is_required { &others } else { &[] })
+    }
+
+    fn has_skipped_uninitialized(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,88 @@
+//! One launch of one kernel under a sanitizer, in a sandbox of its own.
+
+use crate::course::{Api, Limits};
+use crate::grade::blame::Halt;
+use crate::grade::compile::Subject;
+use crate::grade::gate::Gate;
+use crate::grade::session::{Session, Setup};
+use crate::grade::trial::Trial;
+use crate::grade::{Fault, Grading, Station};
+use crate::problem::Simulated;
+use crate::protocol::KernelFacts;
+use crate::report::Verdict;
+
+/// About 15,000 reports. One missing guard gives thousands, and a race can come after them.
+const MAX_LOG_BYTES: u64 = 8 << 20;
+
+/// Why a sanitizer did not reach its end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Gap {
+    NotInstalled,
+    CannotCompile,
+    TimedOut,
+    /// Too many reports, or too much memory.
+    Overflowed,
+    Crashed,
+}
+
+#[derive(Default)]
+pub struct Observation {
+    pub log: String,
+    /// The shape and the launch.
+    pub setting: String,
+    pub gap: Option<Gap>,
+    pub kernel: Option<KernelFacts>,
+    /// Its shape meets the required multiples, whatever size was asked for.
+    pub is_aligned: bool,
+}
+
+/// Only the sandbox's failure to start is a fault. Anything later is a gap.
+pub fn observe(
+    grading: &Grading,
+    station: Station,
+    subject: &Subject,
+    tool: Vec<String>,
+    size: Simulated,
+) -> Result<Observation, Fault> {
+    let limits = grading.assignment.limits;
+    // What the kernel prints is dropped, so that it can't pass for a report.
+    let silenced = ["sh", "-c", r#"exec "$0" "$@" >/dev/null"#].map(String::from);
+    let setup = Setup {
+        launcher: silenced.into_iter().chain(tool).collect(),
+        // A sanitizer may run a kernel before it admits to having started it.
+        limits: Limits { compile: limits.sanitize, output: MAX_LOG_BYTES, ..limits },
+        kept_output: 2 * MAX_LOG_BYTES as usize,
+    };
+    let (gate, mut seen) = (Gate::default(), Observation::default());
+    let mut session = Session::start(grading, station, &gate, &subject.sources, setup)?;
+    let mut outcome = subject.prepare(&mut session, &station.device.facts).and_then(|prepared| {
+        let case = |size| subject.posed.simulated_case(&prepared.spans, size);
+        seen.is_aligned = case(size) == case(Simulated::Aligned);
+        seen.kernel = Some(prepared.facts.clone());
+        let trial = Trial::draw(subject, &prepared, case(size), grading.seed)?.without_guards();
+        seen.setting = trial.setting();
+        trial.upload(&mut session)?;
+        trial.run(&mut session, limits.sanitize).map(drop)
+    });
+    match station.device.api {
+        // Its reports are printed by another process, which may lag behind.
+        Api::Cuda => session.hang_up(limits.sanitize),
+        _ => outcome = outcome.and_then(|()| session.close()),
+    }
+    seen.log = session.into_output();
+    seen.gap = outcome.err().map(|halt| match halt {
+        Halt::Failed(Verdict::CompileError | Verdict::Unjudged, _) => Gap::CannotCompile,
+        Halt::Failed(Verdict::Timeout, _) => Gap::TimedOut,
+        Halt::Failed(Verdict::ResourceLimit, _) => Gap::Overflowed,
+        Halt::Failed(..) => Gap::Crashed,
+        Halt::Fault(fault) => {
+            tracing::warn!(
+                task = subject.task.id,
+                "a sanitizer failed: {fault} {}",
+                crate::text::one_line(&seen.log, 300)
+            );
+            Gap::Crashed
+        }
+    });
+    Ok(seen)
+}
