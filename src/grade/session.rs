@@ -24,7 +24,8 @@ const MAX_LOG_BYTES: usize = 64 << 10;
 
 /// How a runner is started.
 pub struct Setup {
-    /// The program that starts it, such as a sanitizer, with its arguments.
+    /// A sanitizer that starts it, with its arguments. What the kernel prints is then dropped, so
+    /// that it can't pass for a report.
     pub launcher: Vec<String>,
     pub limits: Limits,
     pub kept_output: usize,
@@ -61,8 +62,9 @@ impl<'a> Session<'a> {
             path: RUNNER.to_owned(),
             content: Content::Executable(&station.host.runner),
         };
+        let mode = if setup.launcher.is_empty() { "serve" } else { "serve-quietly" };
         let spec = Spec {
-            command: [setup.launcher, vec![RUNNER.to_owned(), "serve".to_owned()]].concat(),
+            command: [setup.launcher, vec![RUNNER.to_owned(), mode.to_owned()]].concat(),
             files: sources.given_files().chain([runner]).collect(),
             access: &station.device.access,
             limits: setup.limits,

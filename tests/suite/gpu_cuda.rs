@@ -91,7 +91,7 @@ fn compute_sanitizer_names_the_lines() {
             "misaligned",
             "transpose",
             "",
-            transpose("if (__ldg((const float4*)(in + 1)).x == 9.0f) return;"),
+            transpose("*(float2*)(out + 1) = make_float2(x, y);"),
         )
         .solved_in(Cuda, "divergent", "transpose", "", transpose("if (x % 2) __syncthreads();"))
         .solved_in(

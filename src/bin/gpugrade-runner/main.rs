@@ -7,12 +7,12 @@ mod serve;
 mod vulkan;
 
 use std::collections::BTreeSet;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use gpugrade::course::Api;
 use gpugrade::protocol::{DeviceId, Inventory};
 
@@ -47,11 +47,24 @@ fn run() -> Result<()> {
             Ok(())
         }
         // Standard output is taken: kernels print to it.
-        (Some("serve"), _) => {
+        (Some(mode @ ("serve" | "serve-quietly")), _) => {
+            if mode == "serve-quietly" {
+                drop_standard_output()?;
+            }
             serve::serve(UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?))
         }
         _ => bail!("this program is started by `gpugrade`"),
     }
+}
+
+fn drop_standard_output() -> Result<()> {
+    let null = std::fs::File::create("/dev/null")?;
+    // SAFETY: both descriptors are open.
+    ensure!(
+        unsafe { libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO) } >= 0,
+        "cannot drop output"
+    );
+    Ok(())
 }
 
 fn open(api: Api, device: &DeviceId) -> Result<Box<dyn Backend>> {

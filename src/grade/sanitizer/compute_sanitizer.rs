@@ -29,9 +29,7 @@ pub fn launcher(program: &Path, tool: Tool) -> Vec<String> {
         "--tool {tool} --print-limit 1000 --report-api-errors no --strip-paths no --show-backtrace device \
          --target-processes application-only"
     );
-    // It reports on standard output, which the kernel prints to as well.
-    let words = [program.display().to_string(), "--log-file".to_owned(), "/dev/stderr".to_owned()];
-    words.into_iter().chain(flags.split(' ').map(String::from)).collect()
+    [program.display().to_string()].into_iter().chain(flags.split(' ').map(String::from)).collect()
 }
 
 #[derive(Debug)]

@@ -100,6 +100,10 @@ impl<'a> Inspection<'a> {
             let log = compute_sanitizer::parse(&seen.log, &|file| {
                 subject.sources.identify(file).is_some()
             });
+            if !log.is_complete && seen.gap.is_none() {
+                let said = crate::text::one_line(&seen.log, 400);
+                tracing::warn!(task = subject.task.id, "compute-sanitizer did not finish: {said}");
+            }
             findings.extend(describe::findings(
                 &log.defects,
                 &subject.sources,

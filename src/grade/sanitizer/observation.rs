@@ -45,10 +45,8 @@ pub fn observe(
     size: Simulated,
 ) -> Result<Observation, Fault> {
     let limits = grading.assignment.limits;
-    // What the kernel prints is dropped, so that it can't pass for a report.
-    let silenced = ["sh", "-c", r#"exec "$0" "$@" >/dev/null"#].map(String::from);
     let setup = Setup {
-        launcher: silenced.into_iter().chain(tool).collect(),
+        launcher: tool,
         // A sanitizer may run a kernel before it admits to having started it.
         limits: Limits { compile: limits.sanitize, output: MAX_LOG_BYTES, ..limits },
         kept_output: 2 * MAX_LOG_BYTES as usize,

@@ -182,6 +182,7 @@ pub fn assert_comment(name: &str, comment: &str) {
         (r"`[0-9a-f]{40}`", "`[commit]`"),
         (r"(Device|Устройство) `.*?`", "$1 `[device]`"),
         (r"[\d.]+ ms \([\d.]+–[\d.]+\) \| [\d.]+", "[time] | [rate]"),
+        (r", [\d.]+% (of the reference|от эталона)", ", [share] $1"),
         (r"\d\.\de-?\d+ ([<≥])", "[error] $1"),
         (r"(expected|got) -?\d[\d.e-]*\d", "$1 [value]"),
         (r"allows \d+ work items, and sides of `.*?`", "allows [size]"),
