@@ -57,6 +57,7 @@ submission-too-large = The commit holds more than { $files } files or { $mebibyt
 unsupported-api = No device here runs { $api }, so the mark waits for staff.
 unsupported-device = No device here runs { $api } and matches `{ $device }`, so the mark waits for staff.
 unsupported-extension = The kernel needs `{ $extension }`, which this device lacks, so the mark waits for staff.
+unsupported-reference = The output is right, but this device can't run the reference that speed is compared with, so the mark waits for staff.
 unsupported-launch = The task's own launch can't be used here, so the mark waits for staff. { $why }
 unsupported-program = This grader runs no program tasks, so the mark waits for staff.
 

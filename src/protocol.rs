@@ -36,6 +36,8 @@ pub enum Request {
     },
     Write(Runs),
     Read(Runs),
+    /// Allocates what a launch with a cold cache overwrites.
+    ReserveFlush,
     /// Answered twice: `Started`, and then `Finished`.
     Launch {
         arguments: Vec<Argument>,
@@ -91,6 +93,8 @@ pub struct Compile {
     pub kernel: String,
     /// For CUDA: the kernel as its host code launches it, as in `multiply<16>`.
     pub instance: Option<String>,
+    /// For CUDA: optimise nothing, so that each instruction keeps its own line.
+    pub debug: bool,
 }
 
 impl Compile {

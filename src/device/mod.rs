@@ -100,8 +100,28 @@ impl Device {
         }
     }
 
+    /// As [`Self::matches`], but a number must be whole, so that `A10` is no `A100`.
     pub fn matches_any(&self, specs: &[String]) -> bool {
-        specs.iter().any(|spec| self.matches(spec))
+        let cuts_a_number = |spec: &str| {
+            let spec = spec.trim().to_lowercase();
+            let names = self.interfaces.iter().map(|interface| interface.name().to_lowercase());
+            let is_whole = |name: String| {
+                name.split(&spec)
+                    .skip(1)
+                    .any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
+            };
+            spec.ends_with(|c: char| c.is_ascii_digit())
+                && spec.parse() != Ok(self.index)
+                && !names.into_iter().any(is_whole)
+        };
+        specs.iter().any(|spec| self.matches(spec) && !cuts_a_number(spec))
+    }
+
+    /// For speed points. A kernel can shave its own time on a CPU, so an API alone doesn't name one.
+    pub fn is_of_class(&self, specs: &[String]) -> bool {
+        let counts =
+            |spec: &&String| self.kind() != DeviceKind::Cpu || Api::named(spec.trim()).is_none();
+        self.matches_any(&specs.iter().filter(counts).cloned().collect::<Vec<_>>())
     }
 }
 

@@ -47,3 +47,14 @@ fn one_gpu_seen_through_three_apis_is_one_device() {
     assert_eq!(["cpu", "llvmpipe", "2"].map(matching), [[2]; 3]);
     assert_eq!(matching("vulkan"), [1, 2]);
 }
+
+#[test]
+fn a_class_is_no_longer_model_and_no_cpu_by_its_api() {
+    let devices =
+        devices(&[(Api::OpenCl, "NVIDIA A100-SXM4", Some("a")), (Api::OpenCl, "pthread", None)]);
+    let classed = |spec: &str| [0, 1].map(|at| devices[at].is_of_class(&[spec.to_owned()]));
+    assert_eq!(
+        ["A10", "a100", "opencl", "cpu"].map(classed),
+        [[false; 2], [true, false], [true, false], [false, true]]
+    );
+}

@@ -193,6 +193,7 @@ impl<'a> Subject<'a> {
                 .collect(),
             headers: self.sources.headers.names_and_paths(),
             instance: self.sources.instance.clone(),
+            debug: false,
             defines: self.kernel.defines.clone().into_iter().collect(),
             kernel: self.kernel.kernel.clone(),
         })?;

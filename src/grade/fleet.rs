@@ -56,7 +56,10 @@ impl Need {
             device.through(self.api).is_some()
                 && (self.device.is_empty() || device.matches_any(&self.device))
         };
-        let rank = |device: &Device| (!device.matches_any(&self.prefers), device.kind());
+        let misses = |device: &Device| {
+            self.prefers.chunks(1).filter(|spec| !device.is_of_class(spec)).count()
+        };
+        let rank = |device: &Device| (misses(device), device.kind());
         let best = devices.iter().filter(can_run).map(rank).min();
         devices.iter().filter(can_run).filter(|device| Some(rank(device)) == best).collect()
     }
@@ -94,7 +97,7 @@ mod tests {
         assert_eq!(best(Api::Cuda, "", "T4"), [1]);
         assert_eq!(best(Api::Vulkan, "", ""), [2]);
         assert_eq!(best(Api::OpenCl, "cpu", ""), [2]);
-        assert_eq!(best(Api::OpenCl, "gpu", "A100 H100"), [1]);
+        assert_eq!(best(Api::OpenCl, "", "gpu A100 H100"), [1]);
         assert!(best(Api::Vulkan, "gpu", "").is_empty());
     }
 }

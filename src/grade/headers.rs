@@ -22,7 +22,6 @@ const DEVICE_HEADERS: &[&str] = &[
     "math_constants.h",
     "mma.h",
     "nv/",
-    "thrust/",
 ];
 /// Host headers that are often written in quotes.
 const QUOTED_HOST_HEADERS: &[&str] = &[
@@ -45,6 +44,20 @@ pub fn is_for_host(name: &str, is_quoted: bool) -> bool {
         true => QUOTED_HOST_HEADERS.contains(&name),
         false => !DEVICE_HEADERS.iter().any(|start| name.starts_with(start)),
     }
+}
+
+/// What stands in for such a header.
+pub fn stand_in(name: &str) -> String {
+    let names = match name {
+        "limits" => "numeric_limits",
+        "type_traits" => {
+            "is_same is_same_v is_integral_v is_floating_point_v conditional_t enable_if_t"
+        }
+        _ => return String::new(),
+    };
+    let usings: String =
+        names.split(' ').map(|name| format!("using ::cuda::std::{name}; ")).collect();
+    format!("#include <cuda/std/{name}>\nnamespace std {{ {usings}}}\n")
 }
 
 /// The headers of one compilation, as files in its sandbox.

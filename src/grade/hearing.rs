@@ -56,6 +56,9 @@ impl<'a, 'session> Hearing<'a, 'session> {
     }
 
     pub fn start_timing(&mut self, case: Case, rounds: u32) -> Result<Stopwatch<'a>, Halt> {
+        if !self.device.is_cpu() {
+            self.session.reserve_flush()?;
+        }
         let mut stopwatch = Stopwatch::new(self.upload(case)?, self.device.is_cpu());
         self.time(&mut stopwatch, rounds)?;
         Ok(stopwatch)

@@ -9,7 +9,7 @@ use super::yardstick::Yardsticks;
 use super::{Attempt, Fault, Grading, Station, measure, probe, style};
 use crate::course::Assignment;
 use crate::messages::say;
-use crate::report::{Finding, FindingKind, TaskReport, Verdict};
+use crate::report::{Finding, FindingKind, TaskReport, Timing, Verdict};
 
 /// A launch that crashes the kernel ends its sandbox, and the search goes on in a new one.
 const MAX_SEARCH_SANDBOXES: usize = 4;
@@ -81,13 +81,15 @@ impl Judge<'_> {
         self.hear(attempt, |hearing| hearing.small_cases()).0.map(drop).map_err(Halt::into_reason)
     }
 
-    /// A reference's rate on the timed shape. Every share rests on it, so a GPU gives it more rounds.
-    pub fn rate(&self, attempt: &Attempt) -> Result<f64, String> {
+    /// A reference's time on the timed shape. Every share rests on it, so a GPU gives it more rounds.
+    pub fn timing(&self, attempt: &Attempt) -> Result<Timing, String> {
         let rounds = if self.station.device.is_cpu() { 1 } else { 2 };
         let (timing, _) = self.hear(attempt, |hearing| {
             Ok(measure::summarize(&hearing.start_timing(hearing.usual_case(), rounds)?))
         });
-        Ok(timing.map_err(Halt::into_reason)?.ok_or("the device's clock gave no time")?.rate)
+        timing
+            .map_err(Halt::into_reason)?
+            .ok_or_else(|| "the device's clock gave no time".to_owned())
     }
 
     /// The launch comment with which a kernel that failed would pass the required shapes.

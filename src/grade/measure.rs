@@ -8,7 +8,7 @@ use super::yardstick::Yardsticks;
 use super::{Fault, speed};
 use crate::course::Points;
 use crate::messages::say;
-use crate::report::{Finding, FindingKind, Timing};
+use crate::report::{Finding, FindingKind, Timing, Verdict};
 
 /// For a result within noise of a threshold. The median of all the rounds then decides.
 const FURTHER_ROUNDS: u32 = 2;
@@ -27,10 +27,18 @@ pub fn required_cases(hearing: &mut Hearing, yardsticks: &Yardsticks) -> Result<
     let (language, mut advice) = (subject.language, Vec::new());
     let mut tiers = subject.kernel.speed.as_ref();
     let mut withhold = |message| advice.push(Finding::advice(FindingKind::Speed, message));
-    if let Some(other) = tiers.take_if(|tiers| !device.matches_any(&tiers.device)) {
+    if let Some(other) = tiers.take_if(|tiers| !device.is_of_class(&tiers.device)) {
         withhold(say!(language, "speed-other-device", device = other.device.join("`, `")));
     } else if tiers.take_if(|_| !is_usual_shape).is_some() {
         withhold(say!(language, "speed-other-shape"));
+    }
+
+    if tiers.is_some_and(speed::needs_reference)
+        && !yardsticks.has_reference(subject.task, subject.kernel)
+    {
+        let finding =
+            Finding::error(FindingKind::Unsupported, say!(language, "unsupported-reference"));
+        return Err(Halt::failed(Verdict::Unjudged, finding));
     }
 
     let reference_rate = match is_usual_shape.then(|| yardsticks.rate(subject.task, subject.kernel))

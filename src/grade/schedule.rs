@@ -25,7 +25,8 @@ pub fn judge_all(
         (Judge { grading, station, gate }, Yardsticks::new(grading, station, device, gate));
     let by_memory =
         usize::try_from(station.device.facts.memory / FULL_SCALE_MEMORY).unwrap_or(MAX_LANES);
-    let lanes = cores().min(by_memory).clamp(1, MAX_LANES);
+    // One lane's memory is kept for a reference.
+    let lanes = cores().min(by_memory.saturating_sub(1)).clamp(1, MAX_LANES);
 
     let reports = std::thread::scope(|scope| {
         // With room to spare, a reference that is yet to be measured need not wait until a task passes.

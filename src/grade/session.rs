@@ -29,11 +29,12 @@ pub struct Setup {
     pub launcher: Vec<String>,
     pub limits: Limits,
     pub kept_output: usize,
+    pub debug_build: bool,
 }
 
 impl Setup {
     pub fn plain(limits: Limits) -> Self {
-        Self { launcher: Vec::new(), limits, kept_output: MAX_LOG_BYTES }
+        Self { launcher: Vec::new(), limits, kept_output: MAX_LOG_BYTES, debug_build: false }
     }
 }
 
@@ -43,6 +44,7 @@ pub struct Session<'a> {
     grading: &'a Grading<'a>,
     station: Station<'a>,
     gate: &'a Gate,
+    debug_build: bool,
     holds_gate: bool,
     has_launched: bool,
     log: String,
@@ -83,6 +85,7 @@ impl<'a> Session<'a> {
             grading,
             station,
             gate,
+            debug_build: setup.debug_build,
             holds_gate: false,
             has_launched: false,
             log: String::new(),
@@ -98,7 +101,7 @@ impl<'a> Session<'a> {
 
     /// Also returns the compiler's log.
     pub fn compile(&mut self, compile: Compile) -> Result<(String, Compiled), Halt> {
-        let time = self.limits.compile;
+        let (time, compile) = (self.limits.compile, Compile { debug: self.debug_build, ..compile });
         let reply = self.in_turn(Turn::Shared, |session| {
             session.exchange(Actor::Compiler, time, |channel| {
                 send(channel, &Request::Compile(compile))
@@ -117,6 +120,10 @@ impl<'a> Session<'a> {
             &Request::Allocate { buffer: buffer.to_owned(), words, guard },
             |_| Ok(()),
         )
+    }
+
+    pub fn reserve_flush(&mut self) -> Result<(), Halt> {
+        self.housekeeping(&Request::ReserveFlush, |_| Ok(()))
     }
 
     pub fn fill(

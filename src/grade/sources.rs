@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::blame::Halt;
-use super::headers::{Headers, is_for_host};
+use super::headers::{Headers, is_for_host, stand_in};
 use super::{Entry, MAX_SOURCE_BYTES, Tree, host_code};
 use crate::course::{Api, KernelTask, RepoPath};
 use crate::messages::{Language, say};
@@ -105,8 +105,8 @@ impl Sources {
         for_host.retain(|name, places| {
             !name.contains('\0') && !places.iter().any(|place| files.contains_key(place))
         });
-        let empty = for_host.into_keys().map(|name| (name, String::new()));
-        let mut headers: BTreeMap<String, String> = empty.chain(task.headers.clone()).collect();
+        let stand_ins = for_host.into_keys().map(|name| (name.clone(), stand_in(&name)));
+        let mut headers: BTreeMap<String, String> = stand_ins.chain(task.headers.clone()).collect();
         let mut texts: Vec<&mut String> = files.values_mut().chain(headers.values_mut()).collect();
         let instance =
             (api == Api::Cuda).then(|| host_code::strip(&mut texts, &task.kernel)).flatten();

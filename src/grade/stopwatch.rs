@@ -36,7 +36,10 @@ impl<'a> Stopwatch<'a> {
         };
         let warm_up = self.launch(session)?;
         let (started, mut laps) = (Instant::now(), Vec::new());
-        while !self.has_caught && !rule.is_met(&laps, warm_up.wall + started.elapsed()) {
+        while !self.has_caught
+            && warm_up.wall < rule.budget
+            && !rule.is_met(&laps, started.elapsed())
+        {
             laps.push(self.launch(session)?);
         }
         self.laps.extend(if laps.is_empty() { vec![warm_up] } else { laps });

@@ -86,8 +86,12 @@ pub fn no_speedup(
         return None;
     };
     let other = all.iter().find(|other| Some(&other.id) == task.faster_than.as_ref())?;
-    let rate =
-        |report: &TaskReport| Some(report.timing.as_ref().filter(|timing| !timing.flagged)?.rate);
+    let shape = &report.timing.as_ref()?.shape;
+    let rate = |report: &TaskReport| {
+        Some(
+            report.timing.as_ref().filter(|timing| !timing.flagged && timing.shape == *shape)?.rate,
+        )
+    };
     let percent = 100.0 * rate(report)? / rate(other)?;
     let message =
         say!(assignment.language, "style-no-speedup", other = &other.id, percent = percent.round());

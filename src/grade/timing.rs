@@ -13,8 +13,8 @@ const MAX_SAMPLES: usize = 100;
 const NOISE_TARGET: f64 = 0.002;
 /// Clocks boost past what a driver states, and the last writes may still be in the cache.
 const PEAK_MARGIN: f64 = 1.25;
-/// What a busy host may add to even the quickest of several round trips.
-const ROUND_TRIP_SLACK: Duration = Duration::from_millis(25);
+/// What a busy host may add to one round trip. The quickest of several gets its share of it.
+const ROUND_TRIP_SLACK: Duration = Duration::from_millis(50);
 
 /// The stopping rule of one round of launches.
 pub struct Rule {
@@ -27,6 +27,8 @@ impl Rule {
     pub fn is_met(&self, laps: &[Lap], spent: Duration) -> bool {
         let count = laps.len().saturating_sub(self.extra_samples);
         let is_quiet = || noise(&milliseconds(laps)).is_some_and(|noise| noise <= NOISE_TARGET);
+        // The judge's own work between launches takes nothing from the floor.
+        let spent = if count < MIN_SAMPLES { laps.iter().map(|lap| lap.wall).sum() } else { spent };
         spent >= self.budget || count >= MAX_SAMPLES || (count >= MIN_SAMPLES && is_quiet())
     }
 }
@@ -75,6 +77,12 @@ pub fn summarize(laps: &[Lap], work: Work, case: &Case, launch: &Launch) -> Opti
     })
 }
 
+/// Whether a time is good enough to be kept, and compared with for ever after.
+pub fn is_settled(timing: &Timing) -> bool {
+    timing.samples_ms.len() >= MIN_SAMPLES
+        && timing.noise.is_some_and(|noise| noise <= 2.0 * NOISE_TARGET)
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Contradiction {
     /// The judge's clock gave this many milliseconds.
@@ -96,9 +104,9 @@ pub fn audit(timing: &Timing, laps: &[Lap], peak: Peak) -> Option<Contradiction>
     let seen = |lap: &Lap| if laps.len() == 1 { lap.wall } else { lap.round_trip };
     let (quickest, slowest) =
         (laps.iter().map(seen).min()?, laps.iter().map(|lap| lap.round_trip).max()?);
+    let slack = ROUND_TRIP_SLACK / laps.len().min(MIN_SAMPLES) as u32;
     let in_ms = |time: Duration| time.as_secs_f64() * 1e3;
-    let believable =
-        in_ms(quickest.saturating_sub(ROUND_TRIP_SLACK)) * 0.75..=in_ms(slowest) * 1.05;
+    let believable = in_ms(quickest.saturating_sub(slack)) * 0.75..=in_ms(slowest) * 1.05;
     (!believable.contains(&timing.median_ms)).then(|| Contradiction::Clock(in_ms(quickest)))
 }
 
@@ -156,7 +164,7 @@ pub mod tests {
             let peak = Peak { bytes_per_second: 3_000_000_000_000, operations_per_second: 0 };
             audit(&of(&laps).unwrap(), &laps, peak)
         };
-        assert_eq!([audited(2, 3), audited(2, 20), audited(400, 450)], [None, None, None]);
+        assert_eq!([audited(2, 3), audited(2, 18), audited(400, 450)], [None, None, None]);
         assert_eq!(audited(1, 1), Some(Contradiction::Limit(3000.0)));
         assert_eq!(audited(200, 400), Some(Contradiction::Clock(400.0)));
         assert_eq!(audited(500, 400), Some(Contradiction::Clock(400.0)));

@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::gate::Gate;
 use super::solo::Solo;
+use super::timing::is_settled;
 use super::{Grading, Station};
 use crate::course::{Api, Assignment, KernelTask, Limits, Task, TaskKind};
 use crate::device::Device;
@@ -54,6 +55,10 @@ impl<'a> Yardsticks<'a> {
         Self { grading, station, device, gate, rates: Mutex::default() }
     }
 
+    pub fn has_reference(&self, task: &Task, kernel: &KernelTask) -> bool {
+        self.reference(task, kernel).is_some()
+    }
+
     /// Never call it inside the gate: it may have to wait for a measurement.
     pub fn rate(&self, task: &Task, kernel: &KernelTask) -> Rate {
         let (reference, station) =
@@ -85,20 +90,22 @@ impl<'a> Yardsticks<'a> {
             );
             let assignment =
                 Assignment { limits: Limits::default(), ..self.grading.assignment.clone() };
-            let rate = reference.judge(
+            let timing = reference.judge(
                 assignment,
                 self.grading,
                 (station, self.gate),
-                |judge, attempt| judge.rate(attempt),
+                |judge, attempt| judge.timing(attempt),
             );
-            match (&rate, &file) {
-                (Err(why), _) => tracing::warn!(task = task.id, "the reference failed: {why}"),
-                (Ok(rate), Some(file)) => keep(file, *rate).unwrap_or_else(|error| {
-                    tracing::warn!("cannot keep a reference's rate in {}: {error}", file.display())
-                }),
-                (Ok(_), None) => {}
+            let timing = timing
+                .inspect_err(|why| tracing::warn!(task = task.id, "the reference failed: {why}"))?;
+            // A CPU's times never settle, and a GPU's don't while another program uses it.
+            if let Some(file) =
+                file.as_ref().filter(|_| station.device.is_cpu() || is_settled(&timing))
+                && let Err(error) = keep(file, timing.rate)
+            {
+                tracing::warn!("cannot keep a reference's rate in {}: {error}", file.display());
             }
-            rate
+            Ok(timing.rate)
         };
         rate.get_or_init(|| file.as_deref().and_then(recall).map_or_else(measure, Ok)).clone()
     }

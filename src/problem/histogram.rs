@@ -149,10 +149,10 @@ impl Instance for Values {
         Check { mismatch, accuracy: None }
     }
 
-    /// A few places are enough: to find them, a kernel has to read all of its input anyway.
+    /// Single words are enough: to find them, a kernel has to read all of its input anyway.
     fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
         let (changed, bins) =
-            (Spots::scattered(seed.child("places"), self.data.len(), 16), self.counts.len());
+            (Spots::scattered(seed.child("places"), self.data.len(), 1), self.counts.len());
         let values =
             seed.child("values").words(changed.indices().count(), |bits| any_of(bins, bits))?;
         for (index, value) in changed.indices().zip(values.iter()) {

@@ -158,9 +158,9 @@ impl Instance for Matrix {
         Check { mismatch, accuracy: None }
     }
 
-    /// A few places are enough: to find them, a kernel has to read all of its input anyway.
+    /// Single words are enough: to find them, a kernel has to read all of its input anyway.
     fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
-        self.changed = Spots::scattered(seed.child("places"), self.input.len(), 16);
+        self.changed = Spots::scattered(seed.child("places"), self.input.len(), 1);
         let values = seed.child("values").floats(self.changed.indices().count())?;
         for (index, value) in self.changed.indices().zip(values.iter()) {
             self.input[index] = *value;

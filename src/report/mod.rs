@@ -39,12 +39,16 @@ pub struct Report {
 
 impl Report {
     pub fn new(assignment: &Assignment, seed: Seed, tasks: Vec<TaskReport>) -> Self {
+        let pending = tasks.iter().any(|task| task.verdict == Verdict::Unjudged);
+        let is_excused =
+            |task: &TaskReport| task.optional && tasks.iter().any(|other| !other.optional);
         Self {
-            passed: tasks.iter().all(|task| task.verdict == Verdict::Passed || task.optional),
+            passed: !pending
+                && tasks.iter().all(|task| task.verdict == Verdict::Passed || is_excused(task)),
             score: tasks.iter().map(|task| task.points).sum(),
             max_score: tasks.iter().map(|task| task.max_points).sum(),
             bonus: tasks.iter().map(|task| task.bonus).sum(),
-            pending: tasks.iter().any(|task| task.verdict == Verdict::Unjudged),
+            pending,
             partial: false,
             assignment: assignment.id.clone(),
             language: assignment.language,

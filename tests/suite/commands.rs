@@ -54,6 +54,8 @@ fn nothing_is_graded_without_a_sandbox_or_a_device() {
         .command()
         .env("OCL_ICD_VENDORS", desk.path("."))
         .env_remove("OCL_ICD_FILENAMES")
+        .env("VK_DRIVER_FILES", desk.path("none.json"))
+        .env("CUDA_HOME", desk.path("."))
         .output();
     assert_ends(&without_drivers.unwrap(), 3, "there is no OpenCL device");
     assert_ends(

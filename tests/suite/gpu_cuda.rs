@@ -74,11 +74,23 @@ fn compute_sanitizer_names_the_lines() {
         "matmul_local",
         &[("__syncthreads(); // the tiles may", &format!("if (x + y + start == 0) {forged} //"))],
     );
+    let branching = cuda(
+        "matmul_local",
+        &[
+            (
+                "tile_a[ly][lx] = (y < h && start + lx < k) ?",
+                "if (y < h && start + lx < k) {\ntile_a[ly][lx] =",
+            ),
+            (" : 0.0f;", ";\n} else {\ntile_a[ly][lx] = 0;\n}"),
+            ("__syncthreads(); // the tiles may", "//"),
+        ],
+    );
     let transpose = |code: &str| {
         cuda("transpose_naive", &[("    if (x < w", &format!("    {code}\n    if (x < w"))])
     };
     let report = Desk::new("")
         .solved_in(Cuda, "racy", "matmul", "", racy)
+        .solved_in(Cuda, "branching", "matmul", "", branching)
         .solved_in(
             Cuda,
             "reads",
@@ -107,6 +119,7 @@ fn compute_sanitizer_names_the_lines() {
         "racy",
         r"^error data_race racy.cu:2[01] .* reads it at line 24\. .*second `__syncthreads\(\)`",
     );
+    assert_finds(&report, "branching", "error data_race branching.cu:21 ");
     assert_finds(
         &report,
         "reads",

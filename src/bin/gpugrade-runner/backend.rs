@@ -18,6 +18,7 @@ pub trait Backend {
     /// Also returns the compiler's log.
     fn compile(&mut self, request: &Compile) -> Result<(String, Compiled)>;
     fn allocate(&mut self, buffer: String, words: usize, guard: usize) -> Result<()>;
+    fn reserve_flush(&mut self) -> Result<()>;
     fn fill(&mut self, buffer: &str, start: usize, words: usize, word: u32) -> Result<()>;
     fn write(&mut self, buffer: &str, start: usize, words: &[u32]) -> Result<()>;
     fn read(&mut self, buffer: &str, start: usize, words: &mut [u32]) -> Result<()>;

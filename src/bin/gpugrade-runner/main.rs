@@ -60,10 +60,8 @@ fn run() -> Result<()> {
 fn drop_standard_output() -> Result<()> {
     let null = std::fs::File::create("/dev/null")?;
     // SAFETY: both descriptors are open.
-    ensure!(
-        unsafe { libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO) } >= 0,
-        "cannot drop output"
-    );
+    let replaced = unsafe { libc::dup2(null.as_raw_fd(), libc::STDOUT_FILENO) };
+    ensure!(replaced >= 0, "cannot drop output");
     Ok(())
 }
 

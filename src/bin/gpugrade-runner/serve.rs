@@ -48,6 +48,7 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream)
                 nanoseconds: backend.launch(&arguments, &launch, cache, &mut started)?,
             });
         }
+        Request::ReserveFlush => backend.reserve_flush()?,
         Request::Allocate { buffer, words, guard } => backend.allocate(buffer, words, guard)?,
         Request::Fill { buffer, start, words, word } => {
             backend.fill(&buffer, start, words, word)?

@@ -12,6 +12,7 @@ use crate::grade::lanes::in_lanes;
 use crate::grade::{Fault, Grading, Host, Station};
 use crate::problem::Simulated;
 use crate::report::Finding;
+use crate::text::one_line;
 
 pub struct Inspection<'a> {
     grading: &'a Grading<'a>,
@@ -58,13 +59,17 @@ impl<'a> Inspection<'a> {
             .collect();
         if self.cores >= likely.len() {
             let ready =
-                in_lanes(&likely, likely.len(), |check| Ok((*check, self.observe(*check)?)));
+                in_lanes(&likely, likely.len(), |check| Ok((*check, self.observe(*check, false)?)));
             self.ready = ready.into_iter().collect::<Result<_, Fault>>()?;
         }
         Ok(())
     }
 
-    fn observe(&self, (tool, size): (Tool, Simulated)) -> Result<Observation, Fault> {
+    fn observe(
+        &self,
+        (tool, size): (Tool, Simulated),
+        debug_build: bool,
+    ) -> Result<Observation, Fault> {
         let station = Station { host: self.host, device: &self.device };
         observe(
             self.grading,
@@ -72,7 +77,22 @@ impl<'a> Inspection<'a> {
             self.subject,
             compute_sanitizer::launcher(&self.program, tool),
             size,
+            debug_build,
         )
+    }
+
+    fn read(&self, seen: &Observation) -> (Vec<Finding>, Option<Gap>) {
+        let Subject { task, sources, language, .. } = self.subject;
+        let log = compute_sanitizer::parse(&seen.log, &|file| sources.identify(file).is_some());
+        if !log.is_complete && seen.gap.is_none() {
+            tracing::warn!(
+                task = task.id,
+                "compute-sanitizer did not finish: {}",
+                one_line(&seen.log, 400)
+            );
+        }
+        let gap = seen.gap.or((!log.is_complete).then_some(Gap::Crashed));
+        (describe::findings(&log.defects, sources, &seen.setting, *language), gap)
     }
 
     /// Memcheck, and then those of `others` that the compiled kernel gives anything to check.
@@ -81,7 +101,7 @@ impl<'a> Inspection<'a> {
         size: Simulated,
         others: &[(Tool, Simulated)],
     ) -> Result<(Vec<Finding>, Option<Gap>), Fault> {
-        let (subject, mut findings, mut gap) = (self.subject, Vec::new(), None);
+        let (mut findings, mut gap) = (Vec::new(), None);
         let (mut has_shared, mut may_synchronize) = (false, false);
         for check in [(Tool::Memcheck, size)].iter().chain(others) {
             if (check.0 == Tool::Racecheck && !has_shared)
@@ -91,26 +111,20 @@ impl<'a> Inspection<'a> {
             }
             let seen = match self.ready.iter().position(|(ready, _)| ready == check) {
                 Some(index) => self.ready.swap_remove(index).1,
-                None => self.observe(*check)?,
+                None => self.observe(*check, false)?,
             };
             if let Some(kernel) = &seen.kernel {
                 has_shared = kernel.local_memory > 0 || kernel.has_dynamic_local_memory;
                 may_synchronize = kernel.may_synchronize;
             }
-            let log = compute_sanitizer::parse(&seen.log, &|file| {
-                subject.sources.identify(file).is_some()
-            });
-            if !log.is_complete && seen.gap.is_none() {
-                let said = crate::text::one_line(&seen.log, 400);
-                tracing::warn!(task = subject.task.id, "compute-sanitizer did not finish: {said}");
+            let (mut found, stopped) = self.read(&seen);
+            // The optimiser merges the stores of an `if` and its `else`, and loses their lines.
+            if check.0 == Tool::Racecheck && !found.is_empty() {
+                let (exact, _) = self.read(&self.observe(*check, true)?);
+                found = if exact.is_empty() { found } else { exact };
             }
-            findings.extend(describe::findings(
-                &log.defects,
-                &subject.sources,
-                &seen.setting,
-                subject.language,
-            ));
-            gap = gap.or(seen.gap).or((!log.is_complete).then_some(Gap::Crashed));
+            findings.extend(found);
+            gap = gap.or(stopped);
             // A kernel that hangs would cost each tool its whole time.
             if gap == Some(Gap::TimedOut) {
                 break;

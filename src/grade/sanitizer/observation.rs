@@ -43,10 +43,12 @@ pub fn observe(
     subject: &Subject,
     tool: Vec<String>,
     size: Simulated,
+    debug_build: bool,
 ) -> Result<Observation, Fault> {
     let limits = grading.assignment.limits;
     let setup = Setup {
         launcher: tool,
+        debug_build,
         // A sanitizer may run a kernel before it admits to having started it.
         limits: Limits { compile: limits.sanitize, output: MAX_LOG_BYTES, ..limits },
         kept_output: 2 * MAX_LOG_BYTES as usize,

@@ -45,7 +45,7 @@ impl Simulator<'_> {
             Options { uninitialized, only_first_and_last_group: size == Simulated::Corners };
         let (subject, launcher) = (self.subject, oclgrind::launcher(&self.program, options));
         let station = Station { host: self.host, device: &oclgrind::device(&self.program) };
-        let seen = observe(self.grading, station, subject, launcher, size)?;
+        let seen = observe(self.grading, station, subject, launcher, size, false)?;
         let log = oclgrind::parse(&seen.log);
         Ok(Simulation {
             findings: describe::findings(

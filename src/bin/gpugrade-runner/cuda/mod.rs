@@ -82,16 +82,12 @@ impl Cuda {
     }
 
     /// Not waited for: the launch is queued behind it, so that no gap falls between the events.
-    fn flush_cache(&mut self) -> Result<()> {
-        let words = flush_words(self.memory);
-        // SAFETY: the memory that is set was allocated with that size.
-        unsafe {
-            let flush = match self.flush {
-                Some(flush) => flush,
-                None => *self.flush.insert(driver::malloc_sync(words * WORD).api()?),
-            };
-            sys::cuMemsetD32Async(flush, 0, words, stream::null()).result().api()
-        }
+    fn flush_cache(&self) -> Result<()> {
+        let flush = self.flush.context("no memory was reserved for flushing")?;
+        // SAFETY: it was allocated with that size.
+        unsafe { sys::cuMemsetD32Async(flush, 0, flush_words(self.memory), stream::null()) }
+            .result()
+            .api()
     }
 
     /// Not through `cudarc`, which calls a later name of this that drivers before 12.8 lack.
@@ -149,6 +145,12 @@ impl Backend for Cuda {
             driver::malloc_sync((words + 2 * guard) * WORD).api()?
         };
         self.buffers.insert(name, Guarded { whole, words, guard });
+        Ok(())
+    }
+
+    fn reserve_flush(&mut self) -> Result<()> {
+        // SAFETY: the memory is only ever written.
+        self.flush = Some(unsafe { driver::malloc_sync(flush_words(self.memory) * WORD) }.api()?);
         Ok(())
     }
 

@@ -41,7 +41,8 @@ pub fn compile(
     let mut options: Vec<String> = folders.map(|folder| format!("-I{folder}")).collect();
     options.push(format!("-arch={}_{supported}", if is_native { "sm" } else { "compute" }));
     // Lines are for the sanitizer, and cost no speed.
-    options.extend(["-std=c++17", "-default-device", "-lineinfo"].map(String::from));
+    let lines = if request.debug { "-G" } else { "-lineinfo" };
+    options.extend(["-std=c++17", "-default-device", lines].map(String::from));
 
     let program = create(request)?;
     let instance = request.instance.as_deref().map(CString::new).transpose()?;

@@ -18,7 +18,7 @@ pub struct Entry<'a> {
 pub fn entries(ptx: &str) -> Vec<Entry<'_>> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
-            r"(?m)^[.\w ]*\.entry ",
+            r"(?m)^[.\w ]*\.(entry|func) ",
             r"(?m)^\.extern \.shared .* (\S+)\[\];",
             r"\.sync\b|\bm?bar(?:rier)?\.",
         ]
@@ -30,15 +30,29 @@ pub fn entries(ptx: &str) -> Vec<Entry<'_>> {
         code.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c))
             .any(|word| arrays.contains(&word))
     };
-    let of_module = (uses_an_array(ptx), synchronizes.is_match(ptx));
-    let entries = entry.split(ptx).skip(1).filter_map(|text| {
+    let starts: Vec<_> = entry.find_iter(ptx).collect();
+    let ends = starts.iter().skip(1).map(|next| next.start()).chain([ptx.len()]);
+    let parts = starts
+        .iter()
+        .zip(ends)
+        .map(|(start, end)| (start.as_str().ends_with(".entry "), &ptx[start.end()..end]));
+    let (kernels, functions): (Vec<_>, Vec<_>) = parts.partition(|(is_kernel, _)| *is_kernel);
+    // A body ends with its last brace. What follows are the declarations of the next.
+    let traits = |text: &str| {
+        let body = text.rsplit_once('}').map_or("", |(body, _)| body);
+        [uses_an_array(body), synchronizes.is_match(body)]
+    };
+    let of_functions = functions
+        .iter()
+        .map(|(_, text)| traits(text))
+        .fold([false; 2], |x, y| [x[0] | y[0], x[1] | y[1]]);
+    let entries = kernels.into_iter().filter_map(|(_, text)| {
         let (symbol, rest) = text.split_once('(')?;
         let (declared, body) = rest.split_once(')')?;
-        // A function that was not inlined may do anything that the module does.
-        let (has_dynamic_shared_memory, may_synchronize) = match body.contains("call.uni") {
-            true => of_module,
-            false => (uses_an_array(body), synchronizes.is_match(body)),
-        };
+        // It may call any function that was not inlined.
+        let (own, calls) = (traits(body), body.contains("call.uni"));
+        let [has_dynamic_shared_memory, may_synchronize] =
+            [0, 1].map(|at| own[at] || (calls && of_functions[at]));
         let (name, types) = demangle(symbol);
         let declared = declared.split(',').filter(|text| text.contains(".param"));
         let parameters = declared.enumerate().map(|(at, text)| kind(text, types.get(at))).collect();

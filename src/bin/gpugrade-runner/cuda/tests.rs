@@ -76,7 +76,13 @@ fn the_samples_and_the_references_compile() {
 fn a_kernel_is_found_however_it_is_declared() {
     let other = "extern __shared__ int s[]; __global__ void kk(int* p) { s[0] = *p; __syncthreads(); *p = s[1]; }";
     for declared in [
-        "__global__ void k(float* p, int n) { *p = n; }",
+        "__global__ void k(float* p, int n) { constexpr float X = INFINITY; assert(n); *p = std::fmaxf(n, X); }",
+        "#define CHECK(a) { fail((a), __LINE__); }\ninline void fail(cudaError_t c, int) { fprintf(stderr, \"\"); }\n\
+         #define LAUNCH k<<<1, 1>>>\nusing std::cout; static std::vector<float> kept;\n\
+         struct Timer { cudaEvent_t e; Timer() { cudaEventCreate(&e); } }; constexpr std::size_t N = 2;\n\
+         __global__ void k(float* p, int n) { *p = n * N; } namespace host { void k() { LAUNCH(0, 1); CHECK(0); } }",
+        "namespace cuda { template <int M> __global__ void k(float* p, int n) { *p = M * n; }\n\
+         void run() { constexpr int A = 2; const int T = A * 8; k<T><<<1, 1>>>(0, 1); } }",
         "extern \"C\" __global__ void k(float* p, uint n) { *p = n; }",
         "namespace a::b { __global__ void k(float4* __restrict__ p, size_t n) { p->x = n; } }",
         "namespace { __global__ void k(float* p, std::uint32_t n) { *p = n; } }",

@@ -91,16 +91,14 @@ impl OpenCl {
         Ok(())
     }
 
-    fn flush_cache(&mut self) -> Result<()> {
-        let flush = match self.flush.take() {
-            Some(flush) => flush,
-            None => Buffer::builder()
-                .queue(self.queue.clone())
-                .len(flush_words(self.memory))
-                .build()
-                .api()?,
-        };
-        self.flush.insert(flush).cmd().fill(0, None).enq().api()
+    fn flush_cache(&self) -> Result<()> {
+        self.flush
+            .as_ref()
+            .context("no memory was reserved for flushing")?
+            .cmd()
+            .fill(0, None)
+            .enq()
+            .api()
     }
 
     /// Not through `ocl`, which panics on the codes that NVIDIA gives for a bad address.
@@ -135,6 +133,19 @@ impl Backend for OpenCl {
         };
         self.buffers.insert(name, Guarded { inner, whole });
         Ok(())
+    }
+
+    fn reserve_flush(&mut self) -> Result<()> {
+        self.flush = Some(
+            Buffer::builder()
+                .queue(self.queue.clone())
+                .len(flush_words(self.memory))
+                .build()
+                .api()?,
+        );
+        // A driver may allocate only on first use.
+        self.flush_cache()?;
+        self.finish()
     }
 
     fn fill(&mut self, buffer: &str, start: usize, words: usize, word: u32) -> Result<()> {

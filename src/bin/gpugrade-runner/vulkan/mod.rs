@@ -122,6 +122,11 @@ impl Backend for Vulkan {
         Ok(())
     }
 
+    fn reserve_flush(&mut self) -> Result<()> {
+        self.flush = Some(self.gpu.buffer(flush_words(self.gpu.memory))?);
+        Ok(())
+    }
+
     fn fill(&mut self, buffer: &str, start: usize, words: usize, word: u32) -> Result<()> {
         let buffer = self.holding(buffer, start, words)?;
         // SAFETY: `holding` checked the range.
@@ -166,9 +171,6 @@ impl Backend for Vulkan {
         let pipeline = self.pipeline.insert(pipeline);
         let scratch = self.scratch.handle;
         pipeline.bind_buffers(&self.gpu.device, shader, &bindings, scratch)?;
-        if cache == Cache::Cold && self.flush.is_none() {
-            self.flush = Some(self.gpu.buffer(flush_words(self.gpu.memory))?);
-        }
         let flush = self.flush.as_ref().filter(|_| cache == Cache::Cold).map(|flush| flush.handle);
         let groups = Launch { local: group.to_vec(), ..launch.clone() }.groups();
 

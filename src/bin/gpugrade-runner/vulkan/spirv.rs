@@ -63,7 +63,12 @@ impl Shader {
                 ) => others.push(ParameterKind::Other),
                 Some(StorageClass::PushConstant) => {
                     let members = module.definitions.get(&pointee)?.1;
-                    others.extend(members.iter().flat_map(|member| module.push_constants(*member)));
+                    for member in members {
+                        let words = module.push_constants(*member);
+                        // Padding would come before a vector that is not aligned.
+                        let is_aligned = others.len() % words.len().next_power_of_two() == 0;
+                        others.extend(if is_aligned { words } else { vec![ParameterKind::Other] });
+                    }
                 }
                 Some(StorageClass::Workgroup) => {
                     let bytes = module.size(pointee, 0, &mut HashMap::new());
@@ -73,7 +78,7 @@ impl Shader {
             }
         }
         let (sides, reads_lengths) =
-            (module.sides()?, module.all(Op::ArrayLength).next().is_some());
+            (open_or_fixed(module.sides()?), module.all(Op::ArrayLength).next().is_some());
         let capabilities = module.all(Op::Capability).flatten().copied().collect();
         Some(Self { code, bindings, reads_lengths, sides, others, shared_bytes, capabilities })
     }
@@ -104,6 +109,14 @@ impl Shader {
     pub fn work_group_near(&self, wanted: [u32; 3]) -> [u32; 3] {
         [0, 1, 2].map(|axis| self.sides[axis].id.map_or(self.sides[axis].size, |_| wanted[axis]))
     }
+}
+
+/// A shader that gives a size of its own, or ties two axes together, is run as it stands.
+fn open_or_fixed(sides: [Side; 3]) -> [Side; 3] {
+    let ids: Vec<u32> = sides.iter().filter_map(|side| side.id).collect();
+    let is_open =
+        sides.iter().all(|side| side.size == 1) && BTreeSet::from_iter(&ids).len() == ids.len();
+    sides.map(|side| Side { id: side.id.filter(|_| is_open), ..side })
 }
 
 struct Module<'a> {
