@@ -27,7 +27,9 @@ pub fn entries(ptx: &str) -> Vec<Entry<'_>> {
     let [entry, dynamic, synchronizes] = &*PATTERNS;
     let arrays: Vec<&str> = dynamic.captures_iter(ptx).map(|at| at.extract::<1>().1[0]).collect();
     let uses_an_array = |code: &str| {
-        code.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c))
+        let lines = code.lines().filter(|line| !line.starts_with(".extern"));
+        lines
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_$".contains(c)))
             .any(|word| arrays.contains(&word))
     };
     let starts: Vec<_> = entry.find_iter(ptx).collect();
@@ -37,11 +39,7 @@ pub fn entries(ptx: &str) -> Vec<Entry<'_>> {
         .zip(ends)
         .map(|(start, end)| (start.as_str().ends_with(".entry "), &ptx[start.end()..end]));
     let (kernels, functions): (Vec<_>, Vec<_>) = parts.partition(|(is_kernel, _)| *is_kernel);
-    // A body ends with its last brace. What follows are the declarations of the next.
-    let traits = |text: &str| {
-        let body = text.rsplit_once('}').map_or("", |(body, _)| body);
-        [uses_an_array(body), synchronizes.is_match(body)]
-    };
+    let traits = |text: &str| [uses_an_array(text), synchronizes.is_match(text)];
     let of_functions = functions
         .iter()
         .map(|(_, text)| traits(text))
