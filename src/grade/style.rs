@@ -10,6 +10,7 @@ use crate::course::{Api, Assignment, TaskKind};
 use crate::launch::tuple;
 use crate::messages::say;
 use crate::problem::{Element, Role};
+use crate::protocol::DeviceKind;
 use crate::report::{Finding, FindingKind, TaskReport};
 
 const WARP: u32 = 32;
@@ -26,9 +27,16 @@ pub fn review(subject: &Subject, prepared: &Prepared) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     let (api, is_dynamic) = (subject.sources.api, prepared.facts.has_dynamic_local_memory);
+    // PoCL 5 says that no kernel has any.
+    let is_declared = || {
+        api == Api::OpenCl
+            && prepared.device.kind == DeviceKind::Cpu
+            && subject.sources.texts().any(declares_local_array)
+    };
     if subject.kernel.requires_local_memory
         && prepared.facts.local_memory < MIN_LOCAL_MEMORY
         && !is_dynamic
+        && !is_declared()
     {
         findings.push(at(FindingKind::LocalMemory, say!(language, "style-local-memory"), None));
     }
@@ -100,6 +108,12 @@ pub fn no_speedup(
     )
 }
 
+fn declares_local_array(source: &str) -> bool {
+    static ARRAY: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b(?:__)?local\s+[\w\s]{3,80}\[").expect("a valid pattern"));
+    live_code(source).iter().any(|line| ARRAY.is_match(line))
+}
+
 /// The last `reqd_work_group_size` up to the kernel's name.
 fn attribute_line(code: &[String], kernel: &str) -> Option<u32> {
     let names_kernel = |line: &String| words(line).any(|word| word == kernel);
@@ -149,6 +163,14 @@ mod tests {
         ] {
             assert!(line(slow).is_some_and(|line| line >= 2), "{slow}");
         }
+    }
+
+    #[test]
+    fn a_local_array_is_told_from_the_mere_word() {
+        let declared: Vec<bool> =
+            sample::KERNELS.iter().map(|kernel| declares_local_array(kernel.solution)).collect();
+        assert_eq!(declared, [false, true, false, true, false, true]);
+        assert!(!declares_local_array("int local = a[0]; // __local float tile[16];"));
     }
 
     #[test]
