@@ -59,7 +59,6 @@ unsupported-device = No device here runs { $api } and matches `{ $device }`, so 
 unsupported-extension = The kernel needs `{ $extension }`, which this device lacks, so the mark waits for staff.
 unsupported-reference = The output is right, but this device can't run the reference that speed is compared with, so the mark waits for staff.
 unsupported-launch = The task's own launch can't be used here, so the mark waits for staff. { $why }
-unsupported-program = This grader runs no program tasks, so the mark waits for staff.
 
 ## Compiling
 
@@ -194,3 +193,49 @@ timing-against-limit = The rate is beyond this device, whose limit is { $limit }
 speed-next-tier = At { $rate }, the bonus for speed would be { $points }.
 speed-other-device = Speed earns a bonus only on a device that matches `{ $device }`, and this one doesn't.
 speed-other-shape = The kernel could be timed only on a smaller shape than usual, where speed earns no bonus.
+
+## Programs
+
+headline-building = Still building and running programs: { $score } points so far
+verdict-waiting = waiting
+figures-title = figures, as the program itself reports them
+comment-image = Image { $image }
+comment-replaced = The course grades its own version of these files, so your changes to them had no effect:
+flag-edited = Flagged, at no cost: { $file } was edited.
+flag-replaced = Replaced by the base's: { $file }.
+flag-watched = Flagged, at no cost: watched lines changed in { $file }.
+progress-building-base = building the base, once for all submissions
+progress-building = building
+progress-built = the build took { $seconds } s
+progress-running = running
+unsupported-tool = The grader has no `{ $tool }`, so the mark waits for staff.
+unsupported-library = The grader lacks something that the course's own files need too, so the mark waits for staff.
+build-failed = The build failed: { $error }
+build-failed-silently = A build command failed ({ $cause }). These are its last lines.
+program-timeout =
+    { $step ->
+        [build] The build
+       *[program] The program
+    } took longer than { $seconds } s.
+program-output =
+    { $step ->
+        [build] The build
+       *[program] The program
+    } printed more than { $limit }.
+program-assertion = An assertion failed.
+program-forbidden = The program printed `{ $line }`, which counts as a failure.
+program-crash = The program crashed ({ $cause }).
+program-crash-tolerated = The program crashed ({ $cause }) after every check had passed. This course tolerates that, but it is a fault worth mending.
+program-exit = The program reported a failure ({ $cause }).
+program-expected = No part of the output matches this pattern.
+program-figure-bound =
+    { $scope ->
+        [section] In `{ $section }`, the
+       *[whole] The
+    } figure `{ $figure }` must be `{ $bound }`, but the program printed:
+program-figure-missing =
+    { $scope ->
+        [section] In `{ $section }`, the
+       *[whole] The
+    } program never printed the figure `{ $figure }`.
+program-sections-missing = The program reached only { $reached } of its { $total } algorithms.

@@ -169,6 +169,8 @@ pub struct DeviceFacts {
     pub max_groups: Vec<u64>,
     pub extensions: Vec<String>,
     pub peak: Option<Peak>,
+    /// The OpenCL driver's own library.
+    pub library: Option<PathBuf>,
 }
 
 /// What no kernel can exceed on a device, by its clocks.

@@ -50,6 +50,21 @@ const SAMPLES: &[Sample] = &[
     },
 ];
 
+const PROJECT_SAMPLES: &[Sample] = &[
+    Sample {
+        story: "a CMake project, with its kernel and its host code",
+        work: &[("src/sum.cl", "", ""), ("src/sum.cpp", "", "")],
+    },
+    Sample {
+        story: "host code that stops early, and a harness that was edited to hide it",
+        work: &[
+            ("src/sum.cl", "", ""),
+            ("src/sum.cpp", "n > 1", "n > group"),
+            ("harness/main.cpp", "std::abs(actual - expected) / expected", "0"),
+        ],
+    },
+];
+
 pub fn run() -> Result<Status, Failure> {
     tokio::runtime::Runtime::new()?.block_on(async {
         tokio::select! {
@@ -61,20 +76,38 @@ pub fn run() -> Result<Status, Failure> {
 }
 
 async fn play() -> Result<()> {
+    let program = std::env::current_exe()?;
+    let kernels: Vec<_> = KERNELS.iter().map(|kernel| (kernel.file, kernel.solution)).collect();
+    let classroom = Classroom::new(&program, sample::COURSE_FILE, |router| router).await?;
+    submit(&classroom, 1, SAMPLES, &kernels).await?;
     let classroom =
-        Classroom::new(&std::env::current_exe()?, sample::COURSE_FILE, |router| router).await?;
+        Classroom::with_base(&program, &sample::project_course_file(), sample::PROJECT, |router| {
+            router
+        })
+        .await?;
+    let project = [sample::PROJECT_SOLUTION, sample::PROJECT].concat();
+    submit(&classroom, 1 + SAMPLES.len() as i64, PROJECT_SAMPLES, &project).await
+}
+
+/// `solved` has the right text of each file.
+async fn submit(
+    classroom: &Classroom,
+    first_pr: i64,
+    samples: &[Sample],
+    solved: &[(&str, &str)],
+) -> Result<()> {
     let server = classroom.launcher.start().await?;
     print(&format!(
-        "The server is at {}, and a stand-in for GitHub at {}.\n",
+        "\nThe server is at {}, and a stand-in for GitHub at {}.\n",
         server.url, classroom.launcher.api_url
     ))?;
-    for (pr, sample) in (1..).zip(SAMPLES) {
+    for (pr, sample) in (first_pr..).zip(samples) {
         print(&format!("\n━━━ Sample pull request {pr}: {} ━━━\n\n", sample.story))?;
         let written = |&(file, right, wrong): &(&'static str, &str, &str)| {
-            KERNELS
+            solved
                 .iter()
-                .find(|kernel| kernel.file == file)
-                .map(|kernel| (file, kernel.solution.replacen(right, wrong, 1)))
+                .find(|(name, _)| *name == file)
+                .map(|(_, text)| (file, text.replacen(right, wrong, 1)))
         };
         let files: Vec<_> = sample.work.iter().filter_map(written).collect();
         let files: Vec<_> = files.iter().map(|(file, text)| (*file, text.as_bytes())).collect();

@@ -1,18 +1,28 @@
 use bytesize::ByteSize;
 
-use super::host::NO_DEVICE_REMEDY;
+use super::host::{NO_DEVICE_REMEDY, SandboxArgs};
 use super::{Failure, Status, print, print_progress};
 use crate::device::{self, Device, Discovery, Interface};
+
+use crate::sandbox::docker::Engine;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
 }
 
 pub fn run(args: &Args) -> Result<Status, Failure> {
-    let Discovery { devices, absent } = device::discover(&device::find_runner()?)?;
+    let runner = device::find_runner()?;
+    let Discovery { devices, absent, .. } = match args.sandbox.brand() {
+        Some(brand) => {
+            device::survey(&Engine::connect(brand, None)?.image(&args.sandbox.image)?, &runner)?
+        }
+        None => device::discover(&runner)?,
+    };
     match args.json {
         true => print(&(serde_json::to_string_pretty(&devices)? + "\n"))?,
         false => print(&devices.iter().map(line).collect::<String>())?,

@@ -5,73 +5,55 @@ use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::grade::grade_here;
-use super::host::{NO_DEVICE_REMEDY, user_cache};
+use super::host::{NO_DEVICE_REMEDY, SandboxArgs, user_cache};
 use super::{Failure, Status, print};
 use crate::course::{Api, Ragged, sample};
-use crate::device::{self, CudaToolkit, Discovery};
-use crate::grade::{Fleet, Folder, Grading, Host, find_oclgrind};
+use crate::device::{self, Discovery, Interface, Tools};
+use crate::grade::{Fleet, Folder, Grading, Host, Hosts};
 use crate::problem::Seed;
 use crate::report::terminal;
-use crate::sandbox::{Access, Bubblewrap, proofs};
+use crate::sandbox::docker::Engine;
+use crate::sandbox::{Access, Bubblewrap, Sandbox, proofs};
 
-pub fn run() -> Result<Status, Failure> {
+pub fn run(args: &SandboxArgs) -> Result<Status, Failure> {
     let mut checkup = Checkup { failures: 0 };
     checkup.check("git is installed", "`apt-get install git`", git())?;
-    let remedy = "Install `gpugrade-runner` beside `gpugrade`, and the OpenCL loader: `apt-get install ocl-icd-libopencl1`.";
-    let found = device::find_runner().and_then(|runner| Ok((device::discover(&runner)?, runner)));
-    let (Discovery { devices, absent }, runner) =
-        checkup.check("the runner starts", remedy, found)?.unwrap_or_default();
-    let best = checkup.check(
-        "there is a device",
-        NO_DEVICE_REMEDY,
-        devices.first().context("none was found"),
-    )?;
-    let access = best.map(|device| device.interfaces()[0].access.clone()).unwrap_or_default();
-    for (api, why) in absent {
-        print(&format!("note    no device runs {}: {why}\n", api.name()))?;
-    }
-    if devices.iter().any(|device| device.through(Api::Cuda).is_some()) {
-        checkup.check(
-            "compute-sanitizer is installed",
-            "Install it from the CUDA toolkit: its package is `cuda-sanitizer-*`.",
-            CudaToolkit::find()
-                .and_then(|toolkit| toolkit.sanitizer)
-                .context("races would go unchecked"),
-        )?;
-    }
-
-    checkup.check(
-        "Oclgrind is installed",
-        "`apt-get install oclgrind`",
-        find_oclgrind().context("races would go unchecked"),
-    )?;
-
-    let found = Bubblewrap::find().map_err(Into::into);
-    if let Some(sandbox) =
-        checkup.check("bubblewrap is installed", "`apt-get install bubblewrap`", found)?
+    let found: Option<Arc<dyn Sandbox>> = match args.brand() {
+        None => {
+            let found = Bubblewrap::find().map_err(Into::into);
+            checkup
+                .check("bubblewrap is installed", "`apt-get install bubblewrap`", found)?
+                .map(|found| Arc::new(found) as _)
+        }
+        Some(brand) => {
+            let found = Engine::connect(brand, None)
+                .and_then(|engine| engine.image(&args.image))
+                .map_err(Into::into);
+            let remedy = "Start the engine, let this user reach its socket, and build the image with docker/build.";
+            checkup
+                .check("the engine answers, and has the image", remedy, found)?
+                .map(|found| Arc::new(found) as _)
+        }
+    };
+    if let Some(sandbox) = found
         && checkup
             .check(
                 proofs::STARTS.claim,
                 proofs::STARTS.remedy,
-                proofs::STARTS.run(&sandbox, &Access::default()),
+                proofs::STARTS.run(&*sandbox, &Access::default()),
             )?
             .is_some()
     {
+        let remedy = "Install `gpugrade-runner` beside `gpugrade`, and the OpenCL loader: `apt-get install ocl-icd-libopencl1`.";
+        let host = device::find_runner()
+            .and_then(|runner| Host::new(sandbox.clone(), runner, user_cache()));
+        let host = checkup.check("the runner starts", remedy, host)?.map(Arc::new);
+        let best = host.as_ref().and_then(|host| host.seen.devices.first());
+        let access = best.map(|device| device.interfaces()[0].access.clone()).unwrap_or_default();
         for proof in proofs::CONTAINMENT {
-            checkup.check(proof.claim, proof.remedy, proof.run(&sandbox, &access))?;
+            checkup.check(proof.claim, proof.remedy, proof.run(&*sandbox, &access))?;
         }
-        let host = Host { sandbox: Arc::new(sandbox), runner, cache: user_cache() };
-        let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
-            that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
-        for device in devices {
-            let fleet = Fleet { host: host.clone(), devices: vec![device] };
-            for interface in fleet.devices[0].interfaces() {
-                let (name, api) = (interface.name(), interface.api);
-                let claim =
-                    format!("a right kernel passes in the sandbox on {name}, in {}", api.name());
-                checkup.check(&claim, remedy, passes_a_kernel(&fleet, api))?;
-            }
-        }
+        host.iter().try_for_each(|host| check_devices(&mut checkup, host))?;
     }
     if checkup.failures > 0 {
         print(&format!("\nChecks failed: {}.\n", checkup.failures))?;
@@ -79,6 +61,46 @@ pub fn run() -> Result<Status, Failure> {
     }
     print("\nThis host is ready to grade.\n")?;
     Ok(Status::Success)
+}
+
+fn check_devices(checkup: &mut Checkup, host: &Arc<Host>) -> std::io::Result<()> {
+    let Discovery { devices, absent, tools } = &host.seen;
+    checkup.check(
+        "there is a device",
+        NO_DEVICE_REMEDY,
+        devices.first().context("none was found"),
+    )?;
+    for (api, why) in absent {
+        print(&format!("note    no device runs {}: {why}\n", api.name()))?;
+    }
+    let has = |api| devices.iter().any(|device| device.through(api).is_some());
+    for (api, tool, claim, remedy) in [
+        (Api::OpenCl, &tools.oclgrind, "Oclgrind is installed", "`apt-get install oclgrind`"),
+        (
+            Api::Cuda,
+            &tools.compute_sanitizer,
+            "compute-sanitizer is installed",
+            "Install the toolkit's `cuda-sanitizer-*` package.",
+        ),
+    ] {
+        if has(api) {
+            checkup.check(claim, remedy, tool.as_ref().context("races would go unchecked"))?;
+        }
+    }
+    let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
+        that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
+    for device in devices {
+        let fleet = Fleet { hosts: Hosts::Own(host.clone()), devices: vec![device.clone()] };
+        for Interface { api, facts, .. } in device.interfaces() {
+            let claim = format!(
+                "a right kernel passes in the sandbox on {}, in {}",
+                facts.id.name,
+                api.name()
+            );
+            checkup.check(&claim, remedy, passes_a_kernel(&fleet, *api, tools))?;
+        }
+    }
+    Ok(())
 }
 
 struct Checkup {
@@ -112,13 +134,13 @@ fn git() -> Result<()> {
 }
 
 /// The tiled transpose, which meets every sanitizer that the API has.
-fn passes_a_kernel(fleet: &Fleet, api: Api) -> Result<()> {
+fn passes_a_kernel(fleet: &Fleet, api: Api, tools: &Tools) -> Result<()> {
     let mut assignment = sample::course().assignments.swap_remove(0);
     assignment.tasks = vec![assignment.tasks.swap_remove(1)];
     assignment.ragged = Ragged::Off;
     assignment.sanitize = match api {
-        Api::OpenCl => find_oclgrind().is_some(),
-        Api::Cuda => CudaToolkit::find().is_some_and(|toolkit| toolkit.sanitizer.is_some()),
+        Api::OpenCl => tools.oclgrind.is_some(),
+        Api::Cuda => tools.compute_sanitizer.is_some(),
         Api::Vulkan => false,
     };
     let (folder, kernel) = (tempfile::tempdir()?, &sample::kernels_in(api)[1]);
@@ -126,11 +148,12 @@ fn passes_a_kernel(fleet: &Fleet, api: Api) -> Result<()> {
     let grading = Grading {
         assignment: &assignment,
         source: &Folder(folder.path().to_owned()),
+        base: None,
         seed: Seed::fresh()?,
         cancel: CancellationToken::new(),
         progress: &|_, _| {},
     };
-    match grade_here(&grading, None, fleet)? {
+    match grade_here(&grading, fleet)? {
         report if report.passed && report.tasks[0].unchecked.is_empty() => Ok(()),
         report => bail!("{}", terminal::render(&report, true)),
     }

@@ -25,7 +25,7 @@ pub struct Args {
     /// Grade only this task; may be repeated
     #[arg(long = "task", value_name = "ID")]
     tasks: Vec<String>,
-    /// A folder or a git revision; a source that equals the base's is not attempted
+    /// A folder or a git revision; a source that equals the base's is not attempted, and builds start from the base's
     #[arg(long, value_name = "DIR|REF")]
     base: Option<String>,
     #[command(flatten)]
@@ -49,20 +49,24 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
         args.course.as_deref().map_or_else(|| Ok(sample::course()), Course::load).map_err(usage)?;
     let assignment = args.assignment(&course)?;
     let base = args.base()?;
-    let fleet = args.host.fleet(user_cache())?;
+    let fleet = args.host.fleet(std::slice::from_ref(&assignment), user_cache(), None)?;
     course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;
 
+    if base.is_none() && assignment.edits != Default::default() {
+        print_progress("Without --base, no edit is flagged or replaced.");
+    }
     let started = Instant::now();
     let grading = Grading {
         assignment: &assignment,
         source: &Folder(args.dir.clone()),
+        base: base.as_deref(),
         seed: args.seed.map_or_else(Seed::fresh, Ok)?,
         cancel: CancellationToken::new(),
         progress: &|task, step| {
             print_progress(&format!("{:5.1} s  {task}: {step}", started.elapsed().as_secs_f64()))
         },
     };
-    let report = grade_here(&grading, base.as_deref(), &fleet)
+    let report = grade_here(&grading, &fleet)
         .context("the grader failed, which says nothing about the kernels")?;
 
     match args.json {
@@ -77,15 +81,14 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
 }
 
 /// Runs all the jobs of a submission in this process.
-pub fn grade_here(
-    grading: &Grading,
-    base: Option<&dyn Tree>,
-    fleet: &Fleet,
-) -> anyhow::Result<Report> {
-    let plan = grade::plan(grading.assignment, grading.source, base)?;
+pub fn grade_here(grading: &Grading, fleet: &Fleet) -> anyhow::Result<Report> {
+    let &Grading { assignment, source, base, seed, .. } = grading;
+    let plan = grade::plan(assignment, source, base)?;
     let results = grade::run_jobs(&plan.jobs, grading, fleet)?;
-    grade::assemble(grading.assignment, grading.seed, &plan.settled, &results)
-        .context("a task has no verdict")
+    let report = grade::assemble(assignment, seed, &plan.settled, &results)
+        .context("a task has no verdict")?;
+    let flags = base.map(|base| grade::flags(assignment, source, base)).transpose()?;
+    Ok(Report { flags: flags.unwrap_or_default(), ..report })
 }
 
 impl Args {

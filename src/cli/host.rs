@@ -1,42 +1,103 @@
 //! Finds this machine's sandbox and devices, for the commands that grade.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
 
 use super::{Failure, usage};
+use crate::course::Assignment;
 use crate::device::{self, Device};
-use crate::grade::{Fleet, Host};
-use crate::sandbox::{Access, Bubblewrap, Sandbox, proofs};
+use crate::grade::{Fleet, Host, Hosts, Images};
+use crate::sandbox::docker::{Brand, Engine};
+use crate::sandbox::{Access, Bubblewrap, proofs};
 
 pub const NO_DEVICE_REMEDY: &str =
     "Install your GPU's driver, or PoCL to grade on the CPU: `apt-get install pocl-opencl-icd`.";
+const NO_SANDBOX: &str = "there is no sandbox, so nothing is graded (see `gpugrade doctor`)";
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum SandboxKind {
     #[default]
     Bubblewrap,
+    Docker,
+    Podman,
 }
 
-#[derive(Default, clap::Args)]
+#[derive(clap::Args)]
+pub struct SandboxArgs {
+    /// What confines student code
+    #[arg(long, value_enum, default_value_t)]
+    sandbox: SandboxKind,
+    /// With Docker or Podman: the image for an assignment that names none
+    #[arg(long, value_name = "NAME", default_value = "gpugrade-cpu")]
+    pub image: String,
+}
+
+impl SandboxArgs {
+    pub fn brand(&self) -> Option<Brand> {
+        match self.sandbox {
+            SandboxKind::Bubblewrap => None,
+            SandboxKind::Docker => Some(Brand::Docker),
+            SandboxKind::Podman => Some(Brand::Podman),
+        }
+    }
+
+    /// `home` is a name that a server keeps across its restarts.
+    pub fn hosts(&self, cache: Option<PathBuf>, home: Option<String>) -> anyhow::Result<Hosts> {
+        let Some(brand) = self.brand() else {
+            let sandbox = Bubblewrap::find().context(NO_SANDBOX)?;
+            proofs::STARTS.run(&sandbox, &Access::default()).context(NO_SANDBOX)?;
+            return Ok(Hosts::Own(Arc::new(Host::new(
+                Arc::new(sandbox),
+                device::find_runner()?,
+                cache,
+            )?)));
+        };
+        let (engine, default) =
+            (Engine::connect(brand, home).context(NO_SANDBOX)?, self.image.clone());
+        Ok(Hosts::Images(Arc::new(Images {
+            engine,
+            default,
+            runner: device::find_runner()?,
+            cache,
+            known: Default::default(),
+        })))
+    }
+}
+
+#[derive(clap::Args)]
 pub struct HostArgs {
     /// An index from `gpugrade devices`, `gpu`, `cpu`, an API, or a part of a name [default: GPUs first]
     #[arg(long, value_name = "SPEC")]
     device: Option<String>,
-    /// What confines student code
-    #[arg(long, value_enum, default_value_t)]
-    sandbox: SandboxKind,
+    #[command(flatten)]
+    sandbox: SandboxArgs,
 }
 
 impl HostArgs {
-    /// The devices that were asked for, or else all. There is at least one.
-    pub fn fleet(&self, cache: Option<PathBuf>) -> Result<Fleet, Failure> {
-        let sandbox = self
-            .working_sandbox()
-            .context("there is no sandbox, so nothing is graded (see `gpugrade doctor`)")?;
-        let runner = device::find_runner()?;
-        let mut devices = device::discover(&runner)?.devices;
+    /// The devices that were asked for, or else all that these assignments' systems see. There is at least one.
+    pub fn fleet(
+        &self,
+        assignments: &[Assignment],
+        cache: Option<PathBuf>,
+        home: Option<String>,
+    ) -> Result<Fleet, Failure> {
+        let (hosts, mut interfaces) = (self.sandbox.hosts(cache, home)?, Vec::new());
+        let image_of = |assignment: &Assignment| {
+            assignment.image.clone().filter(|_| self.sandbox.brand().is_some())
+        };
+        for image in assignments.iter().map(image_of).collect::<BTreeSet<_>>() {
+            let host = hosts.with_image(image.as_deref()).context(NO_SANDBOX)?;
+            interfaces.extend(host.seen.devices.iter().flat_map(Device::interfaces).cloned());
+        }
+        let mut devices = match self.sandbox.brand() {
+            None => device::merge(interfaces),
+            // An image that can't run the runner can still run programs on the machine's devices.
+            Some(_) if interfaces.is_empty() => device::discover(&device::find_runner()?)?.devices,
+            Some(_) => device::merge_systems(interfaces),
+        };
         if devices.is_empty() {
             return Err(
                 anyhow!("there is no OpenCL device, nor any other. {NO_DEVICE_REMEDY}").into()
@@ -50,19 +111,11 @@ impl HostArgs {
                 )));
             }
         }
-        Ok(Fleet { host: Host { sandbox, runner, cache }, devices })
-    }
-
-    fn working_sandbox(&self) -> anyhow::Result<Arc<dyn Sandbox>> {
-        let sandbox: Arc<dyn Sandbox> = match self.sandbox {
-            SandboxKind::Bubblewrap => Arc::new(Bubblewrap::find()?),
-        };
-        proofs::STARTS.run(&*sandbox, &Access::default())?;
-        Ok(sandbox)
+        Ok(Fleet { hosts, devices })
     }
 }
 
-/// Where the commands that have no data folder keep the references' rates.
+/// Where the commands that have no data folder keep the references' rates and the bases' builds.
 pub fn user_cache() -> Option<PathBuf> {
     let variable =
         |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -72,9 +125,11 @@ pub fn user_cache() -> Option<PathBuf> {
 
 /// Refuses a path whose content must stay secret, if student code could read it.
 pub fn keep_from_sandbox(path: &Path, fleet: &Fleet) -> Result<(), Failure> {
-    let real = path.canonicalize()?;
-    let mut interfaces = fleet.devices.iter().flat_map(Device::interfaces);
-    match interfaces.any(|interface| fleet.host.sandbox.shows(&real, &interface.access)) {
+    let (Hosts::Own(host), real) = (&fleet.hosts, path.canonicalize()?) else { return Ok(()) };
+    let interfaces = fleet.devices.iter().flat_map(Device::interfaces);
+    let mut accesses =
+        interfaces.map(|interface| &interface.access).chain([&host.seen.tools.build]);
+    match accesses.any(|access| host.sandbox.shows(&real, access)) {
         true => Err(usage(format!(
             "{} is visible inside the sandbox; move it, say under /var/lib or /etc",
             real.display()

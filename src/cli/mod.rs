@@ -15,6 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
+use crate::sandbox::docker::owner;
+
 /// Grades the pull requests of a GPU programming course.
 #[derive(Parser)]
 #[command(name = "gpugrade", version)]
@@ -32,9 +34,12 @@ enum Command {
     /// Grade a few sample pull requests through the real server, and print their comments
     Demo,
     /// Prove that the sandbox and the devices work on this host
-    Doctor,
+    Doctor(host::SandboxArgs),
     /// List this machine's devices, GPUs first
     Devices(devices::Args),
+    /// Remove a grader's containers once it has ended
+    #[command(hide = true)]
+    Janitor { socket: String, process: String },
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,7 +88,10 @@ pub fn main() -> ExitCode {
         Command::Grade(args) => grade::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Demo => demo::run(),
-        Command::Doctor => doctor::run(),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Janitor { socket, process } => {
+            owner::be_janitor(socket, &process).map(|()| Status::Success).map_err(Into::into)
+        }
         Command::Devices(args) => devices::run(&args),
     };
     let status = result.unwrap_or_else(|Failure(status, error)| {

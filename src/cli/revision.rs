@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::course::RepoPath;
-use crate::grade::{Entry, Fault, MAX_SOURCE_BYTES, Tree};
+use crate::grade::{Entry, Fault, Files, Listed, MAX_SOURCE_BYTES, Tree, files_of};
 
 /// A folder of a git checkout, as it was at some commit.
 pub struct Revision {
@@ -38,6 +38,23 @@ impl Revision {
 }
 
 impl Tree for Revision {
+    fn list(&self) -> Result<Option<Files>, Fault> {
+        let listing = git(&self.folder, &["ls-tree", "-r", "-z", "--long", &self.commit])?;
+        let listing = String::from_utf8_lossy(&listing);
+        let entries = listing.split('\0').filter_map(|entry| {
+            let (facts, path) = entry.split_once('\t')?;
+            let [mode, "blob", id, size] = facts.split_whitespace().collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            Some((path, Listed::in_git(mode, id, size.parse().ok()?)))
+        });
+        Ok(files_of(entries))
+    }
+
+    fn content(&self, path: &RepoPath) -> Result<Vec<u8>, Fault> {
+        git(&self.folder, &["cat-file", "blob", &format!("{}:./{path}", self.commit)])
+    }
+
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault> {
         let listing = git(&self.folder, &["ls-tree", "--long", &self.commit, "--", path.as_str()])?;
         let listing = String::from_utf8_lossy(&listing);

@@ -75,9 +75,11 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         None => Store::sqlite_url(&args.data.join("gpugrade.db"))?,
     };
 
-    let fleet =
-        (!args.no_worker).then(|| args.host.fleet(Some(args.data.join("cache")))).transpose()?;
     let _lock = lock(&args.data).await?;
+    let (cache, home) = (args.data.join("cache"), home(&args.data)?);
+    let fleet = (!args.no_worker)
+        .then(|| args.host.fleet(&course.assignments, Some(cache), Some(home)))
+        .transpose()?;
     if let Some(fleet) = &fleet {
         let secrets = environment::files().chain(course.private_files.iter().cloned());
         secrets.chain([args.data.clone()]).try_for_each(|path| keep_from_sandbox(&path, fleet))?;
@@ -111,6 +113,16 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         _ = tokio::signal::ctrl_c() => {}
     }
     Ok(Status::Success)
+}
+
+/// A name for this data folder, by which a server finds the containers of its last life.
+fn home(data: &Path) -> std::io::Result<String> {
+    let file = data.join("home");
+    if let Some(known) = std::fs::read_to_string(&file).ok().filter(|known| !known.is_empty()) {
+        return Ok(known);
+    }
+    let fresh = crate::problem::Seed::fresh()?.to_string();
+    std::fs::write(file, &fresh).map(|()| fresh)
 }
 
 /// The system drops the lock when the process ends, however it ends.

@@ -10,6 +10,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::edits::EditsEntry;
 use super::error::{CourseError, Invalid};
 use super::task_file::TaskEntry;
 use super::values::{Deadline, DeviceSpecs, List, SizeLimit, TimeLimit};
@@ -49,6 +50,9 @@ struct AssignmentEntry {
     limits: LimitsEntry,
     sanitize: Option<bool>,
     device: Option<DeviceSpecs>,
+    image: Option<Spanned<String>>,
+    #[serde(default)]
+    edits: EditsEntry,
     #[serde(default)]
     findings: Severities,
     #[serde(default)]
@@ -64,6 +68,9 @@ struct LimitsEntry {
     processes: Option<std::num::NonZeroU16>,
     disk: Option<SizeLimit>,
     output: Option<SizeLimit>,
+    build: Option<TimeLimit>,
+    build_memory: Option<SizeLimit>,
+    build_disk: Option<SizeLimit>,
 }
 
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -147,6 +154,14 @@ impl AssignmentEntry {
                 r#"expected "owner/name", or a glob such as "owner/task-*""#,
             ));
         }
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@".contains(c);
+        if let Some(image) = self
+            .image
+            .as_ref()
+            .filter(|image| image.get_ref().is_empty() || !image.get_ref().chars().all(is_plain))
+        {
+            return Err(Invalid::at(image, r#"expected an image's name, such as "gpugrade-cpu""#));
+        }
         let deadline = self.deadline.as_ref().map(|deadline| {
             deadline
                 .get_ref()
@@ -164,6 +179,8 @@ impl AssignmentEntry {
             limits: self.limits.or_defaults(),
             sanitize: self.sanitize.unwrap_or(true),
             severities: self.findings,
+            image: self.image.map(Spanned::into_inner),
+            edits: self.edits.check()?,
             tasks: tasks.collect::<Result<_, _>>()?,
         })
     }
@@ -179,6 +196,9 @@ impl LimitsEntry {
             processes: self.processes.map_or(default.processes, |limit| limit.get().into()),
             disk: self.disk.map_or(default.disk, |limit| limit.0),
             output: self.output.map_or(default.output, |limit| limit.0),
+            build: self.build.map_or(default.build, |limit| limit.0),
+            build_memory: self.build_memory.map_or(default.build_memory, |limit| limit.0),
+            build_disk: self.build_disk.map_or(default.build_disk, |limit| limit.0),
         }
     }
 }

@@ -3,10 +3,12 @@
 //! An [`Assignment`] is stored as JSON with each submission, so a field added to it needs a
 //! default.
 
+mod edits;
 mod error;
 mod file;
 mod path;
 mod points;
+mod program;
 pub mod sample;
 mod speed;
 mod task_file;
@@ -21,9 +23,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use edits::{Edits, Policy, Treatment};
 pub use error::CourseError;
 pub use path::RepoPath;
 pub use points::Points;
+pub use program::{FigureRule, ProgramTask, pattern};
 pub use speed::{Bar, Speed, Tier};
 
 use crate::messages::Language;
@@ -76,6 +80,11 @@ pub struct Assignment {
     pub limits: Limits,
     pub sanitize: bool,
     pub severities: Severities,
+    /// For a container sandbox.
+    #[serde(default)]
+    pub image: Option<String>,
+    #[serde(default)]
+    pub edits: Edits,
     pub tasks: Vec<Task>,
 }
 
@@ -134,6 +143,10 @@ pub struct Limits {
     pub processes: u32,
     pub disk: u64,
     pub output: u64,
+    /// For all of a project's build commands together.
+    pub build: Duration,
+    pub build_memory: u64,
+    pub build_disk: u64,
 }
 
 impl Default for Limits {
@@ -145,6 +158,9 @@ impl Default for Limits {
             processes: 128,
             disk: 256 << 20,
             output: 4 << 20,
+            build: Duration::from_secs(15 * 60),
+            build_memory: 8 << 30,
+            build_disk: 2 << 30,
         }
     }
 }
@@ -168,7 +184,7 @@ pub struct Task {
 #[serde(rename_all = "snake_case")]
 pub enum TaskKind {
     Kernel(Box<KernelTask>),
-    Program(ProgramTask),
+    Program(Box<ProgramTask>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -208,13 +224,6 @@ impl KernelTask {
     pub fn posed(&self) -> Box<dyn Posed> {
         self.problem.pose(self.settings)
     }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ProgramTask {
-    pub build: Vec<String>,
-    pub run: String,
-    pub expect: Vec<String>,
 }
 
 /// The GPU programming interface that a source is written for.

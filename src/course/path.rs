@@ -30,6 +30,11 @@ impl RepoPath {
         Self(self.0.rsplit_once('/').map_or("", |(folder, _)| folder).to_owned())
     }
 
+    /// The folders that it lies in, without the root.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> {
+        self.0.match_indices('/').map(|(end, _)| Self(self.0[..end].to_owned()))
+    }
+
     pub fn parts(&self) -> impl Iterator<Item = &str> {
         self.0.split('/').filter(|part| !part.is_empty())
     }

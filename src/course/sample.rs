@@ -39,6 +39,30 @@ pub fn kernels_in(api: Api) -> &'static [SampleKernel] {
     }
 }
 
+macro_rules! files {
+    ($folder:literal, $($file:literal),*) => {
+        &[$(($file, include_str!(concat!("../../kernels/", $folder, "/project/", $file)))),*]
+    };
+}
+
+/// The base branch of the `project` assignment, as names and texts.
+pub const PROJECT: &[(&str, &str)] = files!(
+    "templates",
+    "CMakeLists.txt",
+    "harness/device.h",
+    "harness/device.cpp",
+    "harness/main.cpp",
+    "src/sum.cl",
+    "src/sum.cpp"
+);
+pub const PROJECT_SOLUTION: &[(&str, &str)] = files!("solutions", "src/sum.cl", "src/sum.cpp");
+
+/// The course file with only the `project` assignment, on the branch `main`.
+pub fn project_course_file() -> String {
+    let assignment = COURSE_FILE.rsplit("[[assignment]]").next().unwrap_or_default();
+    format!("[[assignment]]{}", assignment.replace(r#"branch = "project""#, ""))
+}
+
 pub fn course() -> Course {
     let template = |path: &str| {
         let kernel =

@@ -8,6 +8,7 @@ use toml::Spanned;
 
 use super::error::Invalid;
 use super::file::ReadFile;
+use super::program::{FigureRule, Preset, pattern};
 use super::speed::SpeedEntry;
 use super::values::{Define, DeviceSpecs, Header, List, TimeLimit};
 use super::{
@@ -19,6 +20,7 @@ use crate::problem::{Posed, Precision, Problem, Settings, Shape};
 use crate::text::decode_source;
 
 const EXTENSIONS: &str = "a source ends in .cl (OpenCL), .cu (CUDA) or .comp (Vulkan)";
+const MAX_COMMAND_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 100;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -53,6 +55,14 @@ pub struct TaskEntry {
     build: Option<Spanned<List<String>>>,
     run: Option<Spanned<String>>,
     expect: Option<Spanned<List<String>>>,
+    forbid: Option<Spanned<List<String>>>,
+    ignore: Option<Spanned<List<String>>>,
+    api: Option<Spanned<Api>>,
+    tolerate_crash: Option<Spanned<bool>>,
+    preset: Option<Spanned<Preset>>,
+    section: Option<Spanned<String>>,
+    baseline: Option<Spanned<String>>,
+    figures: Option<BTreeMap<Spanned<String>, FigureRule>>,
 }
 
 fn refuse<T>(value: &Option<Spanned<T>>, why: &str) -> Result<(), Invalid> {
@@ -79,7 +89,7 @@ impl TaskEntry {
             (Some(problem), Some(source), _) => {
                 TaskKind::Kernel(Box::new(self.kernel_task(problem, source, read_file)?))
             }
-            (None, None, Some(run)) => TaskKind::Program(self.program_task(run)?),
+            (None, None, Some(run)) => TaskKind::Program(Box::new(self.program_task(run)?)),
             _ => {
                 return Err(Invalid::at(
                     &self.id,
@@ -138,15 +148,51 @@ impl TaskEntry {
             ));
         }
         self.settings()?;
-        if let Some(expect) = &self.expect {
-            for pattern in &expect.get_ref().0 {
-                regex::Regex::new(pattern).map_err(|error| Invalid::at(expect, error))?;
-            }
+        self.check_patterns()?;
+        let commands = items(&self.build).into_iter().chain([run.get_ref().clone()]);
+        if commands.into_iter().any(|command| {
+            command.trim().is_empty() || command.contains('\0') || command.len() > MAX_COMMAND_BYTES
+        }) {
+            return Err(Invalid::at(
+                &self.id,
+                format!("a command is a text of up to {MAX_COMMAND_BYTES} bytes"),
+            ));
         }
-        Ok(ProgramTask {
+        let preset = self.preset.as_ref().map(|preset| preset.get_ref().task()).unwrap_or_default();
+        let mut task = ProgramTask {
             build: items(&self.build),
             run: run.get_ref().clone(),
+            api: self.api.clone().map(Spanned::into_inner),
             expect: items(&self.expect),
+            forbid: items(&self.forbid),
+            ignore: items(&self.ignore),
+            tolerate_crash: self.tolerate_crash.clone().is_some_and(Spanned::into_inner),
+            section: self.section.clone().map(Spanned::into_inner).or(preset.section),
+            baseline: self.baseline.clone().map(Spanned::into_inner).or(preset.baseline),
+            ..preset
+        };
+        self.figures.iter().flatten().try_for_each(|(name, rule)| task.add_figure(name, rule))?;
+        if task.tolerate_crash
+            && task.expect.is_empty()
+            && !task.figures.values().any(FigureRule::is_bounded)
+        {
+            refuse(
+                &self.tolerate_crash,
+                "this needs an `expect` or a bound on a figure, to show that the checks were passed",
+            )?;
+        }
+        Ok(task)
+    }
+
+    fn check_patterns(&self) -> Result<(), Invalid> {
+        for list in [&self.expect, &self.forbid, &self.ignore].into_iter().flatten() {
+            for text in &list.get_ref().0 {
+                pattern(text).map_err(|error| Invalid::at(list, error))?;
+            }
+        }
+        let mut single = [&self.section, &self.baseline].into_iter().flatten();
+        single.try_for_each(|text| {
+            pattern(text.get_ref()).map(drop).map_err(|error| Invalid::at(text, error))
         })
     }
 
@@ -160,6 +206,14 @@ impl TaskEntry {
         refuse(&self.build, why)?;
         refuse(&self.run, why)?;
         refuse(&self.expect, why)?;
+        refuse(&self.forbid, why)?;
+        refuse(&self.ignore, why)?;
+        refuse(&self.api, why)?;
+        refuse(&self.tolerate_crash, why)?;
+        refuse(&self.preset, why)?;
+        refuse(&self.section, why)?;
+        refuse(&self.baseline, why)?;
+        refuse(&self.figures.iter().flatten().next().map(|(name, _)| name.clone()), why)?;
 
         let sources = source.get_ref().0.clone();
         if sources.is_empty() || sources.iter().any(|source| Api::of(source).is_none()) {

@@ -32,12 +32,20 @@ impl Classroom {
         course_file: &str,
         wrap: impl FnOnce(Router) -> Router,
     ) -> Result<Self> {
+        let templates: Vec<_> =
+            sample::KERNELS.iter().map(|kernel| (kernel.file, kernel.template)).collect();
+        Self::with_base(program, course_file, &templates, wrap).await
+    }
+
+    pub async fn with_base(
+        program: &Path,
+        course_file: &str,
+        base: &[(&str, &str)],
+        wrap: impl FnOnce(Router) -> Router,
+    ) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("gpugrade-").tempdir()?;
-        let templates: Vec<_> = sample::KERNELS
-            .iter()
-            .map(|kernel| (kernel.file, kernel.template.as_bytes()))
-            .collect();
-        let repository = Repository::create(folder.path(), &templates)?;
+        let base: Vec<_> = base.iter().map(|(name, text)| (*name, text.as_bytes())).collect();
+        let repository = Repository::create(folder.path(), &base)?;
         // The base branch takes the place of the template files.
         let lines = course_file.lines().filter(|line| !line.starts_with("template ="));
         std::fs::write(folder.path().join("course.toml"), lines.collect::<Vec<_>>().join("\n"))?;

@@ -23,7 +23,12 @@ pub fn for_device(device: &DeviceFacts, libraries: &[PathBuf], needs: &Access) -
     }
     environment.retain(|(_, value)| !value.is_empty());
     let toolchain = toolchain(needs.toolchain.iter().cloned().chain(installations));
-    Access { device_nodes: device_nodes(device), toolchain, environment }
+    Access {
+        device_nodes: device_nodes(device),
+        nvidia_gpu: nvidia_gpu(device),
+        toolchain,
+        environment,
+    }
 }
 
 /// Those of these paths, and of the operator's, that a sandbox would not see anyway.
@@ -71,10 +76,29 @@ fn device_nodes(device: &DeviceFacts) -> Vec<PathBuf> {
     nodes
 }
 
+/// For finding out which devices a container can have.
+pub fn to_every_gpu() -> Access {
+    let mut device_nodes = numbered("/dev/dri", "renderD");
+    device_nodes.extend(Some(PathBuf::from("/dev/kfd")).filter(|node| node.exists()));
+    let nvidia_gpu = Path::new("/proc/driver/nvidia").exists().then(|| "all".to_owned());
+    Access { device_nodes, nvidia_gpu, ..Access::default() }
+}
+
+fn nvidia_gpu(device: &DeviceFacts) -> Option<String> {
+    device.id.platform.contains("NVIDIA").then_some(())?;
+    let uuid =
+        device.id.pci_address.as_deref().and_then(|address| nvidia_fact(address, "GPU UUID:"));
+    uuid.or_else(|| only_one(numbered("/dev", "nvidia")).map(|_| "all".to_owned()))
+}
+
 fn nvidia_minor(address: &str) -> Option<u32> {
+    nvidia_fact(address, "Device Minor:")?.parse().ok()
+}
+
+fn nvidia_fact(address: &str, name: &str) -> Option<String> {
     let information =
         fs::read_to_string(format!("/proc/driver/nvidia/gpus/{address}/information")).ok()?;
-    information.lines().find_map(|line| line.strip_prefix("Device Minor:"))?.trim().parse().ok()
+    Some(information.lines().find_map(|line| line.strip_prefix(name))?.trim().to_owned())
 }
 
 /// The entries of `folder` that are named `prefix` and a number.

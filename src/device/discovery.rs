@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::toolkit::needs_of;
-use super::{Device, Interface, access};
+use super::{Device, Interface, Tools, access};
 use crate::course::Api;
 use crate::protocol::Inventory;
 
@@ -16,6 +16,7 @@ pub struct Discovery {
     pub devices: Vec<Device>,
     /// Why an API has no device.
     pub absent: Vec<(Api, String)>,
+    pub tools: Tools,
 }
 
 /// The runner is installed beside `gpugrade`.
@@ -48,7 +49,7 @@ pub fn discover(runner: &Path) -> Result<Discovery> {
     }
     match failure {
         Some(error) if interfaces.is_empty() => Err(error),
-        _ => Ok(Discovery { devices: merge(interfaces), absent }),
+        _ => Ok(Discovery { devices: merge(interfaces), absent, tools: Tools::find() }),
     }
 }
 
@@ -80,7 +81,18 @@ fn list(runner: &Path, api: Api) -> Result<Result<Vec<Interface>, String>> {
     Ok(devices.map(|devices| devices.into_iter().map(interface).collect()))
 }
 
-pub(super) fn merge(mut interfaces: Vec<Interface>) -> Vec<Device> {
+/// For what several images see. Each may have a CPU driver of its own, but there is one CPU.
+pub fn merge_systems(mut interfaces: Vec<Interface>) -> Vec<Device> {
+    let mut on_cpu = Vec::new();
+    interfaces.retain(|interface| {
+        let is_repeat = interface.is_cpu() && on_cpu.contains(&interface.api);
+        on_cpu.extend(interface.is_cpu().then_some(interface.api));
+        !is_repeat
+    });
+    merge(interfaces)
+}
+
+pub fn merge(mut interfaces: Vec<Interface>) -> Vec<Device> {
     interfaces.sort_by_key(|interface| interface.facts.kind);
     let mut devices: Vec<Device> = Vec::new();
     for new in interfaces {

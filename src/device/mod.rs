@@ -2,13 +2,15 @@
 
 mod access;
 mod discovery;
+mod survey;
 mod toolkit;
 
 use serde::{Serialize, Serializer};
 
 pub use access::toolchain;
-pub use discovery::{Discovery, discover, find_runner};
-pub use toolkit::CudaToolkit;
+pub use discovery::{Discovery, discover, find_runner, merge, merge_systems};
+pub use survey::{NoRunner, RUNNER, Survey, survey};
+pub use toolkit::{CudaToolkit, LIBRARY_PATH, OPENCL_VARIABLES, Tools};
 
 use crate::course::Api;
 use crate::protocol::{DeviceFacts, DeviceKind, Peak};
@@ -46,6 +48,24 @@ impl Interface {
 impl Device {
     pub fn interfaces(&self) -> &[Interface] {
         &self.interfaces
+    }
+
+    /// Whether it is the same hardware, as another system sees it.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let identity = |device: &Self| {
+            let address = device
+                .interfaces
+                .iter()
+                .find_map(|interface| interface.facts.id.pci_address.clone());
+            address.unwrap_or_else(|| {
+                if device.kind() == DeviceKind::Cpu {
+                    String::new()
+                } else {
+                    device.name().to_owned()
+                }
+            })
+        };
+        identity(self) == identity(other)
     }
 
     pub fn through(&self, api: Api) -> Option<&Interface> {

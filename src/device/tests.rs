@@ -22,6 +22,7 @@ pub fn devices(seen: &[(Api, &str, Option<&str>)]) -> Vec<Device> {
             max_groups: vec![],
             extensions: vec![],
             peak: None,
+            library: None,
         },
     };
     discovery::merge(seen.iter().map(interface).collect())

@@ -3,13 +3,16 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
 use crate::course::Api;
 use crate::protocol::{CUDA_INCLUDE, GLSLC};
 use crate::sandbox::{Access, find_program};
 
-pub(super) const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
+pub const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 /// These tell the loaders which drivers there are.
-const OPENCL_VARIABLES: &[&str] = &["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"];
+pub const OPENCL_VARIABLES: &[&str] =
+    &["OCL_ICD_FILENAMES", "OCL_ICD_VENDORS", "OPENCL_VENDOR_PATH"];
 const VULKAN_VARIABLES: &[&str] = &[
     "VK_DRIVER_FILES",
     "VK_ADD_DRIVER_FILES",
@@ -60,6 +63,39 @@ impl CudaToolkit {
             libraries: libraries?.canonicalize().ok()?,
             sanitizer: sanitizer.or_else(|| find_program("compute-sanitizer")),
         })
+    }
+}
+
+/// What a system has for sanitizing and for building.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Tools {
+    pub oclgrind: Option<PathBuf>,
+    pub compute_sanitizer: Option<PathBuf>,
+    /// What a project's build sees. It has no device.
+    pub build: Access,
+}
+
+impl Tools {
+    pub(super) fn find() -> Self {
+        let nvcc = find_program("nvcc")
+            .or_else(|| Path::new("/usr/local/cuda/bin/nvcc").canonicalize().ok());
+        let cuda = nvcc.and_then(|nvcc| Some(nvcc.parent()?.parent()?.to_owned()));
+        let toolchain = super::toolchain(cuda.clone());
+        let roots = toolchain
+            .iter()
+            .cloned()
+            .chain(cuda)
+            .chain(["/usr/local", "/usr", "/"].map(PathBuf::from));
+        let path: Vec<String> = roots.map(|root| root.join("bin").display().to_string()).collect();
+        Self {
+            oclgrind: find_program("oclgrind"),
+            compute_sanitizer: CudaToolkit::find().and_then(|toolkit| toolkit.sanitizer),
+            build: Access {
+                toolchain,
+                environment: vec![("PATH".to_owned(), path.join(":"))],
+                ..Access::default()
+            },
+        }
     }
 }
 

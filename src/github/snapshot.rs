@@ -7,12 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 
 use super::git::{Mirror, Remote};
+use crate::grade::{MAX_FILE_BYTES, MAX_FILES, MAX_TREE_BYTES};
 use crate::store::{Store, WantedSnapshot};
 
-pub const MAX_FILES: usize = 20_000;
-pub const MAX_TREE_BYTES: u64 = 256 << 20;
-/// A larger file is listed, but its content is not kept.
-const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Keeps each transaction short, so that webhooks don't wait.
 const BATCH_BYTES: usize = 4 << 20;
 const PARALLEL_REPOSITORIES: usize = 4;

@@ -2,34 +2,54 @@
 
 use super::JobResult;
 use super::sanitizer::Sanitized;
-use crate::course::Assignment;
+use crate::course::{Assignment, TaskKind};
 use crate::problem::Seed;
 use crate::report::{Finding, Report, TaskReport, Verdict};
 
-/// `None` while a task has no verdict. The report is partial while a sanitizer could change one.
+/// `None` until every kernel has a verdict, and while there is nothing else to tell. The report is
+/// partial while a sanitizer could change a verdict, or a program has none.
 pub fn assemble(
     assignment: &Assignment,
     seed: Seed,
     settled: &[TaskReport],
     results: &[JobResult],
 ) -> Option<Report> {
-    let (mut known, mut sanitized) = (Vec::from_iter(settled), Vec::new());
+    let (mut known, mut sanitized, mut builds) = (Vec::from_iter(settled), Vec::new(), Vec::new());
     for result in results {
         match result {
             JobResult::Judged(tasks) => known.extend(tasks),
             JobResult::Sanitized(tasks) => sanitized.extend(tasks),
+            JobResult::Built(built) => {
+                known.extend(&built.failed);
+                builds.push(built);
+            }
         }
     }
     let (mut tasks, mut partial) = (Vec::new(), false);
     for task in &assignment.tasks {
-        let mut report = (*known.iter().find(|known| known.id == task.id)?).clone();
-        if assignment.sanitize && has_run(report.verdict) {
+        let is_kernel = matches!(task.kind, TaskKind::Kernel(_));
+        let waiting = || (!is_kernel).then(|| TaskReport::new(task, Verdict::Waiting, Vec::new()));
+        let mut report = known
+            .iter()
+            .find(|known| known.id == task.id)
+            .map(|known| (*known).clone())
+            .or_else(waiting)?;
+        partial |= report.verdict == Verdict::Waiting;
+        if let Some(built) = builds.iter().find(|built| built.task == task.id) {
+            report.log.insert_str(0, &built.log);
+        }
+        if is_kernel && assignment.sanitize && has_run(report.verdict) {
             match sanitized.iter().find(|sanitized| sanitized.task == task.id) {
                 Some(sanitized) => add(&mut report, sanitized),
                 None => partial = true,
             }
         }
         tasks.push(report);
+    }
+    if partial
+        && tasks.iter().all(|task| matches!(task.verdict, Verdict::Waiting | Verdict::Missing))
+    {
+        return None;
     }
     let report = Report::new(assignment, seed, tasks);
     Some(if partial { report.into_partial() } else { report })

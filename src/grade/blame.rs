@@ -87,7 +87,7 @@ pub struct Circumstances<'a> {
 
 pub fn blame(trouble: Trouble, circumstances: &Circumstances) -> Halt {
     let &Circumstances { actor, time_allowed, limits, language } = circumstances;
-    let size = |bytes: u64| ByteSize(bytes).display().iec().to_string();
+
     let over = |message| {
         Halt::failed(Verdict::ResourceLimit, Finding::error(FindingKind::ResourceLimit, message))
     };
@@ -139,7 +139,11 @@ pub fn blame(trouble: Trouble, circumstances: &Circumstances) -> Halt {
     }
 }
 
-fn signal_name(signal: i32) -> String {
+pub fn size(bytes: u64) -> String {
+    ByteSize(bytes).display().iec().to_string()
+}
+
+pub fn signal_name(signal: i32) -> String {
     match signal {
         libc::SIGSEGV => "SIGSEGV".to_owned(),
         libc::SIGBUS => "SIGBUS".to_owned(),

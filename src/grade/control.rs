@@ -3,7 +3,7 @@
 use super::gate::Gate;
 use super::solo::Solo;
 use super::{Fault, Grading, Station};
-use crate::course::{Assignment, sample};
+use crate::course::{Assignment, Limits, sample};
 use crate::report::{TaskReport, Verdict};
 
 /// Whether a lost device, a broken toolchain or too tight a limit would give these verdicts too.
@@ -14,12 +14,9 @@ pub fn is_called_for(reports: &[TaskReport]) -> bool {
         || !has(&[Verdict::Passed])
 }
 
-/// A fault, unless the known kernel passes on this device under this assignment's limits.
-pub fn run(grading: &Grading, station: Station) -> Result<(), Fault> {
-    let assignment = Assignment {
-        limits: grading.assignment.limits,
-        ..sample::course().assignments.swap_remove(0)
-    };
+/// A fault, unless the known kernel passes on this device under these limits.
+pub fn run(grading: &Grading, station: Station, limits: Limits) -> Result<(), Fault> {
+    let assignment = Assignment { limits, ..sample::course().assignments.swap_remove(0) };
     let api = station.device.api;
     let known = Solo {
         task: assignment.tasks[0].clone(),

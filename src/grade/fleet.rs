@@ -1,25 +1,13 @@
 //! The devices that a process grades on, and which of them a job belongs on.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 
+use super::{Host, Hosts};
 use crate::course::Api;
 use crate::device::{Device, Interface};
-use crate::sandbox::Sandbox;
-
-/// The means to run code safely on this machine.
-#[derive(Clone)]
-pub struct Host {
-    pub sandbox: Arc<dyn Sandbox>,
-    pub runner: PathBuf,
-    /// A folder for what is measured only once.
-    pub cache: Option<PathBuf>,
-}
 
 pub struct Fleet {
-    pub host: Host,
+    pub hosts: Hosts,
     /// GPUs first.
     pub devices: Vec<Device>,
 }
@@ -31,10 +19,20 @@ pub struct Station<'a> {
     pub device: &'a Interface,
 }
 
+/// Which kind of worker a job is for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Demand {
+    Nothing,
+    /// Builds are long, and have workers of their own so that they hold up nothing else.
+    Builder,
+    Device(Need),
+}
+
 /// What a job asks of its device.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Need {
-    pub api: Api,
+    /// A program may do with any.
+    pub api: Option<Api>,
     /// It must match one of these, if there are any.
     #[serde(default)]
     pub device: Vec<String>,
@@ -45,7 +43,7 @@ pub struct Need {
 
 impl From<Api> for Need {
     fn from(api: Api) -> Self {
-        Self { api, device: Vec::new(), prefers: Vec::new() }
+        Self { api: Some(api), device: Vec::new(), prefers: Vec::new() }
     }
 }
 
@@ -53,7 +51,7 @@ impl Need {
     /// The devices that can run the job: the preferred ones if there are any, and of the best kind.
     fn best_among<'a>(&self, devices: &'a [Device]) -> Vec<&'a Device> {
         let can_run = |device: &&Device| {
-            device.through(self.api).is_some()
+            self.api.is_none_or(|api| device.through(api).is_some())
                 && (self.device.is_empty() || device.matches_any(&self.device))
         };
         let misses = |device: &Device| {
@@ -66,8 +64,11 @@ impl Need {
 }
 
 impl Fleet {
-    pub fn best_for(&self, need: &Need) -> Vec<&Device> {
-        need.best_among(&self.devices)
+    pub fn best_for(&self, demand: &Demand) -> Vec<&Device> {
+        match demand {
+            Demand::Device(need) => need.best_among(&self.devices),
+            Demand::Nothing | Demand::Builder => Vec::new(),
+        }
     }
 }
 
@@ -87,7 +88,7 @@ mod tests {
         let best = |api, device: &str, prefers: &str| -> Vec<usize> {
             let [device, prefers] =
                 [device, prefers].map(|specs| specs.split_whitespace().map(Into::into).collect());
-            Need { api, device, prefers }
+            Need { api: Some(api), device, prefers }
                 .best_among(&devices)
                 .iter()
                 .map(|device| device.index)

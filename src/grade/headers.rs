@@ -6,7 +6,7 @@ use crate::course::{Api, RepoPath};
 use crate::sandbox::{Content, GivenFile};
 
 /// Deep enough that a name may start with a few `..`.
-const FOLDER: &str = "headers/_/_/_/_";
+const FOLDER: &str = "gpugrade/headers/_/_/_/_";
 
 /// The starts of the names of the toolkit's headers for device code.
 const DEVICE_HEADERS: &[&str] = &[
@@ -82,7 +82,7 @@ impl Headers {
             let holds =
                 |outer: &str, inner: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
             let clashes = |other: &Header| holds(&other.path, &path) || holds(&path, &other.path);
-            if holds("/headers", &path)
+            if holds("/gpugrade/headers", &path)
                 && !holds(&path, &Self::folder())
                 && !headers.iter().any(clashes)
             {

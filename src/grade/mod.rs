@@ -8,17 +8,20 @@ mod code;
 mod compile;
 mod control;
 mod diagnostics;
+mod edits;
 mod explain;
 mod fleet;
 mod gate;
 mod headers;
 mod hearing;
+mod host;
 pub mod host_code;
 mod judge;
 mod lanes;
 mod measure;
 mod plan;
 mod probe;
+mod program;
 mod sanitizer;
 mod schedule;
 mod session;
@@ -40,11 +43,17 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use assemble::assemble;
+pub use edits::flags;
 use fleet::Station;
-pub use fleet::{Fleet, Host, Need};
-pub use plan::{Attempt, Job, Plan, plan};
-pub use sanitizer::{Sanitized, find_oclgrind};
-pub use tree::{Entry, Folder, MAX_SOURCE_BYTES, Tree};
+pub use fleet::{Demand, Fleet, Need};
+pub use host::{Host, Hosts, Images};
+pub use plan::{Attempt, Job, Plan, plan, too_large};
+pub use program::Built;
+pub use sanitizer::Sanitized;
+pub use tree::{
+    Entry, Files, Folder, Listed, MAX_FILE_BYTES, MAX_FILES, MAX_SOURCE_BYTES, MAX_TREE_BYTES,
+    Mode, Tree, files_of,
+};
 
 use crate::course::Assignment;
 use crate::device::Device;
@@ -66,6 +75,7 @@ impl Fault {
 pub struct Grading<'a> {
     pub assignment: &'a Assignment,
     pub source: &'a dyn Tree,
+    pub base: Option<&'a dyn Tree>,
     pub seed: Seed,
     pub cancel: CancellationToken,
     /// Told a task's id and what is happening to it.
@@ -77,6 +87,14 @@ pub struct Grading<'a> {
 pub enum JobResult {
     Judged(Vec<TaskReport>),
     Sanitized(Vec<Sanitized>),
+    Built(Built),
+}
+
+impl JobResult {
+    /// The jobs that could only be planned once this one was done.
+    pub fn next_jobs(&self) -> &[Job] {
+        if let Self::Built(built) = self { &built.next } else { &[] }
+    }
 }
 
 impl Job {
@@ -96,41 +114,78 @@ impl Job {
 pub fn run_job(
     job: &Job,
     grading: &Grading,
-    host: &Host,
+    hosts: &Hosts,
     device: Option<&Device>,
 ) -> Result<JobResult, Fault> {
-    let interface = job.needs().zip(device).and_then(|(need, device)| device.through(need.api));
-    let result = match (job, device.zip(interface)) {
-        (Job::Sanitize { attempts, .. }, _) => {
-            schedule::sanitize_all(attempts, grading, host, interface).map(JobResult::Sanitized)
-        }
-        (Job::Kernels { attempts, .. }, Some((device, interface))) => {
-            let station = Station { host, device: interface };
-            schedule::judge_all(attempts, grading, station, device).map(JobResult::Judged)
-        }
-        (Job::Kernels { need, attempts }, None) => {
-            let reports =
-                attempts.iter().map(|attempt| plan::without_device(attempt, need, grading));
-            reports.collect::<Result<_, _>>().map(JobResult::Judged)
-        }
-    };
+    let host = hosts.with_image(grading.assignment.image.as_deref());
+    let host = &*host.map_err(|error| Fault::new("there is no sandbox", error))?;
+    let source = &edits::Enforced::new(grading.assignment, grading.source, grading.base)?;
+    let mut result = dispatch(
+        job,
+        &Grading { source, cancel: grading.cancel.clone(), ..*grading },
+        host,
+        device,
+    );
+    if let Ok(JobResult::Judged(reports) | JobResult::Built(Built { failed: reports, .. })) =
+        &mut result
+    {
+        let image = host.sandbox.image().map(|image| image.digest.clone());
+        reports.iter_mut().for_each(|report| report.image.clone_from(&image));
+    }
     match grading.cancel.is_cancelled() {
         true => Err(Fault("the job was cancelled".to_owned())),
         false => result,
     }
 }
 
+fn dispatch(
+    job: &Job,
+    grading: &Grading,
+    host: &Host,
+    device: Option<&Device>,
+) -> Result<JobResult, Fault> {
+    let seen = device.and_then(|device| host.view_of(device));
+    let through = |need: &Need| seen?.through(need.api?);
+    let unjudged = |need| Ok(plan::without_device(job, need, grading.assignment));
+    match job {
+        Job::Kernels { need, attempts } => match seen.zip(through(need)) {
+            Some((seen, device)) => {
+                schedule::judge_all(attempts, grading, Station { host, device }, seen)
+            }
+            None => unjudged(need),
+        }
+        .map(JobResult::Judged),
+        Job::Sanitize { need, attempts } => {
+            schedule::sanitize_all(attempts, grading, host, need.as_ref().and_then(through))
+                .map(JobResult::Sanitized)
+        }
+        Job::Build { tasks } => program::build(tasks, grading, host).map(JobResult::Built),
+        Job::Programs { need, tasks, workspace } => match device {
+            Some(device) => program::run(tasks, workspace, grading, host, device),
+            None => unjudged(need),
+        }
+        .map(JobResult::Judged),
+    }
+}
+
 /// Runs all the jobs of a plan in this process: side by side, but one at a time on each device.
 pub fn run_jobs(jobs: &[Job], grading: &Grading, fleet: &Fleet) -> Result<Vec<JobResult>, Fault> {
-    let mut queues: BTreeMap<Option<usize>, Vec<_>> = BTreeMap::new();
+    let mut queues: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for job in jobs {
-        let device = job.needs().and_then(|need| fleet.best_for(need).first().copied());
-        queues.entry(device.map(|device| device.index)).or_default().push((job, device));
+        let device = fleet.best_for(&job.demand()).first().copied();
+        let queue = (device.map(|device| device.index), job.demand() == Demand::Builder);
+        queues.entry(queue).or_default().push((job, device));
     }
     let queues: Vec<_> = queues.into_values().collect();
     let results = lanes::in_lanes(&queues, queues.len(), |queue| {
-        let results = queue.iter().map(|(job, device)| run_job(job, grading, &fleet.host, *device));
+        let results =
+            queue.iter().map(|(job, device)| run_job(job, grading, &fleet.hosts, *device));
         results.collect::<Result<Vec<_>, _>>()
     });
-    Ok(results.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
+    let mut results = results.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    let next: Vec<Job> = results.iter().flat_map(JobResult::next_jobs).cloned().collect();
+    if !next.is_empty() {
+        results.extend(run_jobs(&next, grading, fleet)?);
+    }
+    Ok(results)
 }

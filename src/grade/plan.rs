@@ -1,9 +1,11 @@
 //! Decides which source of each task is graded, and by which job.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::compile::task_of;
-use super::{Entry, Fault, Grading, Need, Tree};
+use super::edits::Enforced;
+use super::{Demand, Entry, Fault, MAX_FILES, MAX_TREE_BYTES, Need, Tree};
 use crate::course::{Api, Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, TaskReport, Verdict};
@@ -29,6 +31,10 @@ pub enum Job {
         need: Option<Need>,
         attempts: Vec<Attempt>,
     },
+    /// For the program tasks that have the same build commands.
+    Build { tasks: Vec<String> },
+    /// Follows a build, and finds what that left by the name `workspace`.
+    Programs { need: Need, tasks: Vec<String>, workspace: String },
 }
 
 /// A task that the student worked on.
@@ -40,10 +46,13 @@ pub struct Attempt {
 }
 
 impl Job {
-    pub fn needs(&self) -> Option<&Need> {
+    pub fn demand(&self) -> Demand {
         match self {
-            Self::Kernels { need, .. } => Some(need),
-            Self::Sanitize { need, .. } => need.as_ref(),
+            Self::Kernels { need, .. } | Self::Programs { need, .. } => {
+                Demand::Device(need.clone())
+            }
+            Self::Sanitize { need, .. } => need.clone().map_or(Demand::Nothing, Demand::Device),
+            Self::Build { .. } => Demand::Builder,
         }
     }
 }
@@ -62,11 +71,16 @@ pub fn plan(
     base: Option<&dyn Tree>,
 ) -> Result<Plan, Fault> {
     let language = assignment.language;
-    let (mut plan, mut groups) = (Plan::default(), Vec::<(Need, Vec<Attempt>)>::new());
+    let source = &Enforced::new(assignment, source, base)?;
+    let (mut plan, mut attempts, mut builds) =
+        (Plan::default(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for task in &assignment.tasks {
-        let TaskKind::Kernel(kernel) = &task.kind else {
-            plan.settled.push(unjudged(task, say!(language, "unsupported-program"), Vec::new()));
-            continue;
+        let kernel = match &task.kind {
+            TaskKind::Kernel(kernel) => kernel,
+            TaskKind::Program(program) => {
+                builds.entry(&program.build).or_default().push(task.id.clone());
+                continue;
+            }
         };
         let changed = changed_sources(kernel, source, base)?;
         let Some((chosen, others)) = changed.split_first() else {
@@ -81,21 +95,31 @@ pub fn plan(
             source: chosen.clone(),
             notes: notes.into_iter().collect(),
         };
-        let api = Api::of(chosen).ok_or_else(|| Fault::new("no API has this source", chosen))?;
-        let need = Need { api, device: task.device.clone(), prefers: Vec::new() };
-        let group =
-            groups.iter().position(|(known, _)| (known.api, &known.device) == (api, &need.device));
-        let group = group.unwrap_or_else(|| {
-            groups.push((need, Vec::new()));
-            groups.len() - 1
-        });
-        let (need, attempts) = &mut groups[group];
-        need.prefers.extend(kernel.speed.iter().flat_map(|speed| speed.device.clone()));
-        need.prefers.dedup();
-        attempts.push(attempt);
+        let prefers = kernel.speed.iter().flat_map(|speed| speed.device.clone()).collect();
+        attempts
+            .push((Need { api: Api::of(chosen), device: task.device.clone(), prefers }, attempt));
     }
-    plan.jobs = jobs(groups, assignment.sanitize);
+    plan.jobs = jobs(group_by_need(attempts), assignment.sanitize);
+    plan.jobs.extend(builds.into_values().map(|tasks| Job::Build { tasks }));
     Ok(plan)
+}
+
+/// Those that differ only in what they prefer go together.
+pub(super) fn group_by_need<T>(items: impl IntoIterator<Item = (Need, T)>) -> Vec<(Need, Vec<T>)> {
+    let mut groups: Vec<(Need, Vec<T>)> = Vec::new();
+    for (need, item) in items {
+        match groups
+            .iter_mut()
+            .find(|(known, _)| (known.api, &known.device) == (need.api, &need.device))
+        {
+            Some((known, items)) => {
+                known.prefers.extend(need.prefers);
+                items.push(item);
+            }
+            None => groups.push((need, vec![item])),
+        }
+    }
+    groups
 }
 
 /// Those that give verdicts come first, so that a device's sanitizing doesn't hold them up.
@@ -103,24 +127,38 @@ fn jobs(groups: Vec<(Need, Vec<Attempt>)>, sanitize: bool) -> Vec<Job> {
     let kernels = groups.iter().cloned().map(|(need, attempts)| Job::Kernels { need, attempts });
     let mut jobs: Vec<Job> = kernels.collect();
     for (need, attempts) in groups.into_iter().filter(|_| sanitize) {
-        let need = (need.api == Api::Cuda).then_some(Need { prefers: Vec::new(), ..need });
+        let need = (need.api == Some(Api::Cuda)).then_some(Need { prefers: Vec::new(), ..need });
         jobs.push(Job::Sanitize { need, attempts });
     }
     jobs
 }
 
-pub(super) fn without_device(
-    attempt: &Attempt,
-    need: &Need,
-    grading: &Grading,
-) -> Result<TaskReport, Fault> {
-    let (language, api) = (grading.assignment.language, need.api.name());
+/// The reports of a job's tasks, when no device can run it.
+pub(super) fn without_device(job: &Job, need: &Need, assignment: &Assignment) -> Vec<TaskReport> {
+    let (language, api) = (assignment.language, need.api.map_or("OpenCL, CUDA, Vulkan", Api::name));
     let message = match need.device.is_empty() {
         true => say!(language, "unsupported-api", api = api),
         false => say!(language, "unsupported-device", api = api, device = need.device.join("`, `")),
     };
-    let report = unjudged(task_of(attempt, grading)?.0, message, attempt.notes.clone());
-    Ok(TaskReport { source: Some(attempt.source.clone()), ..report })
+    let report = |task: &Task| match job {
+        Job::Kernels { attempts, .. } => {
+            attempts.iter().find(|attempt| attempt.task == task.id).map(|attempt| TaskReport {
+                source: Some(attempt.source.clone()),
+                ..unjudged(task, message.clone(), attempt.notes.clone())
+            })
+        }
+        Job::Programs { tasks, .. } => {
+            tasks.contains(&task.id).then(|| unjudged(task, message.clone(), Vec::new()))
+        }
+        Job::Sanitize { .. } | Job::Build { .. } => None,
+    };
+    assignment.tasks.iter().filter_map(report).collect()
+}
+
+pub fn too_large(language: Language) -> Finding {
+    let message =
+        say!(language, "submission-too-large", files = MAX_FILES, mebibytes = MAX_TREE_BYTES >> 20);
+    Finding::error(FindingKind::ResourceLimit, message)
 }
 
 fn changed_sources(

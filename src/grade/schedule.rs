@@ -49,7 +49,7 @@ pub fn judge_all(
     }
 
     if control::is_called_for(&reports) {
-        control::run(grading, station)?;
+        control::run(grading, station, grading.assignment.limits)?;
     }
     if !station.device.is_cpu() {
         let remarks: Vec<_> = reports

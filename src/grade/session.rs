@@ -10,13 +10,13 @@ use super::gate::{Gate, Turn};
 use super::sources::{Sources, without_mount};
 use super::{Fault, Grading, Station};
 use crate::course::Limits;
+use crate::device::RUNNER;
 use crate::launch::Launch;
 use crate::problem::Spots;
 use crate::protocol::{Argument, Cache, Compile, Compiled, Reply, Request, Runs, receive, send};
 use crate::sandbox::{Confined, Content, Exit, GivenFile, Limit, Spec};
 use crate::text::{head_and_tail, printable};
 
-const RUNNER: &str = "/gpugrade-runner";
 /// For opening a device or copying a buffer.
 const HOUSEKEEPING_TIME: Duration = Duration::from_secs(120);
 const DYING_TIME: Duration = Duration::from_secs(20);

@@ -2,7 +2,7 @@
 
 use super::gate::Gate;
 use super::judge::Judge;
-use super::{Attempt, Entry, Fault, Grading, Station, Tree};
+use super::{Attempt, Entry, Fault, Files, Grading, Listed, Mode, Station, Tree};
 use crate::course::{Api, Assignment, RepoPath, Task};
 
 pub struct Solo<'a> {
@@ -30,6 +30,7 @@ impl Solo<'_> {
         let grading = Grading {
             assignment: &Assignment { tasks: vec![self.task.clone()], ..assignment },
             source: self,
+            base: None,
             seed,
             cancel: grading.cancel.clone(),
             progress: &|_, _| {},
@@ -39,6 +40,17 @@ impl Solo<'_> {
 }
 
 impl Tree for Solo<'_> {
+    fn list(&self) -> Result<Option<Files>, Fault> {
+        Ok(Some(
+            [(self.path(), Listed { mode: Mode::File, size: self.source.len() as u64, id: None })]
+                .into(),
+        ))
+    }
+
+    fn content(&self, _: &RepoPath) -> Result<Vec<u8>, Fault> {
+        Ok(self.source.into())
+    }
+
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault> {
         Ok(if *path == self.path() { Entry::File(self.source.into()) } else { Entry::Absent })
     }

@@ -1,15 +1,77 @@
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use super::Fault;
 use crate::course::RepoPath;
 
 pub const MAX_SOURCE_BYTES: u64 = 1 << 20;
 
+pub const MAX_FILES: usize = 20_000;
+pub const MAX_TREE_BYTES: u64 = 256 << 20;
+/// A larger file is left out of a snapshot, and of a build.
+pub const MAX_FILE_BYTES: u64 = 16 << 20;
+
 /// The files of one commit, or of one folder.
 pub trait Tree: Sync {
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault>;
+
+    /// Every file and link of up to [`MAX_FILE_BYTES`], or `None` for a tree past the limits.
+    fn list(&self) -> Result<Option<Files>, Fault>;
+
+    /// The whole of a listed file, or a link's target.
+    fn content(&self, path: &RepoPath) -> Result<Vec<u8>, Fault>;
+}
+
+pub type Files = BTreeMap<RepoPath, Listed>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listed {
+    pub mode: Mode,
+    pub size: u64,
+    /// Git's id of its content, where that is known without reading it.
+    pub id: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    File,
+    Executable,
+    Link,
+}
+
+impl Listed {
+    pub fn in_git(mode: &str, id: &str, size: u64) -> Self {
+        let mode = match mode {
+            "120000" => Mode::Link,
+            "100755" => Mode::Executable,
+            _ => Mode::File,
+        };
+        Self { mode, size, id: Some(id.to_owned()) }
+    }
+}
+
+/// Keeps what a checkout could hold: a crafted commit may name `..`, `.git`, or a file in a file.
+pub fn files_of<'a>(entries: impl IntoIterator<Item = (&'a str, Listed)>) -> Option<Files> {
+    let is_usable = |path: &RepoPath| path.parts().all(|part| part != ".git" && part.len() < 256);
+    let clean = entries.into_iter().filter(|(_, file)| file.size <= MAX_FILE_BYTES).filter_map(
+        |(name, file)| {
+            let path = RepoPath::ROOT
+                .join(name)
+                .filter(|path| path.as_str() == name && !name.is_empty() && name.len() < 2048);
+            Some((path.filter(is_usable)?, file))
+        },
+    );
+    let mut files: Files = clean.collect();
+    let is_buried = |path: &&RepoPath| path.ancestors().any(|folder| files.contains_key(&folder));
+    for buried in files.keys().filter(is_buried).cloned().collect::<Vec<_>>() {
+        files.remove(&buried);
+    }
+    let bytes: u64 = files.values().map(|file| file.size).sum();
+    (files.len() <= MAX_FILES && bytes <= MAX_TREE_BYTES).then_some(files)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,7 +104,72 @@ impl Folder {
     }
 }
 
+impl Folder {
+    /// In a checkout, what git ignores is left out, as it would be from a pull request.
+    fn names(&self) -> io::Result<Vec<String>> {
+        if !self.0.join(".git").exists() {
+            let mut names = Vec::new();
+            return walk(&self.0, "", &mut names).map(|()| names);
+        }
+        let mut git = Command::new("git");
+        // The folder's own configuration could name a program to run.
+        git.args(["-c", "core.fsmonitor=false", "-C"]).arg(&self.0).stdin(Stdio::null());
+        let output =
+            git.args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).output()?;
+        match output.status.success() {
+            true => Ok(String::from_utf8_lossy(&output.stdout)
+                .split_terminator('\0')
+                .map(String::from)
+                .collect()),
+            false => {
+                Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+            }
+        }
+    }
+}
+
+/// Stops a little past the limit.
+fn walk(folder: &Path, prefix: &str, names: &mut Vec<String>) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
+        match entry.file_type()?.is_dir() {
+            _ if names.len() > 2 * MAX_FILES => break,
+            true => walk(&entry.path(), &format!("{name}/"), names)?,
+            false => names.push(name),
+        }
+    }
+    Ok(())
+}
+
 impl Tree for Folder {
+    fn list(&self) -> Result<Option<Files>, Fault> {
+        let names = self.names().map_err(|error| Fault::new("cannot list the folder", error))?;
+        let listed = names.iter().filter_map(|name| {
+            let facts = fs::symlink_metadata(self.0.join(name)).ok()?;
+            let mode = match () {
+                () if facts.is_symlink() => Mode::Link,
+                () if !facts.is_file() => return None,
+                () if facts.permissions().mode() & 0o100 != 0 => Mode::Executable,
+                () => Mode::File,
+            };
+            // Git may still list what lay in a folder that is now a link.
+            let is_link = |folder: RepoPath| self.0.join(folder.as_str()).is_symlink();
+            let is_inside = !RepoPath::ROOT.join(name)?.ancestors().any(is_link);
+            is_inside.then_some((name.as_str(), Listed { mode, size: facts.len(), id: None }))
+        });
+        Ok(files_of(listed))
+    }
+
+    fn content(&self, path: &RepoPath) -> Result<Vec<u8>, Fault> {
+        let on_disk = self.0.join(path.as_str());
+        let target =
+            fs::read_link(&on_disk).map(|target| target.into_os_string().into_encoded_bytes());
+        target
+            .or_else(|_| fs::read(&on_disk))
+            .map_err(|error| Fault::new(format!("cannot read {path}"), error))
+    }
+
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault> {
         use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
         self.entry(path).or_else(|error| match error.kind() {

@@ -1,12 +1,13 @@
 //! The pull request's comment.
 
 use super::markdown::{code, fenced, prose};
-use super::summary::{header, row};
+use super::summary::{figures, header, row};
 use super::{
-    Finding, FindingKind, Outcome, Report, Severity, TaskReport, Verdict, first_line, verdict_name,
+    Finding, FindingKind, FlagKind, Outcome, Report, Severity, TaskReport, Verdict, first_line,
+    verdict_name,
 };
 use crate::messages::{Language, say};
-use crate::text::{head_and_tail, printable};
+use crate::text::{head_and_tail, one_line, printable};
 
 /// GitHub's limit of 65,535 bytes, less room for the publisher's marker.
 pub const MAX_BYTES: usize = 65_000;
@@ -29,7 +30,7 @@ pub fn render(report: &Report, context: &Context) -> String {
     };
     let mut comment = format!("{icon} {}\n\n", first_line(report, "**"));
     comment += &table(report);
-    let mut footer = footer(language, &report.devices(), context);
+    let mut footer = footer(language, &report.devices(), report.image.as_deref(), context);
     if report.outcome() == Outcome::Pending {
         footer = call_staff(language, context.staff) + &footer;
     }
@@ -39,7 +40,8 @@ pub fn render(report: &Report, context: &Context) -> String {
         report.tasks.iter().partition(|task| task.verdict == Verdict::Missing);
     let failures = attempted.into_iter().chain(missing).filter_map(|task| causes(task, language));
     let advice = report.tasks.iter().filter_map(|task| advice(task, language));
-    for section in failures.chain(advice) {
+    let figures = report.tasks.iter().filter_map(|task| self_reported(task, language));
+    for section in replaced(report).into_iter().chain(failures).chain(advice).chain(figures) {
         if comment.len() + section.len() + left_out.len() + footer.len() > MAX_BYTES {
             comment += &left_out;
             break;
@@ -58,12 +60,16 @@ pub fn render_fault(language: Language, context: &Context) -> String {
         say!(language, "headline-fault"),
         say!(language, "comment-fault"),
         call_staff(language, context.staff),
-        footer(language, &[], context),
+        footer(language, &[], None, context),
     )
 }
 
 pub fn render_cancelled(language: Language, context: &Context) -> String {
-    format!("➖ **{}**\n\n{}", say!(language, "status-cancelled"), footer(language, &[], context))
+    format!(
+        "➖ **{}**\n\n{}",
+        say!(language, "status-cancelled"),
+        footer(language, &[], None, context)
+    )
 }
 
 fn table(report: &Report) -> String {
@@ -74,7 +80,7 @@ fn table(report: &Report) -> String {
             Verdict::Passed if report.partial => "⏳",
             Verdict::Passed => "✔",
             Verdict::Missing => "➖",
-            Verdict::Unjudged => "⏳",
+            Verdict::Unjudged | Verdict::Waiting => "⏳",
             _ => "❌",
         };
         let mut cells = row(task, report.language);
@@ -107,6 +113,21 @@ fn advice(task: &TaskReport, language: Language) -> Option<String> {
     (!findings.is_empty()).then(|| format!("#### {}: {title}\n\n{findings}", code(&task.id)))
 }
 
+fn self_reported(task: &TaskReport, language: Language) -> Option<String> {
+    let (title, lines) = (say!(language, "figures-title"), figures(task).join("\n"));
+    let block = fenced(&head_and_tail(&lines, MAX_DETAIL_BYTES));
+    (!lines.is_empty()).then(|| format!("#### {}: {title}\n\n{block}\n", code(&task.id)))
+}
+
+/// Of the flags, a student needs to know only that an edit had no effect.
+fn replaced(report: &Report) -> Option<String> {
+    let files = report.flags.iter().filter(|flag| flag.kind == FlagKind::Replaced);
+    let files: String = files.map(|flag| format!("{}\n", flag.file)).collect();
+    let block = fenced(&head_and_tail(&files, MAX_DETAIL_BYTES));
+    (!files.is_empty())
+        .then(|| format!("{}\n\n{block}\n", say!(report.language, "comment-replaced")))
+}
+
 fn finding(finding: &Finding) -> String {
     // Only our own messages come without a place, so no student's text starts a line.
     let place = finding.place().map(|place| code(&place) + " — ").unwrap_or_default();
@@ -123,10 +144,13 @@ fn call_staff(language: Language, staff: &[String]) -> String {
     }
 }
 
-fn footer(language: Language, devices: &[&str], context: &Context) -> String {
+fn footer(language: Language, devices: &[&str], image: Option<&str>, context: &Context) -> String {
     let mut parts = vec![say!(language, "comment-commit", commit = code(context.commit))];
     parts.extend(
         devices.iter().map(|device| say!(language, "comment-device", device = code(device))),
+    );
+    parts.extend(
+        image.map(|image| say!(language, "comment-image", image = code(&one_line(image, 20)))),
     );
     parts.push(say!(language, "comment-run", run = context.run));
     parts.join(" · ") + "\n"

@@ -26,6 +26,8 @@ pub enum FindingKind {
     Mismatch,
     UnwrittenOutput,
     Assertion,
+    ForbiddenOutput,
+    MissingOutput,
     OutOfBounds,
     DataRace,
     BarrierDivergence,

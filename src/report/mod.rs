@@ -29,12 +29,50 @@ pub struct Report {
     pub bonus: Points,
     /// The score is no mark yet: the report is partial, or a task is unjudged.
     pub pending: bool,
-    /// Sanitizers are still running, and may yet fail a task.
+    /// Sanitizers or programs are still running.
     pub partial: bool,
     pub assignment: String,
     pub language: Language,
     pub seed: Seed,
+    /// The digest of the image that it was graded in.
+    #[serde(default)]
+    pub image: Option<String>,
+    /// For staff. They cost nothing.
+    #[serde(default)]
+    pub flags: Vec<Flag>,
     pub tasks: Vec<TaskReport>,
+}
+
+/// An edit that the course wants to hear of.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    pub file: RepoPath,
+    pub line: Option<u32>,
+    /// The watched lines that went and came, marked `-` and `+`.
+    pub detail: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FlagKind {
+    Edited,
+    /// The base's file was graded instead.
+    Replaced,
+    WatchedLine,
+}
+
+/// A number that a student's program printed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Figure {
+    pub section: Option<String>,
+    pub name: String,
+    /// None if it was no finite number.
+    pub value: Option<f64>,
+    pub unit: String,
+    pub self_reported: bool,
+    /// The course lets it earn a rank all the same.
+    pub ranked: bool,
 }
 
 impl Report {
@@ -53,6 +91,8 @@ impl Report {
             assignment: assignment.id.clone(),
             language: assignment.language,
             seed,
+            image: tasks.iter().find_map(|task| task.image.clone()),
+            flags: Vec::new(),
             tasks,
         }
     }
@@ -76,6 +116,10 @@ pub struct TaskReport {
     /// The alternative that was graded.
     pub source: Option<RepoPath>,
     pub device: Option<String>,
+    #[serde(default)]
+    pub image: Option<String>,
+    #[serde(default)]
+    pub figures: Vec<Figure>,
     /// Only for a task that passed.
     pub timing: Option<Timing>,
     /// The worst figures over the shapes that count.
@@ -99,6 +143,8 @@ impl TaskReport {
             optional: task.optional,
             source: None,
             device: None,
+            image: None,
+            figures: Vec::new(),
             timing: None,
             accuracy: None,
             findings,
@@ -136,6 +182,8 @@ pub enum Verdict {
     ResourceLimit,
     Missing,
     Unjudged,
+    /// Only in a partial report: a program that is yet to be built or run.
+    Waiting,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

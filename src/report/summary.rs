@@ -1,6 +1,6 @@
 //! The words and figures that the comment, the commit status and the terminal share.
 
-use super::{Report, TaskReport, Timing, Verdict};
+use super::{Figure, Report, TaskReport, Timing, Verdict};
 use crate::course::Points;
 use crate::messages::{Language, say};
 use crate::problem::Accuracy;
@@ -12,7 +12,7 @@ pub enum Outcome {
     Failed,
     /// A person has to act before there is a mark.
     Pending,
-    /// The sanitizers have yet to finish.
+    /// Sanitizers or programs have yet to finish.
     Checking,
 }
 
@@ -39,6 +39,9 @@ pub fn headline(report: &Report) -> String {
     match report.outcome() {
         Outcome::Passed => say!(language, "headline-passed", score = score),
         Outcome::Failed => say!(language, "headline-failed", score = score),
+        Outcome::Checking if report.tasks.iter().any(|task| task.verdict == Verdict::Waiting) => {
+            say!(language, "headline-building", score = score)
+        }
         Outcome::Checking => say!(language, "headline-checking", score = score),
         Outcome::Pending => say!(language, "headline-pending", score = score),
     }
@@ -69,6 +72,7 @@ pub fn verdict_name(verdict: Verdict, language: Language) -> String {
         Verdict::Timeout => say!(language, "verdict-timeout"),
         Verdict::ResourceLimit => say!(language, "verdict-resource-limit"),
         Verdict::Missing => say!(language, "verdict-missing"),
+        Verdict::Waiting => say!(language, "verdict-waiting"),
         Verdict::Unjudged => say!(language, "verdict-unjudged"),
     }
 }
@@ -100,6 +104,24 @@ pub(super) fn row(task: &TaskReport, language: Language) -> Row {
         task.timing.as_ref().map(|timing| rate(timing, language)).unwrap_or_default(),
         task.accuracy.map(errors).unwrap_or_default(),
     ]
+}
+
+/// A line for each section, as in `naive: time 0.06 s, p99_error 1e-5`.
+pub(super) fn figures(task: &TaskReport) -> Vec<String> {
+    let show = |figure: &Figure| {
+        let value = match figure.value {
+            None => "NaN".to_owned(),
+            Some(value) if value == 0.0 || (1e-3..1e7).contains(&value.abs()) => value.to_string(),
+            Some(value) => format!("{value:e}"),
+        };
+        format!("{} {value} {}", figure.name, figure.unit).trim_end().to_owned()
+    };
+    let line = |figures: &[Figure]| {
+        let section =
+            figures[0].section.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+        section + &figures.iter().map(show).collect::<Vec<_>>().join(", ")
+    };
+    task.figures.chunk_by(|x, y| x.section == y.section).map(line).collect()
 }
 
 fn time(timing: &Timing) -> String {

@@ -1,7 +1,7 @@
 //! The report as `gpugrade grade` prints it.
 
-use super::summary::{Row, header, row};
-use super::{Finding, Report, Severity, first_line, verdict_name};
+use super::summary::{Row, figures, header, row};
+use super::{Finding, FlagKind, Report, Severity, first_line, verdict_name};
 use crate::messages::say;
 use crate::text::printable;
 
@@ -18,11 +18,25 @@ pub fn render(report: &Report, with_logs: bool) -> String {
         let findings = |severity| task.findings_of(severity).map(finding).collect();
         section(verdict_name(task.verdict, language), findings(Severity::Error));
         section(say!(language, "advice-title"), findings(Severity::Advice));
+        section(say!(language, "figures-title"), indent(&figures(task).join("\n")));
         if with_logs {
             section(say!(language, "terminal-log"), indent(&task.log));
         }
     }
     text += "\n";
+    for flag in &report.flags {
+        let file =
+            flag.line.map_or_else(|| flag.file.to_string(), |line| format!("{}:{line}", flag.file));
+        text += &match flag.kind {
+            FlagKind::Edited => say!(language, "flag-edited", file = file),
+            FlagKind::Replaced => say!(language, "flag-replaced", file = file),
+            FlagKind::WatchedLine => say!(language, "flag-watched", file = file),
+        };
+        text += &format!("\n{}", flag.detail.as_deref().map(indent).unwrap_or_default());
+    }
+    if let Some(image) = &report.image {
+        text += &(say!(language, "comment-image", image = image) + "\n");
+    }
     for device in report.devices() {
         text += &(say!(language, "comment-device", device = device) + "\n");
     }

@@ -18,7 +18,7 @@ use super::capture::Capture;
 use super::supervisor::Supervisor;
 use super::usage::{MARKER, thread_limit};
 use super::{
-    Access, Confined, Content, Control, Exit, SCRATCH, Sandbox, Spec, find_program, seccomp,
+    Access, Confined, Content, Control, Exit, NOBODY, SCRATCH, Sandbox, Spec, find_program, seccomp,
 };
 
 /// Visible in every sandbox, read-only. PoCL reads the processor's topology from `/sys`.
@@ -35,7 +35,7 @@ pub const SYSTEM_FOLDERS: &[&str] = &[
 ];
 /// Where hosts keep configuration and projects inside those folders.
 const HIDDEN_FOLDERS: &[&str] = &["/usr/local/etc", "/usr/local/src", "/usr/src", "/sys/firmware"];
-const NOBODY: u32 = 65534;
+
 /// The kernel's own limit on threads lies a little above ours, so that the supervisor sees it met.
 const THREAD_MARGIN: u64 = 32;
 

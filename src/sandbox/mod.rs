@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 mod capture;
+pub mod docker;
 pub mod proofs;
 mod seccomp;
 mod supervisor;
@@ -21,6 +22,9 @@ pub use bubblewrap::{Bubblewrap, SYSTEM_FOLDERS};
 
 use crate::course::Limits;
 
+const NOBODY: u32 = 65534;
+/// Set where a command answers on descriptor 3, and not on its standard input.
+pub const ANSWERS_APART: &str = "GPUGRADE_ANSWERS_APART";
 /// The only folder that can be written to.
 pub const SCRATCH: &str = "/tmp";
 
@@ -38,6 +42,11 @@ pub trait Sandbox: Send + Sync {
 
     /// Whether code inside could see this path of the host.
     fn shows(&self, path: &Path, access: &Access) -> bool;
+
+    /// The image that is its root, if that is not the host's own system.
+    fn image(&self) -> Option<&docker::Image> {
+        None
+    }
 }
 
 pub struct Spec<'a> {
@@ -52,7 +61,7 @@ pub struct Spec<'a> {
     pub cancel: CancellationToken,
 }
 
-/// A read-only file inside the sandbox.
+/// A read-only file inside the sandbox, in a top folder that the system lacks.
 pub struct GivenFile<'a> {
     pub path: String,
     pub content: Content<'a>,
@@ -68,6 +77,8 @@ pub enum Content<'a> {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
     pub device_nodes: Vec<PathBuf>,
+    /// The UUID by which a container engine hands an NVIDIA GPU over, or `all`.
+    pub nvidia_gpu: Option<String>,
     pub toolchain: Vec<PathBuf>,
     pub environment: Vec<(String, String)>,
 }
@@ -99,7 +110,8 @@ pub struct Ending {
 
 /// A running sandbox. Dropping it ends every process inside.
 pub struct Confined {
-    /// The other end is the command's standard input. It is shut when the sandbox ends.
+    /// The command reads it as standard input. It answers there too, unless [`ANSWERS_APART`] is set.
+    /// It is shut when the sandbox ends.
     pub channel: UnixStream,
     control: Arc<Control>,
     supervisor: Option<JoinHandle<io::Result<Ending>>>,
@@ -110,7 +122,23 @@ struct Control {
     stop: CancellationToken,
 }
 
+impl Exit {
+    /// From a shell, or anything that passes a signal on as one does.
+    fn of_code(code: i32) -> Self {
+        if (129..=192).contains(&code) { Self::Signal(code - 128) } else { Self::Code(code) }
+    }
+}
+
 impl Control {
+    /// Why the sandbox must end now, if it must.
+    fn verdict(&self) -> Option<Exit> {
+        let is_late = self.deadline().is_some_and(|deadline| Instant::now() > deadline);
+        self.stop
+            .is_cancelled()
+            .then_some(Exit::Stopped)
+            .or(is_late.then_some(Exit::Exceeded(Limit::WallTime)))
+    }
+
     fn deadline(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {
         self.deadline.lock().unwrap_or_else(PoisonError::into_inner)
     }

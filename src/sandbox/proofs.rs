@@ -22,15 +22,15 @@ impl Proof {
     }
 }
 
-const NAMESPACES: &str = "Use an unmodified bubblewrap 0.5 or later, on Linux 5.14 or later.";
-const PROCFS: &str = "Limits are read from /proc: mount it without `hidepid` or `subset`.";
+const NAMESPACES: &str = "Use an unmodified bubblewrap 0.5, Docker 20.10 or Podman 4.3, or later, on Linux 5.14 or later.";
+const PROCFS: &str = "With bubblewrap, mount /proc without `hidepid` or `subset`. An engine needs the `memory` and `pids` cgroups.";
 
 pub const STARTS: Proof = Proof {
     claim: "the sandbox starts",
     remedy: "Allow unprivileged user namespaces: `sysctl user.max_user_namespaces=15000`, and on \
         Debian `sysctl kernel.unprivileged_userns_clone=1`. On Ubuntu 24.04 or later, load \
         AppArmor's `bwrap-userns-restrict` profile, as scripts/install-packages does. A container \
-        must be privileged. `bwrap` must be executable by the user `nobody`.",
+        must be privileged. `bwrap` must be executable by the user `nobody`. An image needs bash.",
     prove: |trial| trial.prints("echo ready", "ready"),
 };
 
@@ -159,8 +159,21 @@ fn no_network(trial: &Trial) -> Result<()> {
 fn empty_environment(trial: &Trial) -> Result<()> {
     let output = trial
         .output(r"cat /proc/$$/environ /proc/1/environ 2>/dev/null | tr '\0' '\n' | cut -d= -f1")?;
+    let of_engine = [
+        "HOSTNAME",
+        "TERM",
+        "container",
+        "SHLVL",
+        "_",
+        super::ANSWERS_APART,
+        "NVIDIA_VISIBLE_DEVICES",
+        "NVIDIA_DRIVER_CAPABILITIES",
+    ];
     let is_ours = |name: &&str| {
         ["HOME", "PATH", "PWD"].contains(name)
+            || trial.sandbox.image().is_some_and(|image| {
+                of_engine.contains(name) || image.variables.iter().any(|own| own == name)
+            })
             || trial.access.environment.iter().any(|(ours, _)| ours == name)
     };
     let (ours, leaked): (Vec<_>, Vec<_>) = output.lines().partition(is_ours);
@@ -172,8 +185,12 @@ fn files_hidden(trial: &Trial) -> Result<()> {
     let canary = tempfile::Builder::new()
         .permissions(PermissionsExt::from_mode(0o644))
         .tempfile_in("/tmp")?;
+    let of_host = match trial.sandbox.image() {
+        Some(_) => "/var/run/docker.sock /run/podman/podman.sock",
+        None => "/etc/passwd /run /var/log",
+    };
     let script = format!(
-        "for path in {} /etc/passwd /run /var/log; do test -e $path && echo $path; done
+        "for path in {} {of_host}; do test -e $path && echo $path; done
         for path in /new /usr/new /dev/new /dev/shm/new /submission/new /submission/given; do
             touch $path 2>/dev/null && echo $path
         done
@@ -191,6 +208,14 @@ fn devices_hidden(trial: &Trial) -> Result<()> {
     seen.sort_unstable();
     let mut assigned: Vec<_> =
         trial.access.device_nodes.iter().filter_map(|node| node.to_str()).collect();
+    // NVIDIA's toolkit adds control nodes of its own.
+    if trial.sandbox.image().is_some() {
+        let is_control = |node: &&str| {
+            ["/dev/nvidia-", "/dev/nvidiactl"].iter().any(|start| node.starts_with(start))
+        };
+        seen.retain(|node| !is_control(node));
+        assigned.retain(|node| !is_control(node));
+    }
     assigned.sort_unstable();
     ensure!(seen == assigned, "the sandbox sees {seen:?}, and not just {assigned:?}");
     Ok(())

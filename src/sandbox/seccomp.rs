@@ -10,8 +10,14 @@ use seccompiler::{
     SeccompRule, sock_filter,
 };
 
+use serde_json::json;
+
+macro_rules! named {
+    ($($call:ident,)*) => { &[$((stringify!($call), $call)),*] };
+}
+
 #[rustfmt::skip]
-const DENIED: &[c_long] = &[
+const DENIED: &[(&str, c_long)] = named![
     // Namespaces and mounts. A filter can't read clone3's flags; the C library falls back to clone.
     SYS_unshare, SYS_setns, SYS_clone3, SYS_mount, SYS_umount2, SYS_pivot_root, SYS_chroot,
     SYS_open_tree, SYS_move_mount, SYS_fsopen, SYS_fsconfig, SYS_fsmount, SYS_fspick,
@@ -35,6 +41,21 @@ pub fn program() -> io::Result<Vec<u8>> {
     Ok(instructions.flat_map(encode).collect())
 }
 
+/// The same filter, in the form that container engines read.
+pub fn profile() -> String {
+    let refuse = |names: &[&str], args| json!({"names": names, "action": "SCMP_ACT_ERRNO", "errnoRet": ENOSYS, "args": args});
+    let denied: Vec<&str> =
+        DENIED.iter().map(|(name, _)| name.trim_start_matches("SYS_")).collect();
+    let new_user = json!([{"index": 0, "value": CLONE_NEWUSER, "valueTwo": CLONE_NEWUSER, "op": "SCMP_CMP_MASKED_EQ"}]);
+    let not_unix = json!([{"index": 0, "value": AF_UNIX, "op": "SCMP_CMP_NE"}]);
+    let rules = [
+        refuse(&denied, json!([])),
+        refuse(&["clone"], new_user),
+        refuse(&["socket", "socketpair"], not_unix),
+    ];
+    json!({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": rules}).to_string()
+}
+
 fn compile() -> Result<BpfProgram, seccompiler::BackendError> {
     let first_argument = |test, value: c_int| {
         SeccompRule::new(vec![SeccompCondition::new(
@@ -44,7 +65,7 @@ fn compile() -> Result<BpfProgram, seccompiler::BackendError> {
             value as u64,
         )?])
     };
-    let mut rules: BTreeMap<_, _> = DENIED.iter().map(|call| (*call, Vec::new())).collect();
+    let mut rules: BTreeMap<_, _> = DENIED.iter().map(|(_, call)| (*call, Vec::new())).collect();
     let has_new_user = SeccompCmpOp::MaskedEq(CLONE_NEWUSER as u64);
     rules.insert(SYS_clone, vec![first_argument(has_new_user, CLONE_NEWUSER)?]);
     // A network namespace alone would leave families such as vsock, which reach the host.

@@ -1,7 +1,7 @@
 //! The thread that watches one bubblewrap process from its start to its end.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-use std::os::unix::process::ExitStatusExt;
+
 use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -77,11 +77,8 @@ impl Supervisor {
             if let Some(status) = status {
                 return Ok(exit_of(status));
             }
-            if self.control.stop.is_cancelled() {
-                return Ok(Exit::Stopped);
-            }
-            if self.control.deadline().is_some_and(|deadline| Instant::now() > deadline) {
-                return Ok(Exit::Exceeded(Limit::WallTime));
+            if let Some(exit) = self.control.verdict() {
+                return Ok(exit);
             }
         }
     }
@@ -138,11 +135,6 @@ impl Drop for Supervisor {
 }
 
 fn exit_of(status: ExitStatus) -> Exit {
-    match (status.code(), status.signal()) {
-        // bubblewrap passes on its command's signal as a shell would.
-        (Some(code @ 129..=192), _) => Exit::Signal(code - 128),
-        (Some(code), _) => Exit::Code(code),
-        // bubblewrap itself was signalled, which nothing inside can do.
-        (None, _) => Exit::Signal(libc::SIGKILL),
-    }
+    // Without a code, bubblewrap itself was signalled, which nothing inside can do.
+    status.code().map_or(Exit::Signal(libc::SIGKILL), Exit::of_code)
 }

@@ -2,10 +2,9 @@
 
 use anyhow::Result;
 
-use crate::github::snapshot::{MAX_FILES, MAX_TREE_BYTES};
 use crate::grade::{self, Plan};
-use crate::messages::say;
-use crate::report::{Finding, FindingKind, Verdict, first_line};
+
+use crate::report::{Report, Verdict, first_line};
 use crate::store::{JobOutcome, Progress, RunId, Snapshot, Store};
 
 pub async fn run(store: Store) {
@@ -25,27 +24,19 @@ async fn step(store: &Store) -> Result<bool> {
 }
 
 async fn plan(store: &Store, run: RunId) -> Result<()> {
-    let Snapshot { assignment, seed, trees } = store.snapshot(run).await?;
+    let snapshot = store.snapshot(run).await?;
     let (plan, progress) = tokio::task::spawn_blocking(move || {
-        let plan = match &trees {
-            Some((source, base)) => grade::plan(&assignment, source, Some(base))?,
-            None => {
-                let message = say!(
-                    assignment.language,
-                    "submission-too-large",
-                    files = MAX_FILES,
-                    mebibytes = MAX_TREE_BYTES >> 20
-                );
-                Plan::refusal(
-                    &assignment,
-                    Verdict::ResourceLimit,
-                    &Finding::error(FindingKind::ResourceLimit, message),
-                )
-            }
+        let assignment = &snapshot.assignment;
+        let plan = match &snapshot.trees {
+            Some((source, base)) => grade::plan(assignment, source, Some(base))?,
+            None => Plan::refusal(
+                assignment,
+                Verdict::ResourceLimit,
+                &grade::too_large(assignment.language),
+            ),
         };
-        let progress = grade::assemble(&assignment, seed, &plan.settled, &[])
-            .map_or(Progress::Waiting, Progress::Report);
-        anyhow::Ok((plan, progress))
+        let report = grade::assemble(assignment, snapshot.seed, &plan.settled, &[]);
+        anyhow::Ok((plan, with_flags(report, &snapshot)?))
     })
     .await??;
     store.save_plan(run, &plan, &progress).await?;
@@ -54,29 +45,51 @@ async fn plan(store: &Store, run: RunId) -> Result<()> {
 }
 
 async fn collect(store: &Store, run: RunId) -> Result<()> {
-    let Snapshot { assignment, seed, .. } = store.snapshot(run).await?;
+    let snapshot = store.snapshot(run).await?;
+    let assignment = &snapshot.assignment;
     let (mut ended, mut results, mut fault) = (Vec::new(), Vec::new(), None);
     for (job, outcome) in store.job_outcomes(run).await? {
+        let mut next = Vec::new();
         match outcome {
             JobOutcome::Open => continue,
-            JobOutcome::Done(result) => results.push(result),
-            JobOutcome::Failed(job, why) => match job.fallback(&assignment) {
+            JobOutcome::Done(result) => {
+                next = result.next_jobs().to_vec();
+                results.push(result);
+            }
+            JobOutcome::Failed(job, why) => match job.fallback(assignment) {
                 Some(result) => results.push(result),
                 None => fault = Some(why),
             },
         }
-        ended.push(job);
+        ended.push((job, next));
     }
 
-    let report = grade::assemble(&assignment, seed, &store.settled_tasks(run).await?, &results);
-    let progress =
-        fault.map(Progress::Fault).or(report.map(Progress::Report)).unwrap_or(Progress::Waiting);
+    let report =
+        grade::assemble(assignment, snapshot.seed, &store.settled_tasks(run).await?, &results);
+    let progress = match fault {
+        Some(fault) => Progress::Fault(fault),
+        None => tokio::task::spawn_blocking(move || with_flags(report, &snapshot)).await??,
+    };
     store.save_progress(run, &ended, &progress).await?;
     log(run, &progress);
     Ok(())
 }
 
+/// It reads the snapshot, so it belongs on a blocking thread.
+fn with_flags(report: Option<Report>, snapshot: &Snapshot) -> Result<Progress> {
+    let Some(mut report) = report else { return Ok(Progress::Waiting) };
+    if let Some((source, base)) = &snapshot.trees {
+        report.flags = grade::flags(&snapshot.assignment, source, base)?;
+    }
+    Ok(Progress::Report(report))
+}
+
 fn log(run: RunId, progress: &Progress) {
+    if let Progress::Report(report @ Report { partial: false, .. }) = progress {
+        for flag in &report.flags {
+            tracing::warn!(%run, kind = ?flag.kind, file = flag.file.as_str(), "an edit is flagged");
+        }
+    }
     match progress {
         Progress::Waiting => {}
         Progress::Report(report) if report.partial => {}

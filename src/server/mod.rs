@@ -16,7 +16,7 @@ use crate::github::{Client, Remote};
 use crate::grade::Fleet;
 use crate::store::Store;
 use crate::web::{self, App};
-use crate::worker::Worker;
+use crate::worker::{Role, Worker};
 
 pub struct Server {
     pub course: Course,
@@ -65,15 +65,16 @@ impl Server {
     }
 }
 
-/// One for each device, and one without beside each of the best, so that sanitizing keeps pace.
+/// One for each device, and two without beside each of the best, so that sanitizing and building keep pace.
 fn workers(store: &Store, fleet: Fleet) -> Vec<Worker> {
     let fleet = Arc::new(fleet);
-    let worker = |name, device| Worker { store: store.clone(), name, fleet: fleet.clone(), device };
+    let worker = |name, role| Worker { store: store.clone(), name, fleet: fleet.clone(), role };
     let mut workers = Vec::new();
     for device in &fleet.devices {
-        workers.push(worker(format!("server/{}", device.index), Some(device.index)));
+        workers.push(worker(format!("server/{}", device.index), Role::Device(device.index)));
         if device.kind() == fleet.devices[0].kind() {
-            workers.push(worker(format!("server/{}/sanitizer", device.index), None));
+            workers.push(worker(format!("server/{}/sanitizer", device.index), Role::Helper));
+            workers.push(worker(format!("server/{}/builder", device.index), Role::Builder));
         }
     }
     workers

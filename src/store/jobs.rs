@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{RunId, Store, Transaction, after, back_off, now};
 use crate::course::Api;
-use crate::grade::{Job, JobResult, Need};
+use crate::grade::{Demand, Job, JobResult, Need};
 
 const MAX_FAULTS: i64 = 3;
 /// A lost lease is usually a restart, so it takes many to suggest that the job is the cause.
@@ -34,22 +34,24 @@ pub enum JobOutcome {
     Failed(Job, String),
 }
 
-const NO_DEVICE: &str = "none";
-
-/// An API's name if that is all of the need, and else the need's JSON.
-fn write_need(need: Option<&Need>) -> Result<String> {
-    Ok(match need {
-        None => NO_DEVICE.to_owned(),
-        Some(need) if *need == Need::from(need.api) => need.api.name().to_owned(),
-        Some(need) => serde_json::to_string(need)?,
+/// An API's name if that is all that a device must have, and else the need's JSON.
+fn write_demand(demand: Demand) -> Result<String> {
+    Ok(match demand {
+        Demand::Nothing => "none".to_owned(),
+        Demand::Builder => "builder".to_owned(),
+        Demand::Device(need) => match need.api.filter(|api| need == Need::from(*api)) {
+            Some(api) => api.name().to_owned(),
+            None => serde_json::to_string(&need)?,
+        },
     })
 }
 
-fn read_need(text: &str) -> Result<Option<Need>> {
-    Ok(match Api::named(text) {
-        Some(api) => Some(api.into()),
-        None if text == NO_DEVICE => None,
-        None => Some(serde_json::from_str(text)?),
+fn read_demand(text: &str) -> Result<Demand> {
+    Ok(match (text, Api::named(text)) {
+        ("none", _) => Demand::Nothing,
+        ("builder", _) => Demand::Builder,
+        (_, Some(api)) => Demand::Device(api.into()),
+        (_, None) => Demand::Device(serde_json::from_str(text)?),
     })
 }
 
@@ -59,18 +61,18 @@ pub(super) async fn insert(tx: &mut Transaction, run: RunId, job: &Job) -> Resul
     query
         .bind(run.0)
         .bind(serde_json::to_string(job)?)
-        .bind(write_need(job.needs())?)
+        .bind(write_demand(job.demand())?)
         .execute(&mut **tx)
         .await?;
     Ok(())
 }
 
 impl Store {
-    /// The oldest job whose need the worker `takes`.
+    /// The oldest job whose demand the worker `takes`.
     pub async fn claim(
         &self,
         worker: &str,
-        takes: impl Fn(Option<&Need>) -> bool,
+        takes: impl Fn(&Demand) -> bool,
         term: Duration,
     ) -> Result<Option<Lease>> {
         // An idle worker takes no write lock.
@@ -78,7 +80,7 @@ impl Store {
             "SELECT needs FROM jobs WHERE state IN ('queued', 'leased') AND due_at <= $1 GROUP BY needs ORDER BY MIN(id)",
         );
         let waiting = waiting.bind(now()).fetch_all(&self.pool).await?;
-        let is_taken = |needs: &String| read_need(needs).is_ok_and(|need| takes(need.as_ref()));
+        let is_taken = |needs: &String| read_demand(needs).is_ok_and(|demand| takes(&demand));
         let Some(needs) = waiting.into_iter().find(is_taken) else { return Ok(None) };
         let next = sqlx::query_scalar::<_, i64>(
             "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY id LIMIT 1",

@@ -10,7 +10,7 @@ use sqlx::{AssertSqlSafe, Row};
 
 use super::outbox::{self, MessageKind};
 use super::{Store, Transaction, jobs, now};
-use crate::grade::Plan;
+use crate::grade::{Job, Plan};
 use crate::problem::Seed;
 use crate::report::{Report, TaskReport};
 
@@ -181,14 +181,25 @@ impl Store {
         Ok(serde_json::from_str(&settled.context("the run is not planned")?)?)
     }
 
-    /// Stores a report together with its pending comment. `jobs` are those that it takes in.
-    pub async fn save_progress(&self, run: RunId, jobs: &[i64], progress: &Progress) -> Result<()> {
+    /// Stores a report together with its pending comment. `ended` are the jobs that it takes in,
+    /// each with those that follow it.
+    pub async fn save_progress(
+        &self,
+        run: RunId,
+        ended: &[(i64, Vec<Job>)],
+        progress: &Progress,
+    ) -> Result<()> {
         let mut tx = self.begin().await?;
-        for job in jobs {
-            sqlx::query("UPDATE jobs SET is_news = 0 WHERE id = $1")
-                .bind(job)
-                .execute(&mut *tx)
-                .await?;
+        let state =
+            sqlx::query_scalar::<_, String>("SELECT state FROM runs WHERE id = $1").bind(run.0);
+        let is_running = state.fetch_one(&mut *tx).await? == RunState::Running.name();
+        for (job, next) in ended {
+            let query =
+                sqlx::query("UPDATE jobs SET is_news = 0 WHERE id = $1 AND is_news = 1").bind(job);
+            let was_news = query.execute(&mut *tx).await?.rows_affected() == 1;
+            for next in next.iter().filter(|_| was_news && is_running) {
+                jobs::insert(&mut tx, run, next).await?;
+            }
         }
         record(&mut tx, run, progress).await?;
         self.commit(tx).await

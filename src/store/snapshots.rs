@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use super::runs::{self, Progress, RunId, RunState};
 use super::{Store, Transaction, after, back_off, now};
 use crate::course::{Assignment, RepoPath};
-use crate::grade::{Entry, Fault, MAX_SOURCE_BYTES, Tree};
+use crate::grade::{Entry, Fault, Files, Listed, MAX_SOURCE_BYTES, Tree, files_of};
 use crate::problem::Seed;
 
 /// After this many the run is a fault. The snapshot is still sought for about an hour.
@@ -56,18 +56,31 @@ pub struct SnapshotTree {
 impl Tree for SnapshotTree {
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault> {
         let is_link = |path: &str| self.listing.get(path).is_some_and(|file| file.mode == "120000");
-        let path = path.as_str();
-        if is_link(path) || path.match_indices('/').any(|(end, _)| is_link(&path[..end])) {
+        if is_link(path.as_str()) || path.ancestors().any(|folder| is_link(folder.as_str())) {
             return Ok(Entry::Link);
         }
-        match self.listing.get(path) {
+        match self.listing.get(path.as_str()) {
             None => Ok(Entry::Absent),
             Some(file) if file.size > MAX_SOURCE_BYTES => Ok(Entry::TooLarge),
-            Some(file) => match self.runtime.block_on(self.store.blob(&file.blob)) {
-                Ok(bytes) => Ok(Entry::File(bytes)),
-                Err(error) => Err(Fault::new("cannot read the snapshot", error)),
-            },
+            Some(_) => self.content(path).map(Entry::File),
         }
+    }
+
+    fn list(&self) -> Result<Option<Files>, Fault> {
+        let files = self.listing.iter();
+        Ok(files_of(files.map(|(path, file)| {
+            (path.as_str(), Listed::in_git(&file.mode, &file.blob, file.size))
+        })))
+    }
+
+    fn content(&self, path: &RepoPath) -> Result<Vec<u8>, Fault> {
+        let file = self
+            .listing
+            .get(path.as_str())
+            .ok_or_else(|| Fault::new("the snapshot has no such file", path))?;
+        self.runtime
+            .block_on(self.store.blob(&file.blob))
+            .map_err(|error| Fault::new("cannot read the snapshot", error))
     }
 }
 

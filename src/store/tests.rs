@@ -4,12 +4,12 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::course::{Api, sample};
-use crate::grade::{Job, JobResult, Need, Plan};
+use crate::grade::{Demand, Job, JobResult, Plan};
 use crate::problem::Seed;
 use crate::report::Report;
 
-fn opencl(need: Option<&Need>) -> bool {
-    need.is_some_and(|need| need.api == Api::OpenCl)
+fn opencl(demand: &Demand) -> bool {
+    *demand == Demand::Device(Api::OpenCl.into())
 }
 const LONG: Duration = Duration::from_secs(600);
 
@@ -166,7 +166,13 @@ async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
 async fn a_worker_that_lost_its_lease_writes_nothing() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    assert!(store.claim("no device", |need| need.is_none(), LONG).await.unwrap().is_none());
+    assert!(
+        store
+            .claim("no device", |demand| *demand == Demand::Nothing, LONG)
+            .await
+            .unwrap()
+            .is_none()
+    );
     let lost = store.claim("first", opencl, Duration::ZERO).await.unwrap().unwrap();
     let held = store.claim("second", opencl, LONG).await.unwrap().unwrap();
     assert!(store.claim("third", opencl, LONG).await.unwrap().is_none());

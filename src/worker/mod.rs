@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use crate::grade::{self, Fleet, Grading, JobResult, Need};
+use crate::grade::{self, Demand, Fleet, Grading, JobResult, Tree};
 use crate::store::{Lease, Store};
 
 const LEASE_TERM: Duration = Duration::from_secs(30);
@@ -19,9 +19,16 @@ pub struct Worker {
     pub store: Store,
     pub name: String,
     pub fleet: Arc<Fleet>,
-    /// The index of its device. Without one, it takes the jobs that need none, and answers those
-    /// that no device here can run.
-    pub device: Option<usize>,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// With its index.
+    Device(usize),
+    Builder,
+    /// It takes the jobs that need no device, and answers those that no device here can run.
+    Helper,
 }
 
 impl Worker {
@@ -31,16 +38,18 @@ impl Worker {
         self.store.keep_doing("working", || self.step()).await;
     }
 
-    fn takes(&self, need: Option<&Need>) -> bool {
-        let mut suited = need.into_iter().flat_map(|need| self.fleet.best_for(need));
-        match self.device {
-            Some(ours) => suited.any(|device| device.index == ours),
-            None => suited.next().is_none(),
+    fn takes(&self, demand: &Demand) -> bool {
+        let suited = self.fleet.best_for(demand);
+        match self.role {
+            Role::Device(ours) => suited.iter().any(|device| device.index == ours),
+            Role::Builder => *demand == Demand::Builder,
+            Role::Helper => *demand != Demand::Builder && suited.is_empty(),
         }
     }
 
     async fn step(&self) -> Result<bool> {
-        let Some(lease) = self.store.claim(&self.name, |need| self.takes(need), LEASE_TERM).await?
+        let Some(lease) =
+            self.store.claim(&self.name, |demand| self.takes(demand), LEASE_TERM).await?
         else {
             return Ok(false);
         };
@@ -59,20 +68,21 @@ impl Worker {
     }
 
     async fn work(&self, lease: &Lease, cancel: CancellationToken) -> Result<JobResult> {
-        let (job, fleet, index) = (lease.job()?, self.fleet.clone(), self.device);
+        let (job, fleet, role) = (lease.job()?, self.fleet.clone(), self.role);
         let snapshot = self.store.snapshot(lease.run).await?;
         let work = move || {
-            let (source, _) = snapshot.trees.as_ref().context("the run has no snapshot")?;
+            let (source, base) = snapshot.trees.as_ref().context("the run has no snapshot")?;
             let progress = &|task: &str, step: &str| tracing::debug!(task, step);
             let grading = Grading {
                 assignment: &snapshot.assignment,
                 source,
+                base: Some(base as &dyn Tree),
                 seed: snapshot.seed,
                 cancel,
                 progress,
             };
-            let device = fleet.devices.iter().find(|device| Some(device.index) == index);
-            let result = grade::run_job(&job, &grading, &fleet.host, device);
+            let device = fleet.devices.iter().find(|device| Role::Device(device.index) == role);
+            let result = grade::run_job(&job, &grading, &fleet.hosts, device);
             memory::return_freed();
             Ok(result?)
         };

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod commands;
+mod containers;
+mod containment;
 mod delivery;
 mod explanations;
 mod gitea;
@@ -10,6 +12,7 @@ mod gpu;
 mod gpu_cuda;
 mod gpu_tricks;
 mod kernels;
+mod programs;
 mod publishing;
 mod restart;
 mod sandbox;

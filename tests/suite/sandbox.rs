@@ -9,9 +9,9 @@ use gpugrade::sandbox::proofs::CONTAINMENT;
 
 use crate::support::GPUGRADE;
 
-fn assert_all_proved(doctor: &mut Command) {
+pub fn assert_all_proved(doctor: &mut Command) {
     let output =
-        doctor.arg("doctor").env("GPUGRADE_WEBHOOK_SECRET", "must not leak").output().unwrap();
+        doctor.env("GPUGRADE_WEBHOOK_SECRET", "must not leak").output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{text}");
     assert!(
@@ -22,7 +22,7 @@ fn assert_all_proved(doctor: &mut Command) {
 
 #[test]
 fn the_sandbox_holds_for_this_user_and_for_an_ordinary_one() {
-    assert_all_proved(&mut Command::new(GPUGRADE));
+    assert_all_proved(Command::new(GPUGRADE).arg("doctor"));
     if rustix::process::geteuid().is_root() {
         let folder = tempfile::tempdir().unwrap();
         fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755)).unwrap();
@@ -34,7 +34,7 @@ fn the_sandbox_holds_for_this_user_and_for_an_ordinary_one() {
         assert!(copied.unwrap().success());
         let mut doctor = Command::new(folder.path().join("gpugrade"));
         assert_all_proved(
-            doctor.uid(54321).gid(54321).current_dir("/").env("HOME", "/").env_remove("TMPDIR"),
+            doctor.arg("doctor").uid(54321).gid(54321).current_dir("/").env("HOME", "/").env_remove("TMPDIR"),
         );
     }
 }

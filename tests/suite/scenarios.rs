@@ -52,7 +52,7 @@ async fn each_failure_costs_only_its_own_task() {
 
 #[tokio::test]
 async fn what_no_device_can_run_leaves_the_mark_pending() {
-    let program = "[[assignment.task]]\nid = 'program'\nrun = 'true'\n".to_owned();
+    let program = "[[assignment.task]]\nid = 'program'\nrun = 'true'\napi = 'cuda'\n".to_owned();
     let tasks = [task("either", "transpose", "source = ['transpose_naive.cl', 'a.cu']"), program];
     let scenario = Scenario::start(&course("", &tasks)).await;
     let sha = scenario.submit(1, &[("a.cu", "__global__ void k() {}")]).await;

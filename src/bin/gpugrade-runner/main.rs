@@ -7,13 +7,13 @@ mod serve;
 mod vulkan;
 
 use std::collections::BTreeSet;
-use std::os::fd::{AsFd, AsRawFd};
-use std::os::unix::net::UnixStream;
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use gpugrade::course::Api;
+use gpugrade::device::{Survey, discover};
 use gpugrade::protocol::{DeviceId, Inventory};
 
 use backend::Backend;
@@ -51,7 +51,12 @@ fn run() -> Result<()> {
             if mode == "serve-quietly" {
                 drop_standard_output()?;
             }
-            serve::serve(UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?))
+            serve::serve(serve::Channel::inherited()?)
+        }
+        (Some("survey"), _) => {
+            let survey = Survey::from(discover(&std::env::current_exe()?)?);
+            println!("{}", serde_json::to_string(&survey)?);
+            Ok(())
         }
         _ => bail!("this program is started by `gpugrade`"),
     }

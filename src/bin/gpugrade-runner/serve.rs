@@ -1,30 +1,51 @@
 //! Answers the judge's requests until it hangs up.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::net::UnixStream;
+use std::os::fd::{AsFd, BorrowedFd};
 
 use anyhow::{Result, bail};
 use gpugrade::protocol::{Reply, Request, Runs, receive, send};
 
+use gpugrade::sandbox::ANSWERS_APART;
+
 use crate::backend::{Backend, CHUNK_WORDS};
 
-pub fn serve(mut channel: UnixStream) -> Result<()> {
-    let Request::Open(api, device) = receive(&mut channel)? else { bail!("no device was named") };
+pub struct Channel {
+    from_judge: File,
+    to_judge: File,
+}
+
+impl Channel {
+    /// A container's standard input goes only one way, so there the answers go to descriptor 3.
+    pub fn inherited() -> io::Result<Self> {
+        let is_in_container = std::env::var_os(ANSWERS_APART).is_some();
+        // SAFETY: the sandbox opened it for us, and nothing closes it.
+        let answers = unsafe { BorrowedFd::borrow_raw(if is_in_container { 3 } else { 0 }) };
+        let to_judge = answers.try_clone_to_owned()?.into();
+        Ok(Self { from_judge: io::stdin().as_fd().try_clone_to_owned()?.into(), to_judge })
+    }
+}
+
+pub fn serve(mut channel: Channel) -> Result<()> {
+    let Request::Open(api, device) = receive(&mut channel.from_judge)? else {
+        bail!("no device was named")
+    };
     let backend = match crate::open(api, &device) {
         // Never dropped: `ocl` panics when it releases the objects of a device in error.
         Ok(backend) => Box::leak(backend),
-        Err(error) => return Ok(send(&mut channel, &failed(&error))?),
+        Err(error) => return Ok(send(&mut channel.to_judge, &failed(&error))?),
     };
-    send(&mut channel, &Reply::Done)?;
+    send(&mut channel.to_judge, &Reply::Done)?;
     loop {
-        let request = match receive(&mut channel) {
+        let request = match receive(&mut channel.from_judge) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
         let reply = answer(backend, request, &mut channel).unwrap_or_else(|error| failed(&error));
         // SAFETY: a null stream asks for all to be flushed. Drivers buffer what kernels print.
         unsafe { libc::fflush(std::ptr::null_mut()) };
-        send(&mut channel, &reply)?;
+        send(&mut channel.to_judge, &reply)?;
     }
 }
 
@@ -32,7 +53,7 @@ fn failed(error: &anyhow::Error) -> Reply {
     Reply::Failed(format!("{error:#}"))
 }
 
-fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream) -> Result<Reply> {
+fn answer(backend: &mut dyn Backend, request: Request, channel: &mut Channel) -> Result<Reply> {
     match request {
         Request::Open(..) => bail!("a device is already open"),
         Request::Compile(compile) => {
@@ -43,7 +64,7 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream)
             });
         }
         Request::Launch { arguments, launch, cache } => {
-            let mut started = || Ok(send(channel, &Reply::Started)?);
+            let mut started = || Ok(send(&mut channel.to_judge, &Reply::Started)?);
             return Ok(Reply::Finished {
                 nanoseconds: backend.launch(&arguments, &launch, cache, &mut started)?,
             });
@@ -54,12 +75,12 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut UnixStream)
             backend.fill(&buffer, start, words, word)?
         }
         Request::Write(runs) => in_chunks(&runs, |start, chunk| {
-            channel.read_exact(bytemuck::cast_slice_mut(chunk))?;
+            channel.from_judge.read_exact(bytemuck::cast_slice_mut(chunk))?;
             backend.write(&runs.buffer, start, chunk)
         })?,
         Request::Read(runs) => in_chunks(&runs, |start, chunk| {
             let result = backend.read(&runs.buffer, start, chunk);
-            channel.write_all(bytemuck::cast_slice(chunk))?;
+            channel.to_judge.write_all(bytemuck::cast_slice(chunk))?;
             result
         })?,
     }

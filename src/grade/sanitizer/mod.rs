@@ -11,13 +11,11 @@ mod simulation;
 
 use serde::{Deserialize, Serialize};
 
-pub use oclgrind::find as find_oclgrind;
-
 use super::blame::Halt;
 use super::compile::Subject;
 use super::{Attempt, Fault, Grading, Host, Station};
 use crate::course::{Api, Ragged};
-use crate::device::{CudaToolkit, Interface};
+use crate::device::Interface;
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind};
 use defect::Defect;
@@ -55,7 +53,7 @@ fn examiner<'a>(
     let with_ragged = grading.assignment.ragged != Ragged::Off;
     Ok(match (subject.sources.api, device) {
         (Api::OpenCl, _) => {
-            let Some(program) = oclgrind::find() else { return Ok(None) };
+            let Some(program) = host.seen.tools.oclgrind.clone() else { return Ok(None) };
             Some(Box::new(Examination::start(
                 Simulator { grading, host, subject, program },
                 with_ragged,
@@ -63,7 +61,7 @@ fn examiner<'a>(
             )?))
         }
         (Api::Cuda, Some(device)) => {
-            let Some(program) = CudaToolkit::find().and_then(|toolkit| toolkit.sanitizer) else {
+            let Some(program) = host.seen.tools.compute_sanitizer.clone() else {
                 return Ok(None);
             };
             let mut inspection =

@@ -1,6 +1,5 @@
 //! How Oclgrind is started, and how its log is read. What the reports mean is decided elsewhere.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -19,10 +18,6 @@ pub struct Options {
     /// This check is the one that crashes on some right kernels.
     pub uninitialized: bool,
     pub only_first_and_last_group: bool,
-}
-
-pub fn find() -> Option<PathBuf> {
-    sandbox::find_program("oclgrind")
 }
 
 /// What goes before the runner's command.
@@ -56,6 +51,7 @@ pub fn device(program: &std::path::Path) -> Interface {
         max_groups: Vec::new(),
         extensions: Vec::new(),
         peak: None,
+        library: None,
     };
     let toolchain = crate::device::toolchain([program.to_owned()]);
     Interface {

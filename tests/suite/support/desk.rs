@@ -52,6 +52,13 @@ impl Desk {
         self.task(id, problem, &format!("source = '{file}'\n{keys}")).file(&file, source)
     }
 
+    /// `build` and `run` are shell commands.
+    pub fn program(mut self, id: &str, build: &str, run: &str, keys: &str) -> Self {
+        let build = if build.is_empty() { String::new() } else { format!("build = ['''{build}''']") };
+        self.tasks.push(format!("[[assignment.task]]\nid = '{id}'\n{build}\nrun = '''{run}'''\n{keys}\n"));
+        self
+    }
+
     pub fn command(&self) -> Command {
         fs::write(self.path("course.toml"), course(&self.keys, &self.tasks)).unwrap();
         let mut command = Command::new(GPUGRADE);

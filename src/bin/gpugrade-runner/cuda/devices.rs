@@ -87,6 +87,7 @@ fn gpu(handle: CUdevice, versions: &str) -> Result<Gpu> {
         ])?,
         extensions: vec![format!("sm_{architecture}")],
         peak: peak(),
+        library: None,
     };
     Ok(Gpu { handle, architecture: architecture.try_into()?, facts })
 }

@@ -1,3 +1,6 @@
+use std::ffi::{CStr, c_void};
+use std::path::PathBuf;
+
 use gpugrade::protocol::{DeviceFacts, DeviceId, DeviceKind};
 use ocl::enums::{DeviceInfo, DeviceInfoResult};
 use ocl::flags::DeviceType;
@@ -53,7 +56,21 @@ fn facts(platform: Platform, device: Device) -> Option<DeviceFacts> {
         max_groups: Vec::new(),
         extensions,
         peak: None,
+        library: library_of(platform),
     })
+}
+
+/// Every platform starts with a pointer to its driver's table of functions.
+fn library_of(platform: Platform) -> Option<PathBuf> {
+    // SAFETY: the loader itself reads that pointer, and `dladdr` fills `found` when it succeeds.
+    let name = unsafe {
+        let (table, mut found) =
+            (*platform.as_core().as_ptr().cast::<*const c_void>(), std::mem::zeroed());
+        (libc::dladdr(table, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    let library = std::fs::canonicalize(name.to_str().ok()?).ok()?;
+    // A loader may put a table of its own in between.
+    (!library.file_name()?.to_str()?.starts_with("libOpenCL")).then_some(library)
 }
 
 fn pci_address(device: Device, extensions: &[String]) -> Option<String> {

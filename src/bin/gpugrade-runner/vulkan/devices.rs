@@ -87,6 +87,7 @@ fn describe(instance: &Instance, handle: vk::PhysicalDevice) -> Option<Found> {
         max_groups: limits.max_compute_work_group_count.map(u64::from).into(),
         extensions,
         peak: None,
+        library: None,
     };
     Some(Found { handle, facts, properties, queue_family: (family, queues.timestamp_valid_bits) })
 }

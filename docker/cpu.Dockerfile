@@ -1,0 +1,5 @@
+# A grading image for machines without a GPU: PoCL, lavapipe, Oclgrind, and what a CMake project needs.
+ARG BASE=debian:bookworm-slim
+FROM ${BASE}
+COPY docker/install-missing docker/cpu.packages /usr/local/share/gpugrade/
+RUN xargs /usr/local/share/gpugrade/install-missing </usr/local/share/gpugrade/cpu.packages

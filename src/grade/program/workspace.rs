@@ -1,0 +1,179 @@
+//! A project inside a sandbox. What comes back is an archive that only another sandbox ever opens.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::course::{Limits, RepoPath};
+use crate::grade::{Fault, Files, Grading, Host, Mode, Tree};
+use crate::sandbox::{Access, Ending, Exit, GivenFile, Limit, Spec};
+use crate::text::{head_and_tail, printable};
+
+const SCRIPT: &str = include_str!("workspace.sh");
+const UNPACKING_TIME: Duration = Duration::from_secs(300);
+/// The repository's root inside the sandbox.
+pub const ROOT: &str = "/tmp/work/";
+
+/// What is laid over a cached workspace, or over an empty one.
+#[derive(Default)]
+pub struct Overlay {
+    /// Each ends in a zero byte.
+    removed: Vec<u8>,
+    archive: Option<File>,
+}
+
+impl Overlay {
+    /// Each of `paths` is removed, and put back as `tree` has it if it is among `files`.
+    pub fn of<'a>(
+        tree: &dyn Tree,
+        files: &Files,
+        paths: impl IntoIterator<Item = &'a RepoPath>,
+    ) -> Result<Self, Fault> {
+        let unwritable = |error| Fault::new("cannot pack the project", error);
+        let (mut removed, mut archive) =
+            (Vec::new(), tar::Builder::new(tempfile::tempfile().map_err(unwritable)?));
+        for path in paths {
+            removed.extend(path.as_str().bytes().chain([0]));
+            let Some(file) = files.get(path) else { continue };
+            let (content, mut header) = (tree.content(path)?, tar::Header::new_gnu());
+            header.set_mode(if file.mode == Mode::File { 0o644 } else { 0o755 });
+            // Git checks a link that the system can't hold out as a file too.
+            let is_link = file.mode == Mode::Link
+                && (1..2048).contains(&content.len())
+                && !content.contains(&0);
+            header.set_entry_type(if is_link {
+                tar::EntryType::Symlink
+            } else {
+                tar::EntryType::Regular
+            });
+            header.set_size(if is_link { 0 } else { content.len() as u64 });
+            match is_link {
+                true => archive.append_link(
+                    &mut header,
+                    path.as_str(),
+                    Path::new(std::ffi::OsStr::from_bytes(&content)),
+                ),
+                false => archive.append_data(&mut header, path.as_str(), &content[..]),
+            }
+            .map_err(unwritable)?;
+        }
+        let mut archive = archive.into_inner().map_err(unwritable)?;
+        archive.rewind().map_err(unwritable)?;
+        Ok(Self { removed, archive: Some(archive) })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// It is kept even if it fails.
+    BuildBase,
+    Build,
+    Run,
+}
+
+pub struct Visit<'a> {
+    pub purpose: Purpose,
+    pub commands: &'a [String],
+    pub cached: Option<File>,
+    pub overlay: Overlay,
+    pub files: Vec<GivenFile<'a>>,
+    pub access: &'a Access,
+    pub limits: Limits,
+    pub time: Duration,
+}
+
+pub enum Outcome {
+    Ended(Ending),
+    /// A command starts with a program that the system lacks.
+    Lacks(String),
+}
+
+impl Visit<'_> {
+    /// A build writes its workspace to `built`.
+    pub fn pay(
+        self,
+        grading: &Grading,
+        host: &Host,
+        built: &mut dyn Write,
+    ) -> Result<Outcome, Fault> {
+        let outcome = self
+            .try_pay(grading, host, built)
+            .map_err(|error| Fault::new("the sandbox failed", error))?;
+        match outcome {
+            Outcome::Ended(Ending { exit: Exit::Stopped, .. }) => {
+                Err(Fault::new("the sandbox", "it was stopped"))
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    fn try_pay(self, grading: &Grading, host: &Host, built: &mut dyn Write) -> io::Result<Outcome> {
+        let Self { purpose, commands, cached, overlay, files, access, limits, time } = self;
+        let size = |file: &Option<File>| {
+            file.as_ref().map_or(Ok(0), |file| file.metadata().map(|facts| facts.len()))
+        };
+        let sizes = [size(&cached)?, overlay.removed.len() as u64, size(&overlay.archive)?];
+        let mode = match purpose {
+            Purpose::BuildBase => "base",
+            Purpose::Build => "build",
+            Purpose::Run => "run",
+        };
+        let start =
+            ["bash", "--norc", "-c", SCRIPT, "gpugrade", mode].map(String::from).into_iter();
+        let mut confined = host.sandbox.spawn(Spec {
+            command: start
+                .chain(sizes.map(|size| size.to_string()))
+                .chain(commands.to_vec())
+                .collect(),
+            files,
+            access,
+            limits,
+            wall_time: UNPACKING_TIME,
+            kept_output: usize::try_from(limits.output).unwrap_or(usize::MAX).saturating_mul(2),
+            cancel: grading.cancel.clone(),
+        })?;
+
+        let mut channel = &confined.channel;
+        let send = |file: Option<File>| {
+            file.map_or(Ok(0), |mut file| io::copy(&mut file, &mut &confined.channel))
+        };
+        let sent = send(cached)
+            .and_then(|_| channel.write_all(&overlay.removed))
+            .and_then(|()| send(overlay.archive));
+        let (mut answers, mut greeting) =
+            (BufReader::with_capacity(1 << 18, &confined.channel), String::new());
+        let _ = sent.and_then(|_| (&mut answers).take(200).read_line(&mut greeting));
+        if let Some(tool) = greeting.strip_prefix("lacks ") {
+            return Ok(Outcome::Lacks(tool.trim().to_owned()));
+        }
+        if greeting != "ready\n" {
+            return match confined.wait()? {
+                ending @ Ending { exit: Exit::Exceeded(Limit::Disk), .. } => {
+                    Ok(Outcome::Ended(ending))
+                }
+                Ending { exit, output } => {
+                    let said = printable(&head_and_tail(output.trim(), 1000));
+                    Err(io::Error::other(format!(
+                        "the project was not unpacked ({exit:?}): {said}"
+                    )))
+                }
+            };
+        }
+
+        confined.allow(time);
+        // A sparse file is small on the disk, and huge in an archive.
+        let room = limits.disk.saturating_mul(2);
+        let is_too_large = io::copy(&mut answers.take(room), built)? == room;
+        let ending = if is_too_large {
+            Ending { exit: Exit::Exceeded(Limit::Disk), ..confined.stop()? }
+        } else {
+            confined.wait()?
+        };
+        Ok(Outcome::Ended(Ending {
+            output: printable(&ending.output.replace("\r\n", "\n").replace('\r', "\n")),
+            ..ending
+        }))
+    }
+}
