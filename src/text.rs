@@ -12,14 +12,22 @@ pub fn decode_source(bytes: &[u8]) -> String {
 
 /// Drops terminal escapes, and control and invisible characters other than `\n` and `\t`.
 pub fn printable(text: &str) -> String {
-    // The escape stripper would drop tabs too.
-    let parts: Vec<String> = text.split('\t').map(strip_ansi_escapes::strip_str).collect();
     let is_invisible = |c: char| matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}');
-    parts
-        .join("\t")
-        .chars()
-        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || is_invisible(c)))
-        .collect()
+    let mut shown = String::with_capacity(text.len());
+    // The escape stripper would drop tabs, and an unfinished escape would take later lines with it.
+    for part in text.split_inclusive(['\n', '\t']) {
+        let (body, end) = part.split_at(part.trim_end_matches(['\n', '\t']).len());
+        let stripped = body.contains('\u{1b}').then(|| strip_ansi_escapes::strip_str(body));
+        shown.extend(
+            stripped
+                .as_deref()
+                .unwrap_or(body)
+                .chars()
+                .filter(|&c| !(c.is_control() || is_invisible(c))),
+        );
+        shown.push_str(end);
+    }
+    shown
 }
 
 /// One printable line of at most `max_chars` characters.

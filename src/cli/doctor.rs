@@ -90,7 +90,11 @@ fn check_devices(checkup: &mut Checkup, host: &Arc<Host>) -> std::io::Result<()>
     let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
         that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
     for device in devices {
-        let fleet = Fleet { hosts: Hosts::Own(host.clone()), devices: vec![device.clone()] };
+        let fleet = Fleet {
+            hosts: Hosts::Own(host.clone()),
+            devices: vec![device.clone()],
+            images: Default::default(),
+        };
         for Interface { api, facts, .. } in device.interfaces() {
             let claim = format!(
                 "a right kernel passes in the sandbox on {}, in {}",

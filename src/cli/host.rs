@@ -1,6 +1,6 @@
 //! Finds this machine's sandbox and devices, for the commands that grade.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -84,13 +84,17 @@ impl HostArgs {
         cache: Option<PathBuf>,
         home: Option<String>,
     ) -> Result<Fleet, Failure> {
-        let (hosts, mut interfaces) = (self.sandbox.hosts(cache, home)?, Vec::new());
+        let (hosts, mut interfaces, mut images) =
+            (self.sandbox.hosts(cache, home)?, Vec::new(), BTreeMap::new());
         let image_of = |assignment: &Assignment| {
             assignment.image.clone().filter(|_| self.sandbox.brand().is_some())
         };
         for image in assignments.iter().map(image_of).collect::<BTreeSet<_>>() {
             let host = hosts.with_image(image.as_deref()).context(NO_SANDBOX)?;
             interfaces.extend(host.seen.devices.iter().flat_map(Device::interfaces).cloned());
+            if host.sandbox.image().is_some() && !host.seen.devices.is_empty() {
+                images.insert(image, host);
+            }
         }
         let mut devices = match self.sandbox.brand() {
             None => device::merge(interfaces),
@@ -111,7 +115,7 @@ impl HostArgs {
                 )));
             }
         }
-        Ok(Fleet { hosts, devices })
+        Ok(Fleet { hosts, devices, images })
     }
 }
 

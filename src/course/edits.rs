@@ -31,7 +31,7 @@ pub enum Treatment {
 pub struct Policy {
     globs: GlobSet,
     /// For each glob, how specific it is, and what it says.
-    rules: Vec<(usize, Treatment)>,
+    rules: Vec<([usize; 2], Treatment)>,
     pub watch: RegexSet,
 }
 
@@ -50,7 +50,8 @@ impl Edits {
                 for glob in [path.to_owned(), format!("{path}/**")] {
                     let glob = GlobBuilder::new(&glob).literal_separator(true).build();
                     globs.add(glob.map_err(|error| format!("`{written}`: {}", error.kind()))?);
-                    rules.push((path.replace('*', "").trim_matches('/').len(), treatment));
+                    let plain_start = path.find(['*', '?', '[', '{']).unwrap_or(path.len());
+                    rules.push(([plain_start, path.replace(['*', '/'], "").len()], treatment));
                 }
             }
         }
@@ -60,7 +61,7 @@ impl Edits {
 }
 
 impl Policy {
-    /// The most specific glob decides, and of two alike the stricter.
+    /// The glob with the longest plain start decides, then the longer, and then the stricter.
     pub fn of(&self, path: &RepoPath) -> Treatment {
         let matching = self.globs.matches(path.as_str()).into_iter().map(|index| self.rules[index]);
         matching.max().map_or(Treatment::Allow, |(_, treatment)| treatment)
@@ -103,7 +104,7 @@ mod tests {
     fn the_most_specific_glob_decides() {
         let list = |globs: &str| globs.split(' ').map(String::from).collect();
         let edits = Edits {
-            allow: list("src/ *.md"),
+            allow: list("src/ *.md src/*.{cpp,hpp,cl}"),
             flag: list("** src/*.h"),
             replace: list("./libs src/main.cpp"),
             watch: vec![],

@@ -90,12 +90,21 @@ impl Launcher {
 impl RunningServer {
     /// Sends a signed webhook.
     pub async fn deliver(&self, event: &str, payload: &Value) -> Result<(StatusCode, Value)> {
+        Self::deliver_to(&self.url, &self.secret, event, payload).await
+    }
+
+    pub async fn deliver_to(
+        url: &str,
+        secret: &str,
+        event: &str,
+        payload: &Value,
+    ) -> Result<(StatusCode, Value)> {
         let body = payload.to_string();
-        let request = Request::post(format!("{}/webhook", self.url))
+        let request = Request::post(format!("{url}/webhook"))
             .header("content-type", "application/json")
             .header("x-github-event", event)
             .header("x-github-delivery", getrandom::u64().map_err(std::io::Error::other)?)
-            .header(signature::HEADER, signature::sign(&self.secret, body.as_bytes()));
+            .header(signature::HEADER, signature::sign(secret, body.as_bytes()));
         http(request.body(body)?).await
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Entry, Fault, Files, Tree};
+use super::{Entry, Fault, Files, Listed, Tree};
 use crate::course::{Assignment, Edits, Policy, RepoPath, SourceDigest, Treatment};
 use crate::report::{Flag, FlagKind};
 use crate::text::{decode_source, one_line};
@@ -83,7 +83,9 @@ pub fn changes(
             (Some(now), Some(before)) if now.id.is_some() && before.id.is_some() => {
                 now.id == before.id
             }
-            (Some(_), Some(_)) => source.content(path)? == base.content(path)?,
+            (Some(now), Some(_)) => {
+                now.is_too_large() || source.content(path)? == base.content(path)?
+            }
             _ => false,
         };
         changed.extend((!is_same).then(|| path.clone()));
@@ -104,7 +106,11 @@ pub fn flags(
     let (policy, before, mut flags) = (policy(assignment)?, listing_of_base(base)?, Vec::new());
     for file in changes((source, &now), (base, &before))? {
         let content = |tree: &dyn Tree, files: &Files| {
-            files.get(&file).map(|_| tree.content(&file)).transpose()
+            let read = |listed: &Listed| match listed.is_too_large() {
+                true => Ok(format!("{listed:?}").into_bytes()),
+                false => tree.content(&file),
+            };
+            files.get(&file).map(read).transpose()
         };
         let (new, old) = (content(source, &now)?, content(base, &before)?);
         if new.as_deref().map(SourceDigest::of) == old.as_deref().map(SourceDigest::of) {

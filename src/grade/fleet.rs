@@ -1,15 +1,20 @@
 //! The devices that a process grades on, and which of them a job belongs on.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Host, Hosts};
-use crate::course::Api;
+use crate::course::{Api, Assignment, Task};
 use crate::device::{Device, Interface};
 
 pub struct Fleet {
     pub hosts: Hosts,
     /// GPUs first.
     pub devices: Vec<Device>,
+    /// What each of the course's images sees, if it sees any device.
+    pub images: BTreeMap<Option<String>, Arc<Host>>,
 }
 
 /// Where one sandbox runs: a device, through one API.
@@ -39,19 +44,32 @@ pub struct Need {
     /// The classes of device on which speed earns points.
     #[serde(default)]
     pub prefers: Vec<String>,
+    /// In containers, the device must be one that this image has a driver for.
+    #[serde(default)]
+    pub image: Option<String>,
 }
 
 impl From<Api> for Need {
     fn from(api: Api) -> Self {
-        Self { api: Some(api), device: Vec::new(), prefers: Vec::new() }
+        Self { api: Some(api), device: Vec::new(), prefers: Vec::new(), image: None }
     }
 }
 
 impl Need {
+    pub fn of(task: &Task, api: Option<Api>, assignment: &Assignment) -> Self {
+        Self {
+            api,
+            device: task.device.clone(),
+            prefers: Vec::new(),
+            image: assignment.image.clone(),
+        }
+    }
+
     /// The devices that can run the job: the preferred ones if there are any, and of the best kind.
-    fn best_among<'a>(&self, devices: &'a [Device]) -> Vec<&'a Device> {
+    fn best_among<'a>(&self, devices: &'a [Device], system: Option<&Host>) -> Vec<&'a Device> {
         let can_run = |device: &&Device| {
-            self.api.is_none_or(|api| device.through(api).is_some())
+            let seen = system.map_or(Some(*device), |system| system.view_of(device));
+            seen.is_some_and(|seen| self.api.is_none_or(|api| seen.through(api).is_some()))
                 && (self.device.is_empty() || device.matches_any(&self.device))
         };
         let misses = |device: &Device| {
@@ -66,7 +84,9 @@ impl Need {
 impl Fleet {
     pub fn best_for(&self, demand: &Demand) -> Vec<&Device> {
         match demand {
-            Demand::Device(need) => need.best_among(&self.devices),
+            Demand::Device(need) => {
+                need.best_among(&self.devices, self.images.get(&need.image).map(|host| &**host))
+            }
             Demand::Nothing | Demand::Builder => Vec::new(),
         }
     }
@@ -88,8 +108,8 @@ mod tests {
         let best = |api, device: &str, prefers: &str| -> Vec<usize> {
             let [device, prefers] =
                 [device, prefers].map(|specs| specs.split_whitespace().map(Into::into).collect());
-            Need { api: Some(api), device, prefers }
-                .best_among(&devices)
+            Need { api: Some(api), device, prefers, image: None }
+                .best_among(&devices, None)
                 .iter()
                 .map(|device| device.index)
                 .collect()

@@ -96,8 +96,7 @@ pub fn plan(
             notes: notes.into_iter().collect(),
         };
         let prefers = kernel.speed.iter().flat_map(|speed| speed.device.clone()).collect();
-        attempts
-            .push((Need { api: Api::of(chosen), device: task.device.clone(), prefers }, attempt));
+        attempts.push((Need { prefers, ..Need::of(task, Api::of(chosen), assignment) }, attempt));
     }
     plan.jobs = jobs(group_by_need(attempts), assignment.sanitize);
     plan.jobs.extend(builds.into_values().map(|tasks| Job::Build { tasks }));

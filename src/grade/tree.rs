@@ -19,7 +19,7 @@ pub const MAX_FILE_BYTES: u64 = 16 << 20;
 pub trait Tree: Sync {
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault>;
 
-    /// Every file and link of up to [`MAX_FILE_BYTES`], or `None` for a tree past the limits.
+    /// Every file and link, or `None` for a tree past the limits.
     fn list(&self) -> Result<Option<Files>, Fault>;
 
     /// The whole of a listed file, or a link's target.
@@ -44,6 +44,11 @@ pub enum Mode {
 }
 
 impl Listed {
+    /// Its content can't be had.
+    pub fn is_too_large(&self) -> bool {
+        self.size > MAX_FILE_BYTES
+    }
+
     pub fn in_git(mode: &str, id: &str, size: u64) -> Self {
         let mode = match mode {
             "120000" => Mode::Link,
@@ -57,20 +62,18 @@ impl Listed {
 /// Keeps what a checkout could hold: a crafted commit may name `..`, `.git`, or a file in a file.
 pub fn files_of<'a>(entries: impl IntoIterator<Item = (&'a str, Listed)>) -> Option<Files> {
     let is_usable = |path: &RepoPath| path.parts().all(|part| part != ".git" && part.len() < 256);
-    let clean = entries.into_iter().filter(|(_, file)| file.size <= MAX_FILE_BYTES).filter_map(
-        |(name, file)| {
-            let path = RepoPath::ROOT
-                .join(name)
-                .filter(|path| path.as_str() == name && !name.is_empty() && name.len() < 2048);
-            Some((path.filter(is_usable)?, file))
-        },
-    );
+    let clean = entries.into_iter().filter_map(|(name, file)| {
+        let path = RepoPath::ROOT
+            .join(name)
+            .filter(|path| path.as_str() == name && !name.is_empty() && name.len() < 2048);
+        Some((path.filter(is_usable)?, file))
+    });
     let mut files: Files = clean.collect();
     let is_buried = |path: &&RepoPath| path.ancestors().any(|folder| files.contains_key(&folder));
     for buried in files.keys().filter(is_buried).cloned().collect::<Vec<_>>() {
         files.remove(&buried);
     }
-    let bytes: u64 = files.values().map(|file| file.size).sum();
+    let bytes: u64 = files.values().filter(|file| !file.is_too_large()).map(|file| file.size).sum();
     (files.len() <= MAX_FILES && bytes <= MAX_TREE_BYTES).then_some(files)
 }
 

@@ -100,9 +100,9 @@ fn the_demo_prints_right_and_wrong_pull_requests() {
         "compile error",
         "advice",
         "Data race in local memory",
-"✅ **Passed: 3/3",
-"the figure `error` must be",
-"harness/main.cpp",
+        "✅ **Passed: 3/3",
+        "the figure `error` must be",
+        "harness/main.cpp",
     ] {
         assert_ends(&output, 0, says);
     }

@@ -6,38 +6,64 @@ use serde_json::Value;
 
 use crate::support::{Desk, assert_finds, findings, verdicts};
 
-const SMALL: &str = "limits = { disk = '16MiB', build_disk = '32MiB', processes = 32, memory = '128MiB' }";
+const SMALL: &str =
+    "limits = { disk = '16MiB', build_disk = '32MiB', processes = 32, memory = '128MiB' }";
 
 fn graded(desk: &Desk, sandbox: &str, more: &[&str]) -> Value {
     desk.report(&[&["--device=cpu", "--sandbox", sandbox], more].concat())
 }
 
 fn log<'a>(report: &'a Value, id: &str) -> &'a str {
-    report["tasks"].as_array().unwrap().iter().find(|task| task["id"] == id).unwrap()["log"].as_str().unwrap()
+    report["tasks"].as_array().unwrap().iter().find(|task| task["id"] == id).unwrap()["log"]
+        .as_str()
+        .unwrap()
 }
 
 fn verdicts_are_truthful(sandbox: &str) {
     let asserts = "#include <assert.h>\n#include <signal.h>\nstatic void crash(int s) { *(volatile int*)0 = s; }\n\
         int main(void) { signal(SIGABRT, crash);\n assert(1 + 1 == 3); }";
-    let noisy: String = (0..500).map(|n| format!("void f{n}(void) {{ int unused_error; }}\n")).collect();
+    let noisy: String =
+        (0..500).map(|n| format!("void f{n}(void) {{ int unused_error; }}\n")).collect();
     let desk = Desk::new("")
         .file("asserts.c", asserts)
-        .program("asserts", "gcc asserts.c -o asserts", "./asserts", "tolerate_crash = true\nexpect = ['Assertion']")
+        .program(
+            "asserts",
+            "gcc asserts.c -o asserts",
+            "./asserts",
+            "tolerate_crash = true\nexpect = ['Assertion']",
+        )
         .program("lazy", "", "echo 'Error: Code is not implemented yet' >&2", "")
         .file("src/noisy.c", noisy + "int main(void) { return missing; }\n")
         .program("noisy", "gcc -Wall src/noisy.c", "./a.out", "")
-        .program("bytes", "", r"printf 'd\377\376\000o\033[31mne\r\n\303'", "expect = ['^d.+one$']");
+        .program(
+            "bytes",
+            "",
+            r"printf 'd\377\376\000o\033[31mne\r\n\303'",
+            "expect = ['^d.+one$']",
+        );
     let report = graded(&desk, sandbox, &[]);
-    assert_eq!(verdicts(&report), "asserts wrong_answer, lazy wrong_answer, noisy compile_error, bytes passed", "{report:#}");
+    assert_eq!(
+        verdicts(&report),
+        "asserts wrong_answer, lazy wrong_answer, noisy compile_error, bytes passed",
+        "{report:#}"
+    );
     assert_finds(&report, "asserts", r"^error assertion asserts.c:5 .*\nerror crash - .*SIGSEGV");
-    assert_finds(&report, "lazy", "^error forbidden_output - .*`Error: Code is not implemented yet`");
+    assert_finds(
+        &report,
+        "lazy",
+        "^error forbidden_output - .*`Error: Code is not implemented yet`",
+    );
     assert_finds(&report, "noisy", "^error compile src/noisy.c:501 .missing. undeclared");
     assert_eq!(log(&report, "noisy").matches("warning: unused").count(), 500);
-    assert_eq!(report["image"].as_str().is_some_and(|image| image.starts_with("sha256:")), sandbox != "bubblewrap");
+    assert_eq!(
+        report["image"].as_str().is_some_and(|image| image.starts_with("sha256:")),
+        sandbox != "bubblewrap"
+    );
 }
 
 fn limits_hold_and_the_next_run_is_unharmed(sandbox: &str) {
-    let (flood, bomb, fill) = ("yes flood | head -c 1G", "f() { f | f & }; f; sleep 20", "head -c 1G /dev/zero >large");
+    let (flood, bomb, fill) =
+        ("yes flood | head -c 1G", "f() { f | f & }; f; sleep 20", "head -c 1G /dev/zero >large");
     let orphan = format!("gpugrade-orphan-{}-{sandbox}", std::process::id());
     let desk = Desk::new(SMALL)
         .program("flood", "", flood, "")
@@ -49,7 +75,14 @@ fn limits_hold_and_the_next_run_is_unharmed(sandbox: &str) {
         .program("build_bomb", bomb, "true", "")
         .program("build_fill", fill, "true", "")
         .program("sparse", "truncate -s 1T hole", "true", "")
-        .program("orphan", "", &format!("setsid bash -c 'exec -a {orphan} sleep 60' & sleep 0.2; touch left; echo done"), "expect = ['done']")
+        .program(
+            "orphan",
+            "",
+            &format!(
+                "setsid bash -c 'exec -a {orphan} sleep 60' & sleep 0.2; touch left; echo done"
+            ),
+            "expect = ['done']",
+        )
         .program("next", "", "test ! -e left -a ! -e large", "");
     let report = graded(&desk, sandbox, &[]);
     assert_eq!(verdicts(&report).matches("resource_limit").count(), 8, "{report:#}");
@@ -68,7 +101,10 @@ fn limits_hold_and_the_next_run_is_unharmed(sandbox: &str) {
         assert_finds(&report, task, says);
     }
     assert!((1 << 19..=1 << 20).contains(&log(&report, "build_flood").len()));
-    let commands = std::fs::read_dir("/proc").unwrap().flatten().filter_map(|at| std::fs::read(at.path().join("cmdline")).ok());
+    let commands = std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|at| std::fs::read(at.path().join("cmdline")).ok());
     assert_eq!(commands.filter(|command| command.starts_with(orphan.as_bytes())).count(), 0);
 }
 
@@ -94,23 +130,44 @@ fn the_host_is_out_of_reach(sandbox: &str) {
 
 fn a_build_starts_from_the_bases_and_cannot_poison_it(sandbox: &str) {
     let makefile = "out: library.o mine\n\tcat library.o mine >out\nlibrary.o: library config\n\techo compiling; cp library library.o\n";
-    let base = Desk::new("").file("Makefile", makefile).file("library", "honest\n").file("mine", "template\n").file("gone", "").file("setup", "echo same >config\n");
+    let base = Desk::new("")
+        .file("Makefile", makefile)
+        .file("library", "honest\n")
+        .file("mine", "template\n")
+        .file("gone", "")
+        .file("setup", "echo same >config\n");
     let (cache, base_folder) = (tempfile::tempdir().unwrap(), base.path(""));
     let student = |mine: &str, setup: &str| {
         let desk = Desk::new("[[assignment.task]]\nid = 'p'\nbuild = ['sh setup', 'make']\nrun = 'cat out; test ! -e gone'")
             .file("Makefile", makefile).file("library", "honest\n").file("mine", mine).file("setup", format!("echo same >config\n{setup}"));
         let mut command = desk.command();
-        command.env("XDG_CACHE_HOME", cache.path()).args(["--json", "--device=cpu", "--sandbox", sandbox, "--base"]).arg(&base_folder);
+        command
+            .env("XDG_CACHE_HOME", cache.path())
+            .args(["--json", "--device=cpu", "--sandbox", sandbox, "--base"])
+            .arg(&base_folder);
         let output = command.output().unwrap();
         let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-        assert_eq!((verdicts(&report), findings(&report, "p")), ("p passed".into(), String::new()), "{report:#}");
-        (String::from_utf8_lossy(&output.stderr).contains("building the base"), log(&report, "p").to_owned())
+        assert_eq!(
+            (verdicts(&report), findings(&report, "p")),
+            ("p passed".into(), String::new()),
+            "{report:#}"
+        );
+        (
+            String::from_utf8_lossy(&output.stderr).contains("building the base"),
+            log(&report, "p").to_owned(),
+        )
     };
-    let poison = format!("echo poisoned >library.o; for f in {}/*/*/* /tmp/cache/*; do echo x >$f; done; true", cache.path().display());
+    let poison = format!(
+        "echo poisoned >library.o; for f in {}/*/*/* /tmp/cache/*; do echo x >$f; done; true",
+        cache.path().display()
+    );
     let (built_base, poisoner) = student("first\n", &poison);
     assert!(built_base && poisoner.ends_with("poisoned\nfirst\n"), "{poisoner}");
     let (built_base, victim) = student("second\n", "");
-    assert!(!built_base && victim.ends_with("honest\nsecond\n") && !victim.contains("compiling"), "{victim}");
+    assert!(
+        !built_base && victim.ends_with("honest\nsecond\n") && !victim.contains("compiling"),
+        "{victim}"
+    );
 }
 
 macro_rules! in_sandbox {

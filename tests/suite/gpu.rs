@@ -108,3 +108,25 @@ fn sources_compile_as_students_save_them() {
     let _gpu = alone();
     assert_sources_compile(&as_students_save_them().report(GPU));
 }
+
+#[test]
+#[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
+fn a_program_is_shown_only_its_own_device() {
+    let _gpu = alone();
+    let source = r#"#include <CL/cl.h>
+        #include <stdio.h>
+        int main(void) {
+            cl_platform_id platform;
+            cl_uint count = 0;
+            char name[200] = "";
+            clGetPlatformIDs(1, &platform, &count);
+            clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name, name, 0);
+            printf("%u %s\n", count, name);
+        }"#;
+    let build = "gcc -w a.c -l:libOpenCL.so.1";
+    let report = Desk::new("")
+        .file("a.c", source)
+        .program("p", build, "./a.out", "expect = '^1 NVIDIA'")
+        .report(GPU);
+    assert_eq!(verdicts(&report), "p passed", "{report:#}");
+}

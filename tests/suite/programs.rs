@@ -3,51 +3,111 @@
 use gpugrade::course::sample::{PROJECT, PROJECT_SOLUTION, project_course_file};
 use serde_json::json;
 
-use crate::support::{DEVICE_ONLY, Desk, Scenario, assert_comment, assert_finds, course, findings, kernel, task, verdicts};
+use crate::support::{
+    DEVICE_ONLY, Desk, Scenario, assert_comment, assert_finds, course, findings, kernel, task,
+    verdicts,
+};
 
 #[test]
 fn the_sample_project_passes_and_its_template_does_not() {
-    let desk = |files: &[(&str, &str)]| files.iter().fold(Desk::new(""), |desk, (name, text)| desk.file(name, text));
+    let desk = |files: &[(&str, &str)]| {
+        files.iter().fold(Desk::new(""), |desk, (name, text)| desk.file(name, text))
+    };
     let (base, course) = (desk(PROJECT), desk(&[("course.toml", &project_course_file())]));
     let grade = |student: &Desk| {
         let mut command = std::process::Command::new(crate::support::GPUGRADE);
-        command.env("XDG_CACHE_HOME", course.path("cache")).args(["grade", "--device=cpu", "--json"]).arg(student.path(""));
-        let output = command.arg("--course").arg(course.path("course.toml")).arg("--base").arg(base.path("")).output().unwrap();
+        command
+            .env("XDG_CACHE_HOME", course.path("cache"))
+            .args(["grade", "--device=cpu", "--json"])
+            .arg(student.path(""));
+        let output = command
+            .arg("--course")
+            .arg(course.path("course.toml"))
+            .arg("--base")
+            .arg(base.path(""))
+            .output()
+            .unwrap();
         serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()
     };
     assert_finds(&grade(&base), "sum", "^error forbidden_output - .*`Error: not implemented`");
 
     let report = grade(&desk(&[PROJECT, PROJECT_SOLUTION].concat()));
     assert_eq!((&report["score"], &report["flags"]), (&3.into(), &json!([])), "{report:#}");
-    let (figure, log) = (&report["tasks"][0]["figures"][2], report["tasks"][0]["log"].as_str().unwrap());
-    assert_eq!(json!([figure["section"], figure["name"], figure["self_reported"], figure["ranked"]]), json!(["1048576 values", "error", true, false]));
+    let (figure, log) =
+        (&report["tasks"][0]["figures"][2], report["tasks"][0]["log"].as_str().unwrap());
+    assert_eq!(
+        json!([figure["section"], figure["name"], figure["self_reported"], figure["ranked"]]),
+        json!(["1048576 values", "error", true, false])
+    );
     assert_eq!(log.matches("Building CXX").count(), 1, "{log}");
 
     for (file, right, wrong, expected) in [
-        ("src/sum.cpp", "float total;", "floot total;", "^error compile src/sum.cpp:21 .floot. was not declared"),
-        ("src/sum.cpp", "float sum(", "float summ(", "^error compile harness/main.cpp undefined reference to .sum"),
-        ("src/sum.cl", "GROUP / 2", "GROUP / 4", "^error assertion - In `1000 values`, the figure `error` must be `< 1e-5`"),
+        (
+            "src/sum.cpp",
+            "float total;",
+            "floot total;",
+            "^error compile src/sum.cpp:21 .floot. was not declared",
+        ),
+        (
+            "src/sum.cpp",
+            "float sum(",
+            "float summ(",
+            "^error compile harness/main.cpp undefined reference to .sum",
+        ),
+        (
+            "src/sum.cl",
+            "GROUP / 2",
+            "GROUP / 4",
+            "^error assertion - In `1000 values`, the figure `error` must be `< 1e-5`",
+        ),
     ] {
-        let text = PROJECT_SOLUTION.iter().find(|(name, _)| *name == file).unwrap().1.replace(right, wrong);
-        assert_finds(&grade(&desk(&[PROJECT, PROJECT_SOLUTION, &[(file, &text)]].concat())), "sum", expected);
+        let text = PROJECT_SOLUTION
+            .iter()
+            .find(|(name, _)| *name == file)
+            .unwrap()
+            .1
+            .replace(right, wrong);
+        assert_finds(
+            &grade(&desk(&[PROJECT, PROJECT_SOLUTION, &[(file, &text)]].concat())),
+            "sum",
+            expected,
+        );
     }
 }
 
 #[test]
 fn the_preset_reads_each_algorithm_and_a_crash_is_tolerated_only_after_every_check() {
     let section = |n: u32, name: &str, p99: &str| {
-        let errors = if p99.is_empty() { String::new() } else { format!("99% percentile relative difference with CPU: {p99}\n") };
-        format!("Evaluating algorithm #{n}/3: {name}\nalgorithm times (in seconds) - 10 values (min=0.1 median=0.{n} max=1)\nalgorithm GFlops: {n}80.5 GFlops\n{errors}")
+        let errors = if p99.is_empty() {
+            String::new()
+        } else {
+            format!("99% percentile relative difference with CPU: {p99}\n")
+        };
+        format!(
+            "Evaluating algorithm #{n}/3: {name}\nalgorithm times (in seconds) - 10 values (min=0.1 median=0.{n} max=1)\nalgorithm GFlops: {n}80.5 GFlops\n{errors}"
+        )
     };
     let start = section(1, "CPU with OpenMP", "") + &section(2, "01 naive", "2.5e-05");
     let keys = "preset = 'gpgpu_tasks'\ntolerate_crash = true\nfigures = { p99_error = { below = 0.1 }, gflops = { rank = true } }";
     let cases = [("right", "1e-6"), ("wrong", "0.130007"), ("nan", "-nan"), ("silent", "")];
     let desk = cases.iter().fold(Desk::new(""), |desk, (id, p99)| {
-        desk.file(id, start.clone() + &section(3, "02 tiled", p99)).program(id, "", &format!("cat {id}; kill -SEGV $$"), keys)
+        desk.file(id, start.clone() + &section(3, "02 tiled", p99)).program(
+            id,
+            "",
+            &format!("cat {id}; kill -SEGV $$"),
+            keys,
+        )
     });
     let report = desk
         .file("start", &start)
         .program("early", "", "cat start; kill -SEGV $$", keys)
+        .program(
+            "unchecked",
+            "",
+            "cat silent; kill -SEGV $$",
+            "preset = 'gpgpu_tasks'\ntolerate_crash = true\nexpect = '99%'",
+        )
+        .program("escapes", "", r"printf '\033]junk\nAssertion x failed\n'", "")
         .program("strict", "", "cat right; kill -SEGV $$", "preset = 'gpgpu_tasks'")
         .program("exits", "", "cat right; exit 3", keys)
         .program("piped", "", "false | cat", "")
@@ -59,63 +119,141 @@ fn the_preset_reads_each_algorithm_and_a_crash_is_tolerated_only_after_every_che
         .program("elsewhere", "", "true", "device = 'no such card'")
         .grade();
     let expected = "right passed, wrong wrong_answer, nan wrong_answer, silent runtime_error, early runtime_error, \
-        strict runtime_error, exits runtime_error, piped runtime_error, unsupported wrong_answer, ignored passed, \
+        unchecked runtime_error, escapes wrong_answer, strict runtime_error, exits runtime_error, piped runtime_error, unsupported wrong_answer, ignored passed, \
         forbidden wrong_answer, unexpected wrong_answer, toolless unjudged, elsewhere unjudged";
     assert_eq!(verdicts(&report), expected, "{report:#}");
     assert_finds(&report, "right", r"^advice crash - .*\(SIGSEGV\) after every check had passed");
-    assert_finds(&report, "wrong", "^error assertion - In `02 tiled`, the figure `p99_error` must be `< 0.1`");
-    assert_finds(&report, "silent", "In `02 tiled`, the program never printed the figure `p99_error`");
+    assert_finds(
+        &report,
+        "wrong",
+        "^error assertion - In `02 tiled`, the figure `p99_error` must be `< 0.1`",
+    );
+    assert_finds(
+        &report,
+        "silent",
+        "In `02 tiled`, the program never printed the figure `p99_error`",
+    );
     assert_finds(&report, "early", "only 2 of its 3 algorithms");
     assert_finds(&report, "toolless", "no `no-such-compiler`");
     let figures = report["tasks"][0]["figures"].as_array().unwrap().iter();
-    let rates: Vec<_> = figures.filter(|figure| figure["name"] == "gflops").map(|figure| json!([figure["value"], figure["ranked"]])).collect();
+    let rates: Vec<_> = figures
+        .filter(|figure| figure["name"] == "gflops")
+        .map(|figure| json!([figure["value"], figure["ranked"]]))
+        .collect();
     assert_eq!(json!(rates), json!([[180.5, false], [280.5, true], [380.5, true]]));
 }
 
 #[test]
 fn a_library_that_the_base_lacks_too_is_no_students_fault() {
-    let lists = |package| format!("cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\nfind_package({package} REQUIRED)\n");
+    let lists = |package| {
+        format!(
+            "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\nfind_package({package} REQUIRED)\n"
+        )
+    };
     let base = Desk::new("").file("CMakeLists.txt", lists("Absent"));
     let graded = |package| {
-        let desk = Desk::new("").file("CMakeLists.txt", lists(package)).program("p", "cmake -B build", "true", "");
+        let desk = Desk::new("").file("CMakeLists.txt", lists(package)).program(
+            "p",
+            "cmake -B build",
+            "true",
+            "",
+        );
         desk.report(&["--base", base.path("").to_str().unwrap()])
     };
     assert_eq!(verdicts(&graded("Absent")), "p unjudged");
-    assert_finds(&graded("Other"), "p", "^error compile CMakeLists.txt:3 By not providing \"FindOther.cmake\"");
+    assert_finds(
+        &graded("Other"),
+        "p",
+        "^error compile CMakeLists.txt:3 By not providing \"FindOther.cmake\"",
+    );
+}
+
+#[test]
+fn an_option_that_a_student_turns_on_is_on_in_a_cached_build() {
+    let lists = |on| {
+        format!(
+            "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\noption(GPU \"\" {on})\nfile(WRITE out ${{GPU}})\n"
+        )
+    };
+    let base = Desk::new("").file("CMakeLists.txt", lists("OFF"));
+    let desk = Desk::new("").file("CMakeLists.txt", lists("ON")).program(
+        "p",
+        "cmake -B build",
+        "grep ON out",
+        "",
+    );
+    assert_eq!(verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])), "p passed");
 }
 
 #[test]
 fn edits_are_allowed_flagged_or_replaced() {
-    let rules = "edits = { allow = ['src', 'course.toml'], flag = '**', replace = ['tests', 'sizes.h'], watch = ['assert', 'SIZE ='] }";
+    let rules = "edits = { allow = ['src', 'course.toml'], flag = '**', replace = ['tests', 'sizes.h'], watch = ['^ *assert', '^SIZE ='] }";
     let main = "setup()\nassert(error < 0.1)\nSIZE = 1024\n";
     let base = Desk::new("")
-        .file("src/main", main).file("src/moved", main).file("tests/check", "strict").file("tests/data/a", "").file("sizes.h", "#define STEP 0")
-        .file("notes", "a\n").file("removed", "x");
+        .file("src/main", main)
+        .file("src/moved", main)
+        .file("tests/check", "strict")
+        .file("tests/data/a", "")
+        .file("sizes.h", "#define STEP 0")
+        .file("notes", "a\n")
+        .file("removed", "x");
     let report = Desk::new(&format!("{DEVICE_ONLY}\n{rules}"))
         .file("src/main", main.replace("0.1", "99"))
         .file("src/moved", "SIZE =  1024\r\nmine()\r\n  assert(error < 0.1)")
-        .file("tests/check", "lax").file("tests/extra", "x").link("tests/data", "/usr").file("notes", "a\r\n").file("sizes.h", "#define STEP 1")
+        .file("tests/check", "lax")
+        .file("tests/extra", "x")
+        .link("tests/data", "/usr")
+        .file("notes", "a\r\n")
+        .file("sizes.h", "#define STEP 1")
         .solved("k", "transpose", "source = 'src/k.cl'", "")
-        .file("src/k.cl", "#include \"sizes.h\"\n".to_owned() + &kernel("transpose_naive", &[("+ x]", "+ x + STEP]")]))
-        .program("p", "", "grep strict tests/check && test ! -e tests/extra -a -f tests/data/a -a ! -e removed", "")
+        .file(
+            "src/k.cl",
+            "#include \"sizes.h\"\n".to_owned()
+                + &kernel("transpose_naive", &[("+ x]", "+ x + STEP]")]),
+        )
+        .program(
+            "p",
+            "",
+            "grep strict tests/check && test ! -e tests/extra -a -f tests/data/a -a ! -e removed",
+            "",
+        )
         .report(&["--device=cpu", "--base", base.path("").to_str().unwrap()]);
-    assert_eq!((verdicts(&report), findings(&report, "p")), ("k passed, p passed".into(), String::new()), "{report:#}");
-    let flags: Vec<String> = report["flags"].as_array().unwrap().iter().map(|flag| format!("{} {}", flag["kind"], flag["file"]).replace('"', "")).collect();
+    assert_eq!(
+        (verdicts(&report), findings(&report, "p")),
+        ("k passed, p passed".into(), String::new()),
+        "{report:#}"
+    );
+    let flags: Vec<String> = report["flags"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|flag| format!("{} {}", flag["kind"], flag["file"]).replace('"', ""))
+        .collect();
     let expected = "watched_line src/main, edited removed, replaced sizes.h, replaced tests/check, replaced tests/data/a, edited k.cl, replaced tests/data, replaced tests/extra";
     assert_eq!(flags.join(", "), expected);
-    assert_eq!((&report["flags"][0]["line"], &report["flags"][0]["detail"]), (&2.into(), &"- assert(error < 0.1)\n+ assert(error < 99)\n".into()));
+    assert_eq!(
+        (&report["flags"][0]["line"], &report["flags"][0]["detail"]),
+        (&2.into(), &"- assert(error < 0.1)\n+ assert(error < 99)\n".into())
+    );
 }
 
 #[tokio::test]
 async fn kernels_are_posted_first_and_a_build_holds_no_device() {
     let program = |id: &str, build: &str| {
-        format!("[[assignment.task]]\nid = '{id}'\nbuild = 'sh {build}'\nrun = 'cat out'\nfigures.size = {{ pattern = 'size (.+)', unit = 'B' }}\n")
+        format!(
+            "[[assignment.task]]\nid = '{id}'\nbuild = 'sh {build}'\nrun = 'cat out'\nfigures.size = {{ pattern = 'size (.+)', unit = 'B' }}\n"
+        )
     };
     let keys = format!("{DEVICE_ONLY}\nedits = {{ flag = 'extra', replace = 'matmul_naive.cl' }}");
     let tasks = [task("a", "transpose", ""), program("p", "build.sh"), program("q", "build.sh")];
     let scenario = Scenario::start(&course(&keys, &tasks)).await;
     let right = kernel("transpose_naive", &[]);
-    let files = [("a.cl", &*right), ("build.sh", "echo built once; echo 'size 12' >out"), ("extra", "x"), ("matmul_naive.cl", "mine")];
+    let files = [
+        ("a.cl", &*right),
+        ("build.sh", "echo built once; echo 'size 12' >out"),
+        ("extra", "x"),
+        ("matmul_naive.cl", "mine"),
+    ];
     let sha = scenario.submit(1, &files).await;
     assert_comment("programs", &scenario.comment(1, &sha).await);
     let report = &scenario.run(1).await["report"];
@@ -125,6 +263,11 @@ async fn kernels_are_posted_first_and_a_build_holds_no_device() {
     for pr in [2, 3] {
         scenario.submit(pr, &[("a.cl", &right), ("build.sh", "sleep 600")]).await;
         let comment = scenario.wait_for(|forge| forge.bot_comments(pr).pop()).await;
-        assert!(comment.starts_with("⏳ **Still building") && comment.contains("`a` | ⏳ passed") && comment.contains("`q` | ⏳ waiting"), "{comment}");
+        assert!(
+            comment.starts_with("⏳ **Still building")
+                && comment.contains("`a` | ⏳ passed")
+                && comment.contains("`q` | ⏳ waiting"),
+            "{comment}"
+        );
     }
 }

@@ -10,8 +10,7 @@ use gpugrade::sandbox::proofs::CONTAINMENT;
 use crate::support::GPUGRADE;
 
 pub fn assert_all_proved(doctor: &mut Command) {
-    let output =
-        doctor.env("GPUGRADE_WEBHOOK_SECRET", "must not leak").output().unwrap();
+    let output = doctor.env("GPUGRADE_WEBHOOK_SECRET", "must not leak").output().unwrap();
     let text = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{text}");
     assert!(
@@ -34,7 +33,13 @@ fn the_sandbox_holds_for_this_user_and_for_an_ordinary_one() {
         assert!(copied.unwrap().success());
         let mut doctor = Command::new(folder.path().join("gpugrade"));
         assert_all_proved(
-            doctor.arg("doctor").uid(54321).gid(54321).current_dir("/").env("HOME", "/").env_remove("TMPDIR"),
+            doctor
+                .arg("doctor")
+                .uid(54321)
+                .gid(54321)
+                .current_dir("/")
+                .env("HOME", "/")
+                .env_remove("TMPDIR"),
         );
     }
 }

@@ -11,10 +11,10 @@ use super::errors::{self, BuildError};
 use super::shelf::Shelf;
 use super::workspace::{Outcome, Overlay, Purpose, Visit};
 use super::{describe, lacking, unwritable};
-use crate::course::Limits;
+use crate::course::{Limits, RepoPath};
 use crate::grade::edits::{changes, listing_of_base};
 use crate::grade::lanes::cores;
-use crate::grade::{Fault, Files, Grading, Host, Tree, too_large};
+use crate::grade::{Fault, Files, Grading, Host, MAX_FILE_BYTES, Mode, Tree, too_large};
 use crate::messages::say;
 use crate::report::{Finding, FindingKind, Verdict};
 use crate::sandbox::{Ending, Exit};
@@ -51,9 +51,23 @@ impl Builder<'_> {
             (None, files.keys().cloned().collect(), None);
         if let Some(base) = base.filter(|_| !self.commands.is_empty()) {
             let before = listing_of_base(base)?;
+            if let Some((path, _)) = before.iter().find(|(_, file)| file.is_too_large()) {
+                let message = say!(
+                    language,
+                    "unsupported-file",
+                    file = path.as_str(),
+                    mebibytes = MAX_FILE_BYTES >> 20
+                );
+                let finding = Finding::error(FindingKind::Unsupported, message);
+                return Ok(Build { log: String::new(), result: Err((Verdict::Unjudged, finding)) });
+            }
             (cached, base_lacks) = self.cache_of(base, &before)?;
+            let edited = changes((*source, &files), (base, &before))?;
+            // A link has the time of its target, so no build tool would see that it is new.
+            let is_link = |path| files.get(path).is_some_and(|file| file.mode == Mode::Link);
+            cached = cached.filter(|_| !edited.iter().any(is_link));
             if cached.is_some() {
-                changed = changes((*source, &files), (base, &before))?;
+                changed = edited;
             }
         }
 
@@ -76,7 +90,15 @@ impl Builder<'_> {
             }
             _ => Err(self.explain(&output, exit, &files, base_lacks)?),
         };
-        Ok(Build { log: errors::without_root(&output), result })
+        let left_out = files.iter().filter(|(_, file)| file.is_too_large());
+        let note = |(path, _): (&RepoPath, _)| {
+            say!(language, "build-left-out", file = path.as_str(), mebibytes = MAX_FILE_BYTES >> 20)
+                + "\n"
+        };
+        Ok(Build {
+            log: left_out.map(note).chain([errors::without_root(&output)]).collect(),
+            result,
+        })
     }
 
     fn explain(

@@ -38,6 +38,11 @@ static ERRORS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
     .collect()
 });
+/// Scripts often survive this, so it counts only where there is no other error.
+static NO_COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\S+: (?:line \d+: |\d+: )?(?<message>\S+: (?:command )?not found)$")
+        .expect("a valid pattern")
+});
 /// The student's line that led into a header.
 static TRAIL: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(
@@ -79,12 +84,19 @@ pub fn identify(name: &str, files: &Files) -> Option<RepoPath> {
 }
 
 pub fn first(log: &str, files: &Files) -> Option<BuildError> {
-    let lines: Vec<&str> = log.lines().collect();
-    let hints = ["rror", "undefined", "multiple", "cannot find", "fatal", "No rule"];
-    let (at, found) = lines.iter().enumerate().find_map(|(at, line)| {
-        let may_be_one = hints.iter().any(|hint| line.contains(hint));
-        Some((at, ERRORS.iter().filter(|_| may_be_one).find_map(|pattern| pattern.captures(line))?))
-    })?;
+    let hints = ["rror", "undefined", "multiple", "cannot find", "fatal", "No rule", "not found"];
+    let first_of = |patterns: &[Regex]| {
+        let mut lines = log
+            .lines()
+            .enumerate()
+            .filter(|(_, line)| hints.iter().any(|hint| line.contains(hint)));
+        lines.find_map(|(at, line)| {
+            Some((at, patterns.iter().find_map(|pattern| pattern.captures(line))?))
+        })
+    };
+    let (at, found) = first_of(&ERRORS).or_else(|| first_of(std::slice::from_ref(&NO_COMMAND)))?;
+    let lines: Vec<&str> = log.lines().skip(at.saturating_sub(3)).take(24).collect();
+    let at = at.min(3);
     let place_in = |found: &regex::Captures| {
         Some((
             identify(found.name("file")?.as_str(), files)?,
@@ -130,6 +142,8 @@ impl BuildError {
             "By not providing",
             "cannot find -l",
             "No CMAKE_",
+            "No such file",
+            "not found",
         ];
         signs.iter().any(|sign| self.message.contains(sign))
     }

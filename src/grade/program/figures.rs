@@ -15,6 +15,8 @@ pub struct Reading {
     pub figures: Vec<Figure>,
     pub out_of_bounds: Vec<Finding>,
     pub missing: Vec<Finding>,
+    /// Where the last section starts in the output.
+    pub last_section: usize,
 }
 
 struct Section<'a> {
@@ -92,6 +94,7 @@ pub fn read(task: &ProgramTask, output: &str, language: Language) -> Result<Read
             }
         }
     }
+    reading.last_section = output.len() - sections.last().map_or(0, |section| section.text.len());
     let reached = sections.len() - 1;
     if reached < announced {
         reading.missing.push(missing(say!(

@@ -95,10 +95,7 @@ pub fn build(ids: &[String], grading: &Grading, host: &Host) -> Result<Built, Fa
         Ok(workspace) => {
             workspace.as_file().sync_all().map_err(unwritable)?;
             let need = |(task, program): &(&Task, &ProgramTask)| {
-                (
-                    Need { api: program.api, device: task.device.clone(), prefers: Vec::new() },
-                    task.id.clone(),
-                )
+                (Need::of(task, program.api, grading.assignment), task.id.clone())
             };
             for (need, tasks) in group_by_need(programs.iter().map(need)) {
                 let name = crate::problem::Seed::fresh().map_err(unwritable)?.to_string();
@@ -137,9 +134,11 @@ pub fn run(
             Err(failure) => return Ok(all_fail(&programs, &failure)),
         },
     };
-    let reports = programs
-        .iter()
-        .map(|(task, program)| run_one(task, program, &workspace, grading, host, device));
+    let reports = programs.iter().map(|(task, program)| {
+        let run = || run_one(task, program, &workspace, grading, host, device);
+        // A time-out counts only if it recurs, since the machine may have been busy.
+        run().and_then(|report| if report.verdict == Verdict::Timeout { run() } else { Ok(report) })
+    });
     let reports: Vec<TaskReport> = reports.collect::<Result<_, _>>()?;
 
     // A lost GPU makes a program crash, hang, or say that it has no such API.

@@ -13,6 +13,7 @@ use tempfile::NamedTempFile;
 use crate::grade::Host;
 
 const MAX_BASES: usize = 16;
+const FAILURE_LIFE: Duration = Duration::from_secs(3600);
 /// For what a cancelled run leaves behind.
 const LEFTOVER_LIFE: Duration = Duration::from_secs(24 * 3600);
 
@@ -45,9 +46,14 @@ impl Shelf {
         lock.lock().map(|()| lock)
     }
 
-    /// Also marks it as used.
+    /// Also marks it as used. An empty one stands for a build that did not finish, and soon lapses.
     pub fn base(&self, key: &str) -> Option<File> {
         let file = File::open(self.path(key, "base")).ok()?;
+        let facts = file.metadata().ok()?;
+        if facts.len() == 0 {
+            return (facts.modified().ok()?.elapsed().unwrap_or_default() < FAILURE_LIFE)
+                .then_some(file);
+        }
         let _ = file.set_modified(SystemTime::now());
         Some(file)
     }

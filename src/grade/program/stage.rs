@@ -56,6 +56,9 @@ impl Stage {
         } else if device.kind() != DeviceKind::Cpu {
             stage.set("VK_LOADER_DRIVERS_DISABLE", "*lvp*");
         }
+        if device.kind() != DeviceKind::Cpu {
+            stage.set("POCL_DEVICES", "none");
+        }
         stage.set("GPUGRADE_DEVICE", device.name());
         task.environment.iter().for_each(|(name, value)| stage.set(name, value));
         stage

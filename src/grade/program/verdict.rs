@@ -54,7 +54,17 @@ impl Trial<'_> {
         }
         missing.extend(reading.missing);
 
-        let has_passed_checks = failures.is_empty() && missing.is_empty();
+        // What an earlier algorithm printed doesn't show that the last one was checked.
+        let bounded = self
+            .task
+            .figures
+            .values()
+            .filter(|rule| rule.is_bounded())
+            .map(|rule| rule.pattern.clone());
+        let checks = compiled(&bounded.chain(self.task.expect.clone()).collect::<Vec<_>>())?;
+        let has_reached_end =
+            checks.iter().any(|check| check.is_match(&heeded[reading.last_section..]));
+        let has_passed_checks = failures.is_empty() && missing.is_empty() && has_reached_end;
         let (cause, last_lines) = (describe::cause(*exit), describe::last_lines(output));
         let crashed = |message| Finding::error(FindingKind::Crash, message);
         let ending = match exit {
@@ -106,8 +116,12 @@ impl Trial<'_> {
                 None => finding,
             }
         });
+        // The C library's words for a system call that the sandbox refuses.
+        let is_errno =
+            |line: &str| line.ends_with(": Function not implemented") && !line.starts_with("Error");
         let is_forbidden = |line: &&str| {
-            forbidden.iter().chain([always_forbidden]).any(|pattern| pattern.is_match(line))
+            forbidden.iter().any(|pattern| pattern.is_match(line))
+                || (always_forbidden.is_match(line) && !is_errno(line))
         };
         let forbidden = output.lines().find(is_forbidden);
         let forbidden = forbidden.map(|line| {

@@ -36,7 +36,7 @@ impl Overlay {
             (Vec::new(), tar::Builder::new(tempfile::tempfile().map_err(unwritable)?));
         for path in paths {
             removed.extend(path.as_str().bytes().chain([0]));
-            let Some(file) = files.get(path) else { continue };
+            let Some(file) = files.get(path).filter(|file| !file.is_too_large()) else { continue };
             let (content, mut header) = (tree.content(path)?, tar::Header::new_gnu());
             header.set_mode(if file.mode == Mode::File { 0o644 } else { 0o755 });
             // Git checks a link that the system can't hold out as a file too.

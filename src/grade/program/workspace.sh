@@ -34,6 +34,11 @@ done
 echo ready >&3
 [[ $mode != run ]] || exec bash -o pipefail -c "$1" </dev/null 3>&-
 
+# CMake would keep the base's value of an option whose default has changed.
+if [[ -n $(find . -newer /tmp/cache \( -name CMakeLists.txt -o -name '*.cmake' \) -print -quit) ]]; then
+  ((cached == 0)) || find . -name CMakeCache.txt -delete
+fi
+renice -n 10 -p $$ >/dev/null 2>&1
 touch /tmp/cache
 status=0
 while (($# > 0 && status == 0)); do

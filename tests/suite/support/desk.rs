@@ -54,8 +54,11 @@ impl Desk {
 
     /// `build` and `run` are shell commands.
     pub fn program(mut self, id: &str, build: &str, run: &str, keys: &str) -> Self {
-        let build = if build.is_empty() { String::new() } else { format!("build = ['''{build}''']") };
-        self.tasks.push(format!("[[assignment.task]]\nid = '{id}'\n{build}\nrun = '''{run}'''\n{keys}\n"));
+        let build =
+            if build.is_empty() { String::new() } else { format!("build = ['''{build}''']") };
+        self.tasks.push(format!(
+            "[[assignment.task]]\nid = '{id}'\n{build}\nrun = '''{run}'''\n{keys}\n"
+        ));
         self
     }
 

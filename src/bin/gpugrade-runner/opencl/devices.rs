@@ -60,13 +60,14 @@ fn facts(platform: Platform, device: Device) -> Option<DeviceFacts> {
     })
 }
 
-/// Every platform starts with a pointer to its driver's table of functions.
+/// Every platform starts with a pointer to a table of its driver's functions. The table itself may
+/// lie on the heap, so this asks where its second one, `clGetPlatformInfo`, lies.
 fn library_of(platform: Platform) -> Option<PathBuf> {
-    // SAFETY: the loader itself reads that pointer, and `dladdr` fills `found` when it succeeds.
+    // SAFETY: the loader itself reads both pointers, and `dladdr` fills `found` when it succeeds.
     let name = unsafe {
-        let (table, mut found) =
-            (*platform.as_core().as_ptr().cast::<*const c_void>(), std::mem::zeroed());
-        (libc::dladdr(table, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
+        let table = *platform.as_core().as_ptr().cast::<*const *const c_void>();
+        let mut found = std::mem::zeroed();
+        (libc::dladdr(*table.add(1), &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))?
     };
     let library = std::fs::canonicalize(name.to_str().ok()?).ok()?;
     // A loader may put a table of its own in between.
