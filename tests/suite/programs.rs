@@ -115,12 +115,13 @@ fn the_preset_reads_each_algorithm_and_a_crash_is_tolerated_only_after_every_che
         .program("ignored", "", "echo 'bonus: not implemented'", "ignore = ['^bonus']")
         .program("forbidden", "", "echo WRONG", "forbid = ['^WRONG$']")
         .program("unexpected", "", "echo ok", "expect = ['ok', 'done']")
+        .program("one_driver", "", "cat ${OCL_ICD_VENDORS}*.icd", r"expect = 'libpocl'")
         .program("toolless", "no-such-compiler a.c", "true", "")
         .program("elsewhere", "", "true", "device = 'no such card'")
         .grade();
     let expected = "right passed, wrong wrong_answer, nan wrong_answer, silent runtime_error, early runtime_error, \
         unchecked runtime_error, escapes wrong_answer, strict runtime_error, exits runtime_error, piped runtime_error, unsupported wrong_answer, ignored passed, \
-        forbidden wrong_answer, unexpected wrong_answer, toolless unjudged, elsewhere unjudged";
+        forbidden wrong_answer, unexpected wrong_answer, one_driver passed, toolless unjudged, elsewhere unjudged";
     assert_eq!(verdicts(&report), expected, "{report:#}");
     assert_finds(&report, "right", r"^advice crash - .*\(SIGSEGV\) after every check had passed");
     assert_finds(

@@ -47,7 +47,8 @@ impl Stage {
         // A driver whose library is unknown stays registered as it is.
         if is_surveyed && library != Some(None) {
             stage.access.environment.retain(|(name, _)| !OPENCL_VARIABLES.contains(&name.as_str()));
-            stage.set("OCL_ICD_VENDORS", OPENCL_DRIVERS);
+            // NVIDIA's loader puts no slash between the folder and a file's name.
+            stage.set("OCL_ICD_VENDORS", &format!("{OPENCL_DRIVERS}/"));
             stage.opencl_driver = library.flatten();
         }
         if is_surveyed && shown(Api::Vulkan).is_none() {
