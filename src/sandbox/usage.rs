@@ -14,7 +14,7 @@ use crate::course::Limits;
 
 /// A folder that exists only once the sandbox has its own root.
 pub const MARKER: &str = "/.gpugrade-sandbox";
-pub const BYTES_PER_INODE: u64 = 4096;
+const BYTES_PER_INODE: u64 = 4096;
 
 /// Open handles, which stay true after the sandbox has ended and its process id is reused.
 pub struct Meter {

@@ -73,7 +73,7 @@ async fn a_killed_server_takes_its_sandboxes_with_it() {
     let server = scenario.server.process.id().unwrap();
     let is_runner = |pid: &u32| {
         std::fs::read(format!("/proc/{pid}/cmdline"))
-            .is_ok_and(|line| line.starts_with(b"/gpugrade-runner"))
+            .is_ok_and(|line| line.starts_with(gpugrade::device::RUNNER.as_bytes()))
     };
     let runner = scenario.wait_for(|_| descendants(server).into_iter().find(is_runner)).await;
     tokio::time::sleep(Duration::from_secs(3)).await;

@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 
 use bollard::{ClientVersion, Docker};
+use tempfile::NamedTempFile;
 
-use super::{Access, Confined, Control, Sandbox, Spec};
+use super::{Access, Confined, Control, Sandbox, Spec, seccomp};
 use container::Container;
 use owner::Owner;
 use request::GpuRoute;
@@ -66,6 +67,8 @@ pub struct Engine {
     owner: Owner,
     /// The way of handing an NVIDIA GPU over that has worked.
     gpu_route: OnceLock<GpuRoute>,
+    /// Podman takes a seccomp profile only as a file.
+    podman_profile: Option<NamedTempFile>,
 }
 
 impl Engine {
@@ -78,8 +81,13 @@ impl Engine {
                 "the engine can't limit memory and processes; give it those cgroup controllers",
             ));
         }
+        let version = endpoint.call(async |client| Ok(client.version().await?))?;
+        let is_podman =
+            version.components.iter().flatten().any(|part| part.name.contains("Podman"));
+        let podman_profile = is_podman.then(NamedTempFile::new).transpose()?;
+        podman_profile.iter().try_for_each(|file| std::fs::write(file, seccomp::profile()))?;
         let owner = Owner::claim(&endpoint, home)?;
-        Ok(Arc::new(Self { endpoint, owner, gpu_route: OnceLock::new() }))
+        Ok(Arc::new(Self { endpoint, owner, gpu_route: OnceLock::new(), podman_profile }))
     }
 
     /// The image that has this name now. Moving the name later changes nothing for it.
@@ -130,14 +138,24 @@ impl Image {
             Arc::new(Control { deadline: Mutex::new(None), stop: spec.cancel.child_token() });
         let archives = request::archives(&spec.files)?;
         let (started, has_started) = mpsc::channel();
+        let profile = self
+            .engine
+            .podman_profile
+            .as_ref()
+            .map_or_else(seccomp::profile, |file| file.path().display().to_string());
+        let mut request = request::create(
+            spec,
+            &self.digest,
+            self.engine.owner.labels(),
+            &archives,
+            route,
+            &profile,
+        );
+        if self.engine.podman_profile.is_some() {
+            request = request::with_read_only_volumes(request);
+        }
         let container = Container {
-            request: request::create(
-                spec,
-                &self.digest,
-                self.engine.owner.labels(),
-                &archives,
-                route,
-            ),
+            request,
             archives,
             channel: inner_channel,
             control: control.clone(),

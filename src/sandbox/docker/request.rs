@@ -6,12 +6,14 @@ use std::os::unix::fs::MetadataExt;
 
 use bollard::models::{
     ContainerCreateBody, DeviceMapping, DeviceRequest, HealthConfig, HostConfig,
-    HostConfigLogConfig, ResourcesUlimits,
+    HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
 };
 
-use crate::sandbox::usage::{BYTES_PER_INODE, thread_limit};
-use crate::sandbox::{ANSWERS_APART, Content, GivenFile, NOBODY, SCRATCH, Spec, seccomp};
+use crate::sandbox::usage::thread_limit;
+use crate::sandbox::{ANSWERS_APART, Content, GivenFile, NOBODY, SCRATCH, Spec};
 
+/// For all containers together, since they share a user. Podman's default is more than some hosts allow.
+const USER_PROCESSES: i64 = 16_384;
 const INIT: &str = include_str!("init.sh");
 
 /// A tar archive for each top folder, which becomes a volume that only root could write to.
@@ -67,6 +69,7 @@ pub fn create(
     labels: HashMap<String, String>,
     archives: &Archives,
     route: GpuRoute,
+    seccomp: &str,
 ) -> ContainerCreateBody {
     // An image of NVIDIA's asks for every GPU by itself.
     let visible =
@@ -98,16 +101,29 @@ pub fn create(
         attach_stderr: Some(true),
         open_stdin: Some(true),
         stdin_once: Some(true),
-        host_config: Some(with_devices(confinement(spec), spec, route)),
+        host_config: Some(with_devices(confinement(spec, seccomp), spec, route)),
         ..Default::default()
     }
 }
 
-fn confinement(Spec { limits, .. }: &Spec) -> HostConfig {
-    // The scratch folder's pages count as memory.
+/// Podman gives a new volume to the container's user. Unlike Docker, it copies into a read-only one.
+pub fn with_read_only_volumes(mut request: ContainerCreateBody) -> ContainerCreateBody {
+    let mount = |target| Mount {
+        typ: Some(MountType::VOLUME),
+        target: Some(target),
+        read_only: Some(true),
+        ..Default::default()
+    };
+    let volumes = request.volumes.take().unwrap_or_default();
+    request.host_config.get_or_insert_default().mounts =
+        Some(volumes.into_iter().map(mount).collect());
+    request
+}
+
+fn confinement(Spec { limits, .. }: &Spec, seccomp: &str) -> HostConfig {
+    // The scratch folder's pages and inodes count as memory.
     let memory = i64::try_from(limits.memory.saturating_add(limits.disk)).ok();
-    let inodes = limits.disk / BYTES_PER_INODE + 16;
-    let scratch = format!("rw,exec,nosuid,nodev,mode=1777,size={},nr_inodes={inodes}", limits.disk);
+    let scratch = format!("rw,exec,nosuid,nodev,mode=1777,size={}", limits.disk);
     let ulimit = |(name, value): (&str, i64)| ResourcesUlimits {
         name: Some(name.to_owned()),
         soft: Some(value),
@@ -118,16 +134,15 @@ fn confinement(Spec { limits, .. }: &Spec) -> HostConfig {
         ipc_mode: Some("none".to_owned()),
         readonly_rootfs: Some(true),
         cap_drop: Some(vec!["ALL".to_owned()]),
-        security_opt: Some(vec![
-            "no-new-privileges".to_owned(),
-            format!("seccomp={}", seccomp::profile()),
-        ]),
+        security_opt: Some(vec!["no-new-privileges".to_owned(), format!("seccomp={seccomp}")]),
         tmpfs: Some([(SCRATCH.to_owned(), scratch)].into()),
         memory,
         memory_swap: memory,
         pids_limit: i64::try_from(thread_limit(limits)).ok(),
         oom_score_adj: Some(1000),
-        ulimits: Some([("nofile", 1024), ("core", 0)].map(ulimit).into()),
+        ulimits: Some(
+            [("nofile", 1024), ("core", 0), ("nproc", USER_PROCESSES)].map(ulimit).into(),
+        ),
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
         init: Some(false),
         ..Default::default()
@@ -198,7 +213,7 @@ mod tests {
                 kept_output: 0,
                 cancel: Default::default(),
             };
-            let body = json!(create(&spec, "image", HashMap::new(), &Archives::new(), route));
+            let body = json!(create(&spec, "image", HashMap::new(), &Archives::new(), route, ""));
             let host = &body["HostConfig"];
             json!([
                 body["Env"][1],
