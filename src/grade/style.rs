@@ -10,7 +10,6 @@ use crate::course::{Api, Assignment, TaskKind};
 use crate::launch::tuple;
 use crate::messages::say;
 use crate::problem::{Element, Role};
-use crate::protocol::DeviceKind;
 use crate::report::{Finding, FindingKind, TaskReport};
 
 const WARP: u32 = 32;
@@ -27,10 +26,8 @@ pub fn review(subject: &Subject, prepared: &Prepared) -> Vec<Finding> {
     };
     let mut findings = Vec::new();
     let (api, is_dynamic) = (subject.sources.api, prepared.facts.has_dynamic_local_memory);
-    // PoCL 5 says that no kernel has any.
     let is_declared = || {
-        api == Api::OpenCl
-            && prepared.device.kind == DeviceKind::Cpu
+        hides_local_memory(&prepared.device.id.platform, &prepared.device.driver)
             && subject.sources.texts().any(declares_local_array)
     };
     if subject.kernel.requires_local_memory
@@ -108,6 +105,12 @@ pub fn no_speedup(
     )
 }
 
+/// PoCL 5 says that no kernel has any. PoCL 3 counts it, less what the compiler dropped as unused.
+fn hides_local_memory(platform: &str, driver: &str) -> bool {
+    let major = driver.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    platform == "Portable Computing Language" && major.is_some_and(|major| major > 3)
+}
+
 fn declares_local_array(source: &str) -> bool {
     static ARRAY: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\b(?:__)?local\s+[\w\s]{3,80}\[").expect("a valid pattern"));
@@ -163,6 +166,14 @@ mod tests {
         ] {
             assert!(line(slow).is_some_and(|line| line >= 2), "{slow}");
         }
+    }
+
+    #[test]
+    fn a_driver_that_counts_local_memory_is_believed() {
+        let pocl = "Portable Computing Language";
+        assert!(hides_local_memory(pocl, "5.0+debian"));
+        assert!(!hides_local_memory(pocl, "3.1+debian"));
+        assert!(!hides_local_memory("NVIDIA CUDA", "580.95.05"));
     }
 
     #[test]
