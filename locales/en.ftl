@@ -210,6 +210,7 @@ progress-built = the build took { $seconds } s
 progress-running = running
 unsupported-tool = The grader has no `{ $tool }`, so the mark waits for staff.
 unsupported-library = The grader lacks something that the course's own files need too, so the mark waits for staff.
+unsupported-build = The course's own files meet the same limit when they are built, so the mark waits for staff. { $why }
 unsupported-file = The course's own `{ $file }` is over the grader's { $mebibytes } MiB for one file, so the mark waits for staff.
 build-left-out = { $file } is over { $mebibytes } MiB, and was left out.
 build-failed = The build failed: { $error }

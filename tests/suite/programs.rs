@@ -170,6 +170,25 @@ fn a_library_that_the_base_lacks_too_is_no_students_fault() {
 }
 
 #[test]
+fn a_limit_that_the_base_meets_too_is_no_students_fault() {
+    let (hangs, fills) = ("sleep 60", "head -c 64M /dev/zero >big");
+    for (base, student, expected) in [
+        (hangs, hangs, "p unjudged"),
+        (fills, fills, "p unjudged"),
+        (fills, hangs, "p timeout"),
+        ("true", fills, "p resource_limit"),
+        (fills, "true", "p passed"),
+    ] {
+        let base = Desk::new("").file("steps", base);
+        let desk = Desk::new("limits = { build = '2s', build_disk = '32MiB' }")
+            .file("steps", student)
+            .program("p", "sh steps", "true", "");
+        let report = desk.report(&["--base", base.path("").to_str().unwrap()]);
+        assert_eq!(verdicts(&report), expected, "{report:#}");
+    }
+}
+
+#[test]
 fn an_option_that_a_student_turns_on_is_on_in_a_cached_build() {
     let lists = |on| {
         format!(

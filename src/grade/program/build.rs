@@ -1,7 +1,6 @@
 //! Builds a submission, with no device, on top of its base's finished build.
 
 use std::fs::File;
-
 use std::time::{Instant, UNIX_EPOCH};
 
 use sha2::{Digest, Sha256};
@@ -17,7 +16,7 @@ use crate::grade::lanes::cores;
 use crate::grade::{Fault, Files, Grading, Host, MAX_FILE_BYTES, Mode, Tree, too_large};
 use crate::messages::say;
 use crate::report::{Finding, FindingKind, Verdict};
-use crate::sandbox::{Ending, Exit};
+use crate::sandbox::{Ending, Exit, Limit};
 
 /// Warnings may fill far more than a program may print, and the error comes after them.
 const MIN_OUTPUT_LIMIT: u64 = 64 << 20;
@@ -35,6 +34,10 @@ pub struct Builder<'a> {
     pub commands: &'a [String],
     /// Whose name the progress is shown under.
     pub task: &'a str,
+}
+
+fn name_of(limit: Limit) -> String {
+    format!("limit {limit:?}")
 }
 
 impl Builder<'_> {
@@ -86,7 +89,14 @@ impl Builder<'_> {
         let result = match exit {
             Exit::Code(0) => Ok(built),
             Exit::Exceeded(limit) => {
-                Err(describe::limit(limit, &self.limits(), self.limits().build, true, language))
+                let (verdict, finding) =
+                    describe::limit(limit, &self.limits(), self.limits().build, true, language);
+                Err(if base_lacks == Some(name_of(limit)) {
+                    let message = say!(language, "unsupported-build", why = finding.message);
+                    (Verdict::Unjudged, Finding::error(FindingKind::Unsupported, message))
+                } else {
+                    (verdict, finding)
+                })
             }
             _ => Err(self.explain(&output, exit, &files, base_lacks)?),
         };
@@ -126,7 +136,7 @@ impl Builder<'_> {
         Ok((Verdict::CompileError, error.into_finding(self.grading.source, language)?))
     }
 
-    /// The base's workspace, unless its build met a limit, and any library that its build missed.
+    /// The base's workspace, unless its build met a limit, and what it lacked: that limit, or a library.
     fn cache_of(
         &self,
         base: &dyn Tree,
@@ -154,13 +164,14 @@ impl Builder<'_> {
                 );
                 built.as_file().set_len(0).map_err(unwritable)?;
             }
-            let error = errors::first(errors::last_step(&output, self.commands), files)
-                .filter(BuildError::is_missing_library);
-            std::fs::write(
-                shelf.path(&key, "lacks"),
-                error.map(|error| error.message).unwrap_or_default(),
-            )
-            .map_err(unwritable)?;
+            let lacks = match exit {
+                Exit::Exceeded(limit) => Some(name_of(limit)),
+                _ => errors::first(errors::last_step(&output, self.commands), files)
+                    .filter(BuildError::is_missing_library)
+                    .map(|error| error.message),
+            };
+            std::fs::write(shelf.path(&key, "lacks"), lacks.unwrap_or_default())
+                .map_err(unwritable)?;
             built.as_file().sync_all().map_err(unwritable)?;
             built.persist(shelf.path(&key, "base")).map_err(|error| unwritable(error.error))?;
         }
