@@ -1,17 +1,22 @@
 //! Reads C loosely, for hints. No verdict on a kernel's output rests on it.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
 use crate::launch::COMMENT_OR_LITERAL;
 
-/// The source line for line, without comments, literals, or anything that an `#if` may leave out.
-pub fn live_code(source: &str) -> Vec<String> {
+/// Literals go too, and line breaks stay.
+pub fn without_comments(source: &str) -> Cow<'_, str> {
     static NOT_CODE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(COMMENT_OR_LITERAL).expect("a valid pattern"));
-    let code = NOT_CODE
-        .replace_all(source, |found: &Captures| "\n".repeat(found[0].matches('\n').count()));
+    NOT_CODE.replace_all(source, |found: &Captures| "\n".repeat(found[0].matches('\n').count()))
+}
+
+/// The source line for line, without comments, literals, or anything that an `#if` may leave out.
+pub fn live_code(source: &str) -> Vec<String> {
+    let code = without_comments(source);
     let mut depth = 0usize;
     let live = |line: &str| {
         let directive = line.trim_start().strip_prefix('#').map_or("", str::trim_start);
