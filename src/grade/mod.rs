@@ -18,6 +18,7 @@ mod host;
 pub mod host_code;
 mod judge;
 mod lanes;
+mod local_memory;
 mod measure;
 mod plan;
 mod probe;

@@ -10,7 +10,7 @@ use super::errors::{self, BuildError};
 use super::shelf::Shelf;
 use super::workspace::{Outcome, Overlay, Purpose, Visit};
 use super::{describe, lacking, unwritable};
-use crate::course::{Limits, RepoPath};
+use crate::course::{Limits, ProgramTask, RepoPath, Task};
 use crate::grade::edits::{changes, listing_of_base};
 use crate::grade::lanes::cores;
 use crate::grade::{Fault, Files, Grading, Host, MAX_FILE_BYTES, Mode, Tree, too_large};
@@ -28,19 +28,28 @@ pub struct Build {
 }
 
 pub struct Builder<'a> {
-    pub grading: &'a Grading<'a>,
-    pub host: &'a Host,
-    pub shelf: &'a Shelf,
-    pub commands: &'a [String],
+    grading: &'a Grading<'a>,
+    host: &'a Host,
+    shelf: &'a Shelf,
+    commands: &'a [String],
     /// Whose name the progress is shown under.
-    pub task: &'a str,
+    task: &'a str,
 }
 
 fn name_of(limit: Limit) -> String {
     format!("limit {limit:?}")
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub fn new(
+        (task, program): (&'a Task, &'a ProgramTask),
+        grading: &'a Grading,
+        host: &'a Host,
+        shelf: &'a Shelf,
+    ) -> Self {
+        Self { grading, host, shelf, commands: &program.build, task: &task.id }
+    }
+
     pub fn build(&self) -> Result<Build, Fault> {
         let (Grading { source, base, .. }, language) =
             (self.grading, self.grading.assignment.language);

@@ -81,9 +81,7 @@ fn all_fail(
 pub fn build(ids: &[String], grading: &Grading, host: &Host) -> Result<Built, Fault> {
     let (programs, shelf) = (programs(ids, grading)?, Shelf::of(host).map_err(unwritable)?);
     shelf.tidy();
-    let Build { log, result } =
-        Builder { grading, host, shelf: &shelf, commands: &programs[0].1.build, task: &ids[0] }
-            .build()?;
+    let Build { log, result } = Builder::new(programs[0], grading, host, &shelf).build()?;
     let mut built = Built {
         failed: Vec::new(),
         next: Vec::new(),
@@ -120,16 +118,7 @@ pub fn run(
     let workspace = match File::open(&path) {
         Ok(file) => file,
         // The cache was emptied in between.
-        Err(_) => match (Builder {
-            grading,
-            host,
-            shelf: &shelf,
-            commands: &programs[0].1.build,
-            task: &ids[0],
-        })
-        .build()?
-        .result
-        {
+        Err(_) => match Builder::new(programs[0], grading, host, &shelf).build()?.result {
             Ok(file) => file.into_file(),
             Err(failure) => return Ok(all_fail(&programs, &failure)),
         },
