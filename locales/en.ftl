@@ -5,6 +5,7 @@ headline-failed = Not passed: { $score } points
 headline-pending = Mark pending: { $score } points so far
 headline-checking = Still checking for races and memory errors: { $score } points so far
 headline-fault = Mark pending: the grader failed
+headline-received = Received: staff mark this assignment
 tasks-passed = tasks passed: { $passed } of { $total }
 tasks-unchecked = not fully checked: { $count }
 
@@ -33,6 +34,7 @@ advice-title = advice, at no cost in points
 comment-commit = Commit { $commit }
 comment-device = Device { $device }
 comment-run = Run { $run }
+comment-link = Full report
 comment-log = Log of { $task }
 comment-left-out = More findings did not fit here. `gpugrade grade` prints them all.
 comment-fault = This says nothing about your work and costs no points. The commit was received, and staff can have it graded again.
@@ -242,3 +244,53 @@ program-figure-missing =
        *[whole] The
     } program never printed the figure `{ $figure }`.
 program-sections-missing = The program reached only { $reached } of its { $total } algorithms.
+
+## Deadlines and marks
+
+received-at = Received { $time }.
+received-between = Pushed between { $time } and { $until }, while the grader was not listening; the earlier time counts.
+due-at = Due { $time }.
+due-extended = Due { $time }, by your extension.
+late-not = On time.
+late-grace = Within the grace period.
+late-cutoff = That is past the cut-off, so this commit earns no points.
+late-days = { $days ->
+        [one] 1 day late.
+       *[other] { $days } days late.
+    }
+late-sum = { $days ->
+        [one] 1 day late
+       *[other] { $days } days late
+    }: { $sum }.
+mark-final = Your mark for the assignment: { $points }.
+mark-provisional = Your mark for the assignment, until staff approve it: { $points }.
+mark-approved = Your mark for the assignment, approved by staff: { $points }.
+mark-overridden = Your mark for the assignment, set by staff: { $points }.
+mark-unmarked = Your mark so far: { $points }. Staff have a task yet to mark.
+mark-pending = Your mark is pending: a commit that could count has no result yet.
+mark-other-commit = Commit `{ $commit }` counts.
+mark-by-staff = Marked by staff: { $tasks }.
+practice-under-way = Run { $run }, a rerun, is under way. It won't count: your rerun replaces only a time-out or a failure of the grader.
+practice-done = Run { $run }, a rerun, scored { $score }. It doesn't count: your rerun replaces only a time-out or a failure of the grader.
+
+leaderboard-title = Leaderboard
+leaderboard-columns = Place | Student | Result | Of the reference
+leaderboard-self-reported = By the figure `{ $figure }`, which the programs print themselves.
+
+## Notes and replies
+
+note-wrong-branch = This pull request is against `{ $branch }`, which is no assignment's branch, so it is not graded. Change its base to { $branches }, with “Edit” beside the title. It counts as handed in from then.
+note-title = This pull request is graded, but its title is not in the course's form. Please edit it to look like this: `{ $form }`
+reply-staff-only = Only the course's staff can use `/grade`, `/extend` and `/approve`.
+reply-author-only = Only this pull request's author and the course's staff can do that.
+reply-not-submitted = This pull request has handed nothing in, so there is nothing to do that to.
+reply-rerun-limit = You have used your { $limit } reruns for this hour. The next is free at { $time }. A new push is always graded.
+reply-rerun-off = This course has no reruns on request. A new push is always graded.
+reply-rerun-busy = This commit is being graded already.
+reply-refused = Nothing was changed: { $why }.
+reply-graded = The mark is recorded: { $points }.
+reply-task-graded = The points for `{ $task }` are recorded: { $points }.
+reply-extended = The deadline is extended to { $time }.
+reply-approved = The mark is approved: { $points }.
+reply-leaderboard-on = The leaderboard now includes this pull request's author.
+reply-leaderboard-off = The leaderboard now leaves out this pull request's author.

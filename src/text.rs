@@ -40,6 +40,12 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     kept.chain(['…']).collect()
 }
 
+/// The name that an enum's variant has in JSON.
+pub fn named(variant: impl serde::Serialize) -> String {
+    let json = serde_json::to_value(variant).unwrap_or_default();
+    json.as_str().unwrap_or_default().to_owned()
+}
+
 /// What stands in a log for the part that was cut from its middle.
 pub fn omission(bytes: usize) -> String {
     format!("\n[… {bytes} B …]\n")

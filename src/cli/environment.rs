@@ -2,10 +2,13 @@
 
 use std::env;
 
+use url::Url;
+
 use super::{Failure, usage};
+use crate::github::{AppKey, Credentials};
 
 /// An empty value is no value.
-pub fn optional(name: &str) -> Result<Option<String>, Failure> {
+fn text(name: &str) -> Result<Option<String>, Failure> {
     let given = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
     let bytes = match (given(name), given(&format!("{name}_FILE"))) {
         (Some(_), Some(_)) => return Err(usage(format!("both {name} and {name}_FILE are set"))),
@@ -14,11 +17,18 @@ pub fn optional(name: &str) -> Result<Option<String>, Failure> {
             .map_err(|error| usage(format!("{name}_FILE: {}: {error}", file.display())))?,
         (None, None) => return Ok(None),
     };
-    let value = crate::text::decode_source(&bytes).trim().to_owned();
-    if value.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) {
-        return Err(usage(format!("{name} must be one line of UTF-8 text")));
+    Ok(Some(crate::text::decode_source(&bytes).trim().to_owned()).filter(|value| !value.is_empty()))
+}
+
+pub fn optional(name: &str) -> Result<Option<String>, Failure> {
+    match text(name)? {
+        Some(value)
+            if value.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER) =>
+        {
+            Err(usage(format!("{name} must be one line of UTF-8 text")))
+        }
+        value => Ok(value),
     }
-    Ok(Some(value).filter(|value| !value.is_empty()))
 }
 
 pub fn required(name: &str) -> Result<String, Failure> {
@@ -27,11 +37,68 @@ pub fn required(name: &str) -> Result<String, Failure> {
 
 /// The files that hold secrets.
 pub fn files() -> impl Iterator<Item = std::path::PathBuf> {
-    let names =
-        ["GPUGRADE_WEBHOOK_SECRET_FILE", "GPUGRADE_GITHUB_TOKEN_FILE", "GPUGRADE_ADMIN_TOKEN_FILE"];
-    names
-        .into_iter()
-        .filter_map(env::var_os)
-        .map(std::path::PathBuf::from)
-        .filter(|file| file.is_file())
+    let names = ["WEBHOOK_SECRET", "GITHUB_TOKEN", "ADMIN_TOKEN", "APP_KEY", "CLIENT_SECRET"];
+    let files = names.into_iter().filter_map(|name| env::var_os(format!("GPUGRADE_{name}_FILE")));
+    files.map(std::path::PathBuf::from).filter(|file| file.is_file())
+}
+
+pub fn credentials() -> Result<Credentials, Failure> {
+    match (optional("GPUGRADE_GITHUB_TOKEN")?, optional("GPUGRADE_APP_ID")?) {
+        (Some(token), None) => Ok(Credentials::Token(token)),
+        (None, Some(id)) => {
+            let id = id.parse().map_err(|_| usage("GPUGRADE_APP_ID must be the App's number"))?;
+            let pem = text("GPUGRADE_APP_KEY")?
+                .ok_or_else(|| usage("set GPUGRADE_APP_KEY or GPUGRADE_APP_KEY_FILE"))?;
+            let key = AppKey::new(id, &pem)
+                .map_err(|error| usage(format!("GPUGRADE_APP_KEY: {error}")))?;
+            Ok(Credentials::App(Box::new(key)))
+        }
+        (Some(_), Some(_)) => {
+            Err(usage("both GPUGRADE_GITHUB_TOKEN and GPUGRADE_APP_ID are set; choose one"))
+        }
+        (None, None) => Err(usage(
+            "set GPUGRADE_GITHUB_TOKEN or GPUGRADE_GITHUB_TOKEN_FILE, or make an App with `gpugrade github-app`",
+        )),
+    }
+}
+
+pub struct Endpoints {
+    pub api: String,
+    /// For git, and for browsers.
+    pub web: String,
+}
+
+impl Endpoints {
+    pub fn read() -> Result<Self, Failure> {
+        let api =
+            optional("GPUGRADE_GITHUB_API")?.unwrap_or_else(|| "https://api.github.com".to_owned());
+        if !Url::parse(&api).is_ok_and(|api| matches!(api.scheme(), "http" | "https")) {
+            return Err(usage("GPUGRADE_GITHUB_API must be an http or https URL"));
+        }
+        // Enterprise Server and Gitea have both on one host, and their token must not go to GitHub.
+        let own_host = ["/api/v3", "/api/v1"]
+            .into_iter()
+            .find_map(|path| api.trim_end_matches('/').strip_suffix(path));
+        let web = optional("GPUGRADE_GIT_URL")?
+            .unwrap_or_else(|| own_host.unwrap_or("https://github.com").to_owned());
+        Ok(Self { web: web.trim_end_matches('/').to_owned(), api })
+    }
+
+    /// Then whoever reads its comments can reach the server where it listens.
+    pub fn is_on_this_machine(&self) -> bool {
+        Url::parse(&self.api)
+            .is_ok_and(|api| matches!(api.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")))
+    }
+}
+
+/// The server's own, without a final slash.
+pub fn web_address(name: &str, given: &str) -> Result<String, Failure> {
+    let is_plain = |url: &Url| {
+        matches!(url.scheme(), "http" | "https") && url.path() == "/" && url.query().is_none()
+    };
+    let url = Url::parse(given).ok().filter(is_plain);
+    let wrong = || {
+        usage(format!("{name} must be an address with no path, such as https://grader.example.edu"))
+    };
+    url.map(|url| url.origin().ascii_serialization()).ok_or_else(wrong)
 }

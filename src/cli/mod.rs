@@ -4,6 +4,7 @@ mod demo;
 mod devices;
 mod doctor;
 mod environment;
+mod github_app;
 mod grade;
 mod host;
 mod revision;
@@ -31,6 +32,8 @@ enum Command {
     Grade(grade::Args),
     /// Receive webhooks, grade pull requests and comment on them
     Serve(serve::Args),
+    /// Make the course's GitHub App, in a browser
+    GithubApp(github_app::Args),
     /// Grade a few sample pull requests through the real server, and print their comments
     Demo,
     /// Prove that the sandbox and the devices work on this host
@@ -87,6 +90,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Command::Grade(args) => grade::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::GithubApp(args) => github_app::run(&args),
         Command::Demo => demo::run(),
         Command::Doctor(args) => doctor::run(&args),
         Command::Janitor { socket, process } => {

@@ -1,17 +1,21 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::environment::Endpoints;
 use super::host::{HostArgs, keep_from_sandbox};
 use super::{Failure, Status, environment, print, usage};
 use crate::course::Course;
 use crate::github::{Client, Remote};
-use crate::server::Server;
+use crate::grade::Fleet;
+use crate::office::{Links, LiveCourse, Office};
+use crate::server::{self, Server};
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -34,6 +38,9 @@ pub struct Args {
     /// Write to the forge as fast as it allows; for one without GitHub's limits
     #[arg(long)]
     no_pacing: bool,
+    /// How often to look on the forge for pull requests that no delivery told of
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    reconcile_every: u64,
     #[command(flatten)]
     host: HostArgs,
 }
@@ -49,23 +56,14 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
 
 async fn serve(args: &Args) -> Result<Status, Failure> {
     let course = Course::load(&args.course).map_err(usage)?;
-    if let Some(unbound) = course.assignments.iter().find(|assignment| assignment.repo.is_none()) {
-        return Err(usage(format!(
-            "assignment `{}` needs a `repo` to get pull requests",
-            unbound.id
-        )));
-    }
+    vet(&course, None).map_err(usage)?;
     let webhook_secret = environment::required("GPUGRADE_WEBHOOK_SECRET")?;
-    let token = environment::required("GPUGRADE_GITHUB_TOKEN")?;
+    let (credentials, endpoints) = (environment::credentials()?, Endpoints::read()?);
     let admin_token = environment::optional("GPUGRADE_ADMIN_TOKEN")?;
-    let api = environment::optional("GPUGRADE_GITHUB_API")?
-        .unwrap_or_else(|| "https://api.github.com".to_owned());
-    let base_url = environment::optional("GPUGRADE_GIT_URL")?
-        .unwrap_or_else(|| "https://github.com".to_owned());
-    if !url::Url::parse(&api).is_ok_and(|api| matches!(api.scheme(), "http" | "https")) {
-        return Err(usage("GPUGRADE_GITHUB_API must be an http or https URL"));
-    }
-    let client = Client::new(&api, &token).map_err(|error| {
+    let public_url = environment::optional("GPUGRADE_PUBLIC_URL")?;
+    let public_url =
+        public_url.map(|url| environment::web_address("GPUGRADE_PUBLIC_URL", &url)).transpose()?;
+    let client = Client::new(&endpoints.api, credentials).map_err(|error| {
         usage(format!("cannot set up the GitHub client: {}", error.root_cause()))
     })?;
     let database = match &args.database {
@@ -79,40 +77,72 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let (cache, home) = (args.data.join("cache"), home(&args.data)?);
     let fleet = (!args.no_worker)
         .then(|| args.host.fleet(&course.assignments, Some(cache), Some(home)))
-        .transpose()?;
+        .transpose()?
+        .map(Arc::new);
     if let Some(fleet) = &fleet {
-        let secrets = environment::files().chain(course.private_files.iter().cloned());
-        secrets.chain([args.data.clone()]).try_for_each(|path| keep_from_sandbox(&path, fleet))?;
+        vet(&course, Some(fleet)).map_err(usage)?;
+        environment::files()
+            .chain([args.data.clone()])
+            .try_for_each(|path| keep_from_sandbox(&path, fleet))?;
     }
     let store = Store::open(&database).await?;
     let listener = TcpListener::bind(&args.listen)
         .await
         .map_err(|error| usage(format!("cannot listen on {}: {error}", args.listen)))?;
-    let mut terminate = signal(SignalKind::terminate())?;
+    let (mut terminate, mut hangup) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     for device in fleet.iter().flat_map(|fleet| &fleet.devices) {
         tracing::info!("grading `{}` on {}", course.name, device.name());
     }
-    print(&format!("listening on http://{}\n", listener.local_addr()?))?;
+    let address = format!("http://{}", listener.local_addr()?);
+    print(&format!("listening on {address}\n"))?;
 
-    let (remote, git_cache, paces_itself) =
-        (Remote { base_url, token }, args.data.join("cache/git"), !args.no_pacing);
-    let server = Server {
+    let base = public_url.or(endpoints.is_on_this_machine().then_some(address));
+    let links = Links::new(&store, base, false).await?;
+    let vetter = fleet.clone();
+    let course = LiveCourse::new(
+        args.course.clone(),
         course,
-        store,
+        Box::new(move |course| vet(course, vetter.as_deref())),
+    );
+    let office =
+        Arc::new(Office::open(store, course, links, server::devices(fleet.as_deref())).await?);
+    let server = Server {
+        office: office.clone(),
         fleet,
-        client,
-        remote,
-        git_cache,
-        paces_itself,
+        remote: Remote { base_url: endpoints.web, client: Arc::new(client) },
+        git_cache: args.data.join("cache/git"),
+        paces_itself: !args.no_pacing,
+        reconcile_interval: Duration::from_secs(args.reconcile_every),
         webhook_secret,
         admin_token,
     };
+    let reload_on_hangup = async {
+        while hangup.recv().await.is_some() {
+            // It logs its own refusal.
+            let _ = office.reload_course("SIGHUP").await;
+        }
+    };
     tokio::select! {
         result = server.run(listener) => result?,
+        () = reload_on_hangup => {}
         _ = terminate.recv() => {}
         _ = tokio::signal::ctrl_c() => {}
     }
     Ok(Status::Success)
+}
+
+/// What a server asks of a course, at the start and at each reload.
+fn vet(course: &Course, fleet: Option<&Fleet>) -> anyhow::Result<()> {
+    if let Some(unbound) = course.assignments.iter().find(|assignment| assignment.repo.is_none()) {
+        anyhow::bail!("assignment `{}` needs a `repo` to get pull requests", unbound.id);
+    }
+    let Some(fleet) = fleet else { return Ok(()) };
+    course
+        .private_files
+        .iter()
+        .try_for_each(|path| keep_from_sandbox(path, fleet))
+        .map_err(|failure| failure.1)
 }
 
 /// A name for this data folder, by which a server finds the containers of its last life.

@@ -12,15 +12,20 @@ use toml::Spanned;
 
 use super::edits::EditsEntry;
 use super::error::{CourseError, Invalid};
+use super::scheme::TitleEntry;
 use super::task_file::TaskEntry;
 use super::values::{Deadline, DeviceSpecs, List, SizeLimit, TimeLimit};
-use super::{Assignment, Course, Limits, Ragged, Severities, repo_matcher};
+use super::{
+    Assignment, Audience, Comments, Counts, Course, LatePolicy, Limits, MarkedTask, Ragged, Scheme,
+    Severities, repo_matcher,
+};
 use crate::messages::Language;
 use crate::text::decode_source;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 /// So that the table of a comment always fits.
 const MAX_TASKS: usize = 64;
+const DEFAULT_RERUNS_PER_HOUR: u16 = 3;
 
 /// Reads a file that the course file names.
 pub type ReadFile<'a> = &'a dyn Fn(&str) -> io::Result<Vec<u8>>;
@@ -34,6 +39,15 @@ struct CourseEntry {
     language: Language,
     staff: Option<Spanned<List<String>>>,
     #[serde(default)]
+    comments: Comments,
+    #[serde(default)]
+    leaderboard: Audience,
+    reruns_per_hour: Option<u16>,
+    late: Option<LatePolicy>,
+    counts: Option<Counts>,
+    approval: Option<bool>,
+    title: Option<TitleEntry>,
+    #[serde(default)]
     assignment: Vec<AssignmentEntry>,
 }
 
@@ -44,6 +58,10 @@ struct AssignmentEntry {
     repo: Option<Spanned<String>>,
     branch: Option<String>,
     deadline: Option<Spanned<Deadline>>,
+    late: Option<LatePolicy>,
+    counts: Option<Counts>,
+    approval: Option<bool>,
+    title: Option<TitleEntry>,
     #[serde(default)]
     ragged: Ragged,
     #[serde(default)]
@@ -96,7 +114,7 @@ pub fn parse(name: &str, bytes: &[u8], read_file: ReadFile) -> Result<Course, Co
 }
 
 impl CourseEntry {
-    fn check(self, read_file: ReadFile) -> Result<Course, Invalid> {
+    fn check(mut self, read_file: ReadFile) -> Result<Course, Invalid> {
         let zone = match &self.timezone {
             Some(name) => TimeZone::get(name.get_ref()).map_err(|_| {
                 Invalid::at(name, r#"expected a time zone such as "Europe/Berlin""#)
@@ -109,10 +127,11 @@ impl CourseEntry {
         check_ids(self.assignment.iter().map(|assignment| &assignment.id))?;
         let tasks = self.assignment.iter().flat_map(|assignment| &assignment.task);
         let private_files = tasks.flat_map(TaskEntry::reference_files).map(Into::into).collect();
-        let mut assignments: Vec<Assignment> = Vec::new();
-        for entry in self.assignment {
+        let (mut assignments, mut schemes) = (Vec::<Assignment>::new(), Vec::new());
+        for entry in std::mem::take(&mut self.assignment) {
             let place = entry.id.clone();
-            let assignment = entry.check(&zone, self.language, read_file)?;
+            let (assignment, scheme) = entry.check(&self, &zone, read_file)?;
+            schemes.push(scheme);
             let target = |a: &Assignment| Some((a.repo.as_ref()?.to_lowercase(), a.branch.clone()));
             let is_twin = |other: &&Assignment| {
                 target(other).is_some() && target(other) == target(&assignment)
@@ -126,7 +145,13 @@ impl CourseEntry {
         Ok(Course {
             name: self.name.unwrap_or_else(|| "GPU programming".to_owned()),
             staff: self.staff.as_ref().map(check_logins).transpose()?.unwrap_or_default(),
+            zone,
+            language: self.language,
+            comments: self.comments,
+            leaderboard: self.leaderboard,
+            reruns_per_hour: self.reruns_per_hour.unwrap_or(DEFAULT_RERUNS_PER_HOUR),
             assignments,
+            schemes,
             private_files,
         })
     }
@@ -135,10 +160,10 @@ impl CourseEntry {
 impl AssignmentEntry {
     fn check(
         self,
+        course: &CourseEntry,
         zone: &TimeZone,
-        language: Language,
         read_file: ReadFile,
-    ) -> Result<Assignment, Invalid> {
+    ) -> Result<(Assignment, Scheme), Invalid> {
         if !(1..=MAX_TASKS).contains(&self.task.len()) {
             let message =
                 format!("an assignment has from 1 to {MAX_TASKS} [[assignment.task]] tables");
@@ -168,21 +193,44 @@ impl AssignmentEntry {
                 .first_late_instant(zone)
                 .map_err(|error| Invalid::at(deadline, error))
         });
-        let tasks = self.task.into_iter().map(|task| task.check(self.device.as_ref(), read_file));
-        Ok(Assignment {
+        let deadline = deadline.transpose()?;
+        let (manual, judged): (Vec<_>, Vec<_>) =
+            self.task.into_iter().partition(|task| task.manual);
+        let tasks = judged.into_iter().map(|task| task.check(self.device.as_ref(), read_file));
+        let tasks: Vec<_> = tasks.collect::<Result<_, _>>()?;
+        let marked = tasks.iter().map(|task| Ok(MarkedTask::from(task)));
+        let scheme = Scheme {
+            id: self.id.get_ref().clone(),
+            zone: zone.clone(),
+            deadline,
+            late: self.late.or(course.late).unwrap_or_default(),
+            counts: self.counts.or(course.counts).unwrap_or_default(),
+            needs_approval: self.approval.or(course.approval).unwrap_or_default(),
+            title: self
+                .title
+                .as_ref()
+                .or(course.title.as_ref())
+                .map(TitleEntry::check)
+                .transpose()?,
+            tasks: marked
+                .chain(manual.iter().map(TaskEntry::check_manual))
+                .collect::<Result<_, _>>()?,
+        };
+        let assignment = Assignment {
             id: self.id.into_inner(),
             repo: self.repo.map(Spanned::into_inner),
             branch: self.branch.unwrap_or_else(|| "main".to_owned()),
-            deadline: deadline.transpose()?,
+            deadline,
             ragged: self.ragged,
-            language,
+            language: course.language,
             limits: self.limits.or_defaults(),
             sanitize: self.sanitize.unwrap_or(true),
             severities: self.findings,
             image: self.image.map(Spanned::into_inner),
             edits: self.edits.check()?,
-            tasks: tasks.collect::<Result<_, _>>()?,
-        })
+            tasks,
+        };
+        Ok((assignment, scheme))
     }
 }
 

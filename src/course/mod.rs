@@ -6,10 +6,12 @@
 mod edits;
 mod error;
 mod file;
+mod late;
 mod path;
 mod points;
 mod program;
 pub mod sample;
+mod scheme;
 mod speed;
 mod task_file;
 mod values;
@@ -20,14 +22,18 @@ use std::time::Duration;
 
 use globset::{GlobBuilder, GlobMatcher};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
 
 pub use edits::{Edits, Policy, Treatment};
 pub use error::CourseError;
+pub use late::{Amount, Cutoff, Delay, LatePolicy, Lateness};
 pub use path::RepoPath;
 pub use points::Points;
 pub use program::{FigureRule, ProgramTask, pattern};
+pub use scheme::{Counts, MarkedTask, Scheme, TitleRule, show_deadline, show_time};
 pub use speed::{Bar, Speed, Tier};
 
 use crate::messages::Language;
@@ -37,11 +43,36 @@ use crate::text::decode_source;
 #[derive(Debug, Clone)]
 pub struct Course {
     pub name: String,
+    pub zone: TimeZone,
+    pub language: Language,
     pub staff: Vec<String>,
+    pub comments: Comments,
+    pub leaderboard: Audience,
+    /// How many reruns a student may ask for within an hour.
+    pub reruns_per_hour: u16,
     /// Never empty.
     pub assignments: Vec<Assignment>,
+    /// One for each assignment, in the same order.
+    pub schemes: Vec<Scheme>,
     /// Where its references were read from.
     pub private_files: Vec<PathBuf>,
+}
+
+/// What a further result does to a pull request's conversation.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Comments {
+    #[default]
+    Edit,
+    New,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Audience {
+    #[default]
+    Staff,
+    Public,
 }
 
 impl Course {
@@ -54,12 +85,33 @@ impl Course {
         Ok(course)
     }
 
+    /// For a course file that names no other file.
+    pub fn parse(name: &str, text: &str) -> Result<Self, CourseError> {
+        file::parse(name, text.as_bytes(), &|_| Err(std::io::ErrorKind::NotFound.into()))
+    }
+
     /// The first assignment that takes pull requests against this repository and branch.
     pub fn assignment_for(&self, repo: &str, branch: &str) -> Option<&Assignment> {
-        self.assignments.iter().find(|assignment| {
+        self.assignments_in(repo).find(|assignment| assignment.branch == branch)
+    }
+
+    pub fn assignments_in(&self, repo: &str) -> impl Iterator<Item = &Assignment> {
+        self.assignments.iter().filter(move |assignment| {
             let matcher = assignment.repo.as_deref().and_then(|glob| repo_matcher(glob).ok());
-            assignment.branch == branch && matcher.is_some_and(|matcher| matcher.is_match(repo))
+            matcher.is_some_and(|matcher| matcher.is_match(repo))
         })
+    }
+
+    pub fn assignment(&self, id: &str) -> Option<&Assignment> {
+        self.assignments.iter().find(|assignment| assignment.id == id)
+    }
+
+    pub fn scheme(&self, id: &str) -> Option<&Scheme> {
+        self.schemes.iter().find(|scheme| scheme.id == id)
+    }
+
+    pub fn lists_as_staff(&self, login: &str) -> bool {
+        self.staff.iter().any(|listed| listed.eq_ignore_ascii_case(login))
     }
 }
 
@@ -85,6 +137,7 @@ pub struct Assignment {
     pub image: Option<String>,
     #[serde(default)]
     pub edits: Edits,
+    /// Without those that a person marks.
     pub tasks: Vec<Task>,
 }
 
@@ -98,7 +151,7 @@ pub enum Ragged {
     Off,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     Error,

@@ -1,19 +1,43 @@
 use std::fmt;
 use std::iter::Sum;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize, Serializer};
+use utoipa::ToSchema;
 
 /// Points, held in hundredths so that sums are exact.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
 #[serde(try_from = "f64")]
+#[schema(value_type = f64, description = "From 0 up, with at most two decimals")]
 pub struct Points(u64);
 
 impl Points {
     pub const ZERO: Self = Self(0);
     pub const ONE: Self = Self(100);
 
-    fn as_f64(self) -> f64 {
+    pub fn as_f64(self) -> f64 {
         self.0 as f64 / 100.0
+    }
+
+    pub fn times(self, count: u32) -> Self {
+        Self(self.0.saturating_mul(count.into()))
+    }
+
+    /// Rounded down.
+    pub fn percent(self, percent: Self) -> Self {
+        Self(self.0.saturating_mul(percent.0) / 10_000)
+    }
+}
+
+/// As a person types them, with a decimal point or comma.
+impl FromStr for Points {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // `1,000` may be a thousand.
+        let is_grouped = text.split_once(',').is_some_and(|(_, rest)| rest.trim().len() > 2);
+        let number = text.trim().replace(',', ".").parse().ok().filter(|_| !is_grouped);
+        number.unwrap_or(f64::NAN).try_into()
     }
 }
 
@@ -49,7 +73,7 @@ impl std::ops::Add for Points {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self(self.0 + other.0)
+        Self(self.0.saturating_add(other.0))
     }
 }
 
@@ -63,6 +87,6 @@ impl std::ops::Sub for Points {
 
 impl Sum for Points {
     fn sum<I: Iterator<Item = Self>>(points: I) -> Self {
-        Self(points.map(|points| points.0).sum())
+        points.fold(Self::ZERO, |sum, points| sum + points)
     }
 }

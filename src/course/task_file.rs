@@ -12,7 +12,8 @@ use super::program::{FigureRule, Preset, pattern};
 use super::speed::SpeedEntry;
 use super::values::{Define, DeviceSpecs, Header, List, TimeLimit};
 use super::{
-    Api, KernelTask, Points, ProgramTask, Reference, RepoPath, SourceDigest, Task, TaskKind,
+    Api, KernelTask, MarkedTask, Points, ProgramTask, Reference, RepoPath, SourceDigest, Task,
+    TaskKind,
 };
 use crate::launch::LaunchRequest;
 use crate::messages::Language;
@@ -32,6 +33,8 @@ pub struct TaskEntry {
     timeout: Option<TimeLimit>,
     #[serde(default)]
     optional: bool,
+    #[serde(default)]
+    pub manual: bool,
     device: Option<DeviceSpecs>,
 
     problem: Option<Problem>,
@@ -93,7 +96,7 @@ impl TaskEntry {
             _ => {
                 return Err(Invalid::at(
                     &self.id,
-                    "a task needs `problem` and `source`, or else `run`",
+                    "a task needs `problem` and `source`, or `run`, or `manual = true`",
                 ));
             }
         };
@@ -110,6 +113,20 @@ impl TaskEntry {
                 .unwrap_or_default(),
             kind,
         })
+    }
+
+    pub fn check_manual(&self) -> Result<MarkedTask, Invalid> {
+        let why = "a person marks a `manual` task, so nothing is built or run for it";
+        if self.problem.is_some() || self.speed.is_some() {
+            return Err(Invalid::at(&self.id, why));
+        }
+        refuse(&self.source, why)?;
+        [&self.build, &self.expect, &self.forbid]
+            .into_iter()
+            .try_for_each(|key| refuse(key, why))?;
+        refuse(&self.run, why)?;
+        let (id, points) = (self.id.get_ref().clone(), self.points.unwrap_or(Points::ONE));
+        Ok(MarkedTask { id, points, most_points: points, optional: self.optional, manual: true })
     }
 
     pub fn reference_files(&self) -> Vec<String> {

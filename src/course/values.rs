@@ -114,9 +114,9 @@ pub enum Header {
 }
 
 /// The last minute that is on time, on the course's clock.
-#[derive(Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Deadline(DateTime);
+pub struct Deadline(pub(super) DateTime);
 
 impl TryFrom<Value> for Deadline {
     type Error = &'static str;

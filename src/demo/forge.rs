@@ -1,5 +1,6 @@
 //! The part of GitHub's REST API that gpugrade uses, with its limits on sizes.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::extract::{Path, Query, State};
@@ -34,6 +35,8 @@ pub struct Status {
 pub struct ForgeState {
     pub comments: Vec<Comment>,
     pub statuses: Vec<Status>,
+    /// What a listing shows, by number.
+    pub pulls: BTreeMap<i64, Value>,
     last_id: i64,
 }
 
@@ -72,6 +75,7 @@ impl Forge {
                 get(list_comments).post(create_comment),
             )
             .route("/repos/{owner}/{repo}/issues/comments/{id}", patch(edit_comment))
+            .route("/repos/{owner}/{repo}/pulls", get(list_pulls))
             .route("/repos/{owner}/{repo}/statuses/{sha}", post(create_status))
             .with_state(self.clone());
         let listener = TcpListener::bind("127.0.0.1:0").await?;
@@ -88,6 +92,20 @@ type Answer = Result<(StatusCode, Json<Value>), StatusCode>;
 struct Paging {
     page: Option<usize>,
     per_page: Option<usize>,
+    state: Option<String>,
+}
+
+impl Paging {
+    fn page(&self, items: &[Value]) -> (HeaderMap, Json<Value>) {
+        let (page, size) =
+            (self.page.unwrap_or(1).max(1), self.per_page.unwrap_or(30).clamp(1, 100));
+        let mut pages = items.chunks(size).skip(page - 1);
+        let body = Json(json!(pages.next().unwrap_or_default()));
+        let state = self.state.as_ref().map(|state| format!("&state={state}")).unwrap_or_default();
+        let link = format!(r#"<?page={}&per_page={size}{state}>; rel="next""#, page + 1);
+        let link = pages.next().and_then(|_| link.parse().ok());
+        (link.map(|link| (header::LINK, link)).into_iter().collect(), body)
+    }
 }
 
 #[derive(Deserialize)]
@@ -106,7 +124,8 @@ impl Text {
 }
 
 fn to_json(comment: &Comment) -> Value {
-    json!({"id": comment.id, "body": comment.body, "user": {"id": comment.author}})
+    let kind = if comment.author == BOT { "Bot" } else { "User" };
+    json!({"id": comment.id, "body": comment.body, "user": {"id": comment.author, "type": kind}})
 }
 
 async fn list_comments(
@@ -114,15 +133,20 @@ async fn list_comments(
     Path((_, _, pr)): InRepo<i64>,
     Query(paging): Query<Paging>,
 ) -> (HeaderMap, Json<Value>) {
-    let (page, size) =
-        (paging.page.unwrap_or(1).max(1), paging.per_page.unwrap_or(30).clamp(1, 100));
     let comments: Vec<Value> =
         forge.state().comments.iter().filter(|comment| comment.pr == pr).map(to_json).collect();
-    let mut pages = comments.chunks(size).skip(page - 1);
-    let body = Json(json!(pages.next().unwrap_or_default()));
-    let link =
-        pages.next().and_then(|_| format!(r#"<?page={}>; rel="next""#, page + 1).parse().ok());
-    (link.map(|link| (header::LINK, link)).into_iter().collect(), body)
+    paging.page(&comments)
+}
+
+async fn list_pulls(
+    State(forge): State<Forge>,
+    Query(paging): Query<Paging>,
+) -> (HeaderMap, Json<Value>) {
+    let state = paging.state.as_deref().unwrap_or("open");
+    let mut pulls: Vec<Value> =
+        forge.state().pulls.values().filter(|pull| pull["state"] == state).cloned().collect();
+    pulls.sort_by(|x, y| y["updated_at"].as_str().cmp(&x["updated_at"].as_str()));
+    paging.page(&pulls)
 }
 
 async fn create_comment(

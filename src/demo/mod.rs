@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 pub use forge::{BOT, Comment, Forge, ForgeState, Status};
 pub use repository::Repository;
-pub use server::{Launcher, RunningServer, http};
+pub use server::{Launcher, RunningServer, fetch, http};
 
 use crate::course::sample;
 

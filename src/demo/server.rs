@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 use axum::body::{Body, to_bytes};
-use http::{Request, StatusCode};
+use http::{Request, Response, StatusCode};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 use serde_json::Value;
@@ -26,6 +26,8 @@ pub struct Launcher {
     pub secret: String,
     pub forge_token: String,
     pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    pub listen: String,
 }
 
 /// It is killed when dropped.
@@ -48,6 +50,8 @@ impl Launcher {
             secret,
             forge_token: "sample-token".to_owned(),
             arguments: Vec::new(),
+            environment: Vec::new(),
+            listen: "127.0.0.1:0".to_owned(),
         })
     }
 
@@ -57,12 +61,21 @@ impl Launcher {
 
     pub async fn start(&self) -> Result<RunningServer> {
         let mut command = Command::new(&self.program);
-        command.args(["serve", "--listen", "127.0.0.1:0"]).args(&self.arguments);
+        command.args(["serve", "--listen", &self.listen]).args(&self.arguments);
         command
             .arg("--course")
             .arg(self.folder.join("course.toml"))
             .arg("--data")
             .arg(self.folder.join("data"));
+        // The settings of a real course must not reach this one.
+        for (name, _) in std::env::vars_os() {
+            if name.to_str().is_some_and(|name| {
+                name.starts_with("GPUGRADE_")
+                    && !["GPUGRADE_LOG", "GPUGRADE_RUNNER"].contains(&name)
+            }) {
+                command.env_remove(name);
+            }
+        }
         for (name, value) in [
             ("GPUGRADE_WEBHOOK_SECRET", &self.secret),
             ("GPUGRADE_ADMIN_TOKEN", &self.secret),
@@ -70,8 +83,9 @@ impl Launcher {
             ("GPUGRADE_GITHUB_API", &self.api_url),
             ("GPUGRADE_GIT_URL", &self.git_url),
         ] {
-            command.env(name, value).env_remove(format!("{name}_FILE"));
+            command.env(name, value);
         }
+        command.envs(self.environment.clone());
         let log = File::options().create(true).append(true).open(self.folder.join("server.log"))?;
         let mut process = command.stdout(Stdio::piped()).stderr(log).kill_on_drop(true).spawn()?;
         let mut lines =
@@ -109,20 +123,35 @@ impl RunningServer {
     }
 
     pub async fn api(&self, method: &str, path: &str) -> Result<(StatusCode, Value)> {
+        self.api_with(method, path, "").await
+    }
+
+    pub async fn api_with(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl ToString,
+    ) -> Result<(StatusCode, Value)> {
+        http(self.request(method, path).body(body.to_string())?).await
+    }
+
+    /// For the API, with the admin token.
+    pub fn request(&self, method: &str, path: &str) -> http::request::Builder {
         let request = Request::builder().method(method).uri(format!("{}/api/v1{path}", self.url));
-        http(
-            request
-                .header("authorization", format!("Bearer {}", self.secret))
-                .body(String::new())?,
-        )
-        .await
+        request.header("authorization", format!("Bearer {}", self.secret))
     }
 }
 
 /// One plain HTTP request. A body that is no JSON comes back as null.
 pub async fn http(request: Request<String>) -> Result<(StatusCode, Value)> {
-    let response = Client::builder(TokioExecutor::new()).build_http().request(request).await?;
-    let status = response.status();
-    let body = to_bytes(Body::new(response.into_body()), usize::MAX).await?;
-    Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+    let response = fetch(request).await?;
+    Ok((response.status(), serde_json::from_str(response.body()).unwrap_or_default()))
+}
+
+pub async fn fetch(request: Request<impl Into<Body>>) -> Result<Response<String>> {
+    let response =
+        Client::builder(TokioExecutor::new()).build_http().request(request.map(Into::into)).await?;
+    let (parts, body) = response.into_parts();
+    let body = to_bytes(Body::new(body), usize::MAX).await?;
+    Ok(Response::from_parts(parts, String::from_utf8_lossy(&body).into_owned()))
 }

@@ -5,11 +5,41 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::store::Observation;
+use crate::store::{Account, Observation, RunId};
 use crate::text::one_line;
 
 /// The titles by which Gitea marks a draft.
 const DRAFT_PREFIXES: [&str; 2] = ["WIP:", "[WIP]"];
+
+/// GitHub's stand-in for every deleted account.
+const GHOST: &str = "ghost";
+
+/// What a delivery asks of us.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Event {
+    PullRequest(Observation),
+    Comment(Comment),
+    Rerequest(Rerequest),
+}
+
+/// A new comment on a pull request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Comment {
+    pub id: i64,
+    pub repo: String,
+    pub pr: i64,
+    pub sender: Account,
+    pub body: String,
+}
+
+/// The re-run button of a check run, or of its suite.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rerequest {
+    pub repo: String,
+    pub sha: String,
+    pub run: Option<RunId>,
+    pub sender: Account,
+}
 
 #[derive(Deserialize)]
 struct Envelope {
@@ -26,7 +56,7 @@ struct Payload {
 }
 
 #[derive(Deserialize)]
-struct PullRequest {
+pub(super) struct PullRequest {
     number: u32,
     title: Option<String>,
     state: Option<String>,
@@ -34,18 +64,28 @@ struct PullRequest {
     user: Option<User>,
     head: Head,
     base: Base,
-    updated_at: Option<Timestamp>,
+    pub updated_at: Option<Timestamp>,
+    pub created_at: Option<Timestamp>,
+    pub closed_at: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
-struct Repository {
-    full_name: String,
+pub(super) struct Repository {
+    #[serde(default)]
+    pub full_name: String,
 }
 
 #[derive(Deserialize)]
 struct User {
     id: Option<i64>,
     login: Option<String>,
+}
+
+impl User {
+    fn account(self) -> Option<Account> {
+        let login = self.login.filter(|login| login != GHOST)?;
+        Some(Account { id: self.id?, login: one_line(&login, 100) })
+    }
 }
 
 #[derive(Deserialize)]
@@ -58,13 +98,53 @@ struct Base {
     #[serde(rename = "ref")]
     branch: String,
     sha: String,
+    repo: Option<Repository>,
 }
 
 /// `None` for an event that has no bearing on grading.
-pub fn observe(event: &str, payload: &[u8]) -> Result<Option<Observation>> {
-    if event != "pull_request" {
-        return Ok(None);
-    }
+pub fn read(event: &str, payload: &[u8]) -> Result<Option<Event>> {
+    Ok(match event {
+        "pull_request" => observe(payload)?.map(Event::PullRequest),
+        "issue_comment" => comment(&serde_json::from_slice(payload)?).map(Event::Comment),
+        "check_run" | "check_suite" => {
+            rerequest(event, &serde_json::from_slice(payload)?).map(Event::Rerequest)
+        }
+        _ => None,
+    })
+}
+
+fn account(user: &Value) -> Option<Account> {
+    User::deserialize(user).ok()?.account()
+}
+
+fn repo_of(payload: &Value) -> Option<String> {
+    payload["repository"]["full_name"].as_str().filter(|name| is_repo_name(name)).map(str::to_owned)
+}
+
+fn comment(payload: &Value) -> Option<Comment> {
+    let (issue, comment) = (&payload["issue"], &payload["comment"]);
+    (payload["action"] == "created" && issue["pull_request"].is_object()).then_some(())?;
+    Some(Comment {
+        id: comment["id"].as_i64()?,
+        repo: repo_of(payload)?,
+        pr: issue["number"].as_i64()?,
+        sender: account(&comment["user"])?,
+        body: comment["body"].as_str()?.to_owned(),
+    })
+}
+
+fn rerequest(event: &str, payload: &Value) -> Option<Rerequest> {
+    let check = Some(&payload[event]).filter(|_| payload["action"] == "rerequested")?;
+    let run = check["external_id"].as_str().and_then(|id| id.split('/').next()?.parse().ok());
+    Some(Rerequest {
+        repo: repo_of(payload)?,
+        sha: check["head_sha"].as_str()?.to_owned(),
+        run: run.map(RunId),
+        sender: account(&payload["sender"])?,
+    })
+}
+
+fn observe(payload: &[u8]) -> Result<Option<Observation>> {
     let Envelope { action, changes } = serde_json::from_slice(payload)?;
     let is_withdrawal = match action.as_str() {
         "closed" | "converted_to_draft" => true,
@@ -74,32 +154,59 @@ pub fn observe(event: &str, payload: &[u8]) -> Result<Option<Observation>> {
         _ => return Ok(None),
     };
     let Payload { pull_request, repository, before } = serde_json::from_slice(payload)?;
-    let title = pull_request.title.unwrap_or_default();
-    if action == "edited" && !changes_base_or_draft(&changes, &title) {
+    let title = pull_request.title.as_deref().unwrap_or_default();
+    if action == "edited" && !changes_base_or_draft(&changes, title) {
         return Ok(None);
     }
-    // These go into URLs and git's arguments.
-    ensure!(is_repo_name(&repository.full_name), "the repository's name is malformed");
-    ensure!(
-        is_commit_id(&pull_request.head.sha) && is_commit_id(&pull_request.base.sha),
-        "a commit id is malformed"
-    );
-
-    let is_draft = pull_request.draft == Some(true) && action != "ready_for_review";
-    let is_closed = pull_request.state.as_deref() == Some("closed") && action != "reopened";
+    let is_draft = pull_request.is_draft() && action != "ready_for_review";
+    let is_closed = pull_request.is_closed() && action != "reopened";
     Ok(Some(Observation {
-        repo: repository.full_name,
-        number: pull_request.number.into(),
-        title: one_line(&title, 256),
-        author: pull_request.user.and_then(|user| user.id.zip(user.login)),
-        sha: pull_request.head.sha,
         replaced_sha: before.filter(|sha| is_commit_id(sha)),
-        base_branch: pull_request.base.branch,
-        base_sha: pull_request.base.sha,
         wants_grade: !(is_withdrawal || is_draft || is_closed),
         is_opening: action == "opened",
-        at: pull_request.updated_at.unwrap_or_else(Timestamp::now),
+        ..pull_request.observe(repository.full_name)?
     }))
+}
+
+impl PullRequest {
+    pub fn is_draft(&self) -> bool {
+        self.draft == Some(true)
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.state.as_deref() == Some("closed")
+    }
+
+    /// As the forge spells it.
+    pub fn repo(&self) -> Option<&str> {
+        self.base.repo.as_ref().map(|repo| repo.full_name.as_str())
+    }
+
+    pub fn observe(self, repo: String) -> Result<Observation> {
+        // These go into URLs and git's arguments.
+        ensure!(is_repo_name(&repo), "the repository's name is malformed");
+        ensure!(
+            is_commit_id(&self.head.sha) && is_commit_id(&self.base.sha),
+            "a commit id is malformed"
+        );
+        ensure!(
+            !self.base.branch.contains(char::is_control),
+            "the base branch's name is malformed"
+        );
+        Ok(Observation {
+            repo,
+            number: self.number.into(),
+            wants_grade: !(self.is_draft() || self.is_closed()),
+            title: one_line(&self.title.unwrap_or_default(), 256),
+            author: self.user.and_then(User::account),
+            sha: self.head.sha,
+            replaced_sha: None,
+            base_branch: self.base.branch,
+            base_sha: self.base.sha,
+            is_opening: false,
+            at: self.updated_at.unwrap_or_else(Timestamp::now),
+        })
+    }
 }
 
 fn changes_base_or_draft(changes: &Value, title: &str) -> bool {
@@ -110,7 +217,7 @@ fn changes_base_or_draft(changes: &Value, title: &str) -> bool {
     changes["base"].is_object() || changes["ref"].is_object() || toggles_draft
 }
 
-fn is_repo_name(name: &str) -> bool {
+pub(super) fn is_repo_name(name: &str) -> bool {
     let is_part = |part: &str| {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
         part.len() <= 100 && part.chars().all(is_allowed) && !part.chars().all(|c| c == '.')
@@ -139,7 +246,7 @@ mod tests {
             },
         });
         change(&mut payload);
-        observe("pull_request", payload.to_string().as_bytes())
+        observe(payload.to_string().as_bytes())
     }
 
     fn wants_grade(action: &str, change: impl FnOnce(&mut Value)) -> Option<bool> {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,6 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
+use super::Client;
 use crate::store::{FileRecord, Listing, WantedSnapshot};
 use crate::text::one_line;
 
@@ -19,7 +21,7 @@ const MAX_LISTING_LINE_BYTES: u64 = 4200;
 #[derive(Clone)]
 pub struct Remote {
     pub base_url: String,
-    pub token: String,
+    pub client: Arc<Client>,
 }
 
 pub struct Mirror {
@@ -29,7 +31,7 @@ pub struct Mirror {
 }
 
 impl Mirror {
-    pub fn new(remote: &Remote, cache: &Path, repo: &str) -> Self {
+    pub async fn new(remote: &Remote, cache: &Path, repo: &str) -> Result<Self> {
         let base = remote.base_url.trim_end_matches('/');
         // Git finds a local repository with or without the suffix, if it is not given.
         let url = if base.starts_with("http") {
@@ -37,9 +39,10 @@ impl Mirror {
         } else {
             format!("{base}/{repo}")
         };
-        let credentials = BASE64_STANDARD.encode(format!("x-access-token:{}", remote.token));
+        let token = remote.client.token_for(repo).await?;
+        let credentials = BASE64_STANDARD.encode(format!("x-access-token:{token}"));
         let folder = cache.join(format!("{}.git", repo.replace('/', "+")));
-        Self { folder, url, authorization: format!("Authorization: Basic {credentials}") }
+        Ok(Self { folder, url, authorization: format!("Authorization: Basic {credentials}") })
     }
 
     /// Fetches exactly the wanted commit, and returns its merge base.

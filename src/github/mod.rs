@@ -1,11 +1,21 @@
 //! The forge: its webhooks, its git repositories and its API. GitHub, or Gitea.
 
+mod auth;
+mod checks;
 mod client;
+pub mod commands;
+mod comments;
 pub mod event;
 mod git;
+pub mod intake;
+pub mod manifest;
 pub mod publisher;
+pub mod reconcile;
 pub mod signature;
 pub mod snapshot;
+mod transport;
 
+pub use auth::{AppKey, Credentials};
 pub use client::Client;
 pub use git::Remote;
+pub use transport::Transport;

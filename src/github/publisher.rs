@@ -1,14 +1,21 @@
 //! Empties the outbox, one request at a time, within GitHub's limits.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use http::StatusCode;
 
-use super::client::{Client, CommitState, ForgeError};
+use super::Client;
+use super::checks::Check;
+use super::comments::CommitState;
+use super::transport::ForgeError;
+use crate::course::Comments;
 use crate::messages::{Language, say};
+use crate::office::Office;
+use crate::report::markdown::prose;
 use crate::report::{Outcome, comment, first_line};
-use crate::store::{Allowance, IN_DOUBT, Message, MessageKind, Run, RunState, Store};
+use crate::store::{Allowance, IN_DOUBT, Item, Message, Run, RunId, RunState, Store};
 
 /// The last line of our comment.
 pub const MARKER: &str = "<!-- gpugrade -->";
@@ -21,77 +28,156 @@ const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3700);
 
 pub struct Publisher {
-    pub store: Store,
-    pub client: Client,
-    pub staff: Vec<String>,
+    pub office: Arc<Office>,
+    pub client: Arc<Client>,
     /// Off for a forge without GitHub's limits. Its answers are obeyed either way.
     pub paces_itself: bool,
 }
 
+/// Holds back every request to the forge, for as long as it asked or else for longer each time.
+pub(super) async fn obey_rate_limit(
+    store: &Store,
+    asked: Option<Duration>,
+    tries: i64,
+) -> Result<()> {
+    let wait = asked
+        .unwrap_or(DEFAULT_RATE_LIMIT_WAIT * (1 << tries.clamp(0, 4)))
+        .min(MAX_RATE_LIMIT_WAIT);
+    tracing::warn!("the forge's rate limit is reached; waiting {} s", wait.as_secs());
+    store.note_forge_request(false, wait).await
+}
+
 impl Publisher {
     pub async fn run(&self) {
-        self.store.keep_doing("publishing", || self.step()).await;
+        self.office.store.keep_doing("publishing", || self.step()).await;
     }
 
     async fn step(&self) -> Result<bool> {
-        let wait = self.store.forge_wait().await?;
+        let store = &self.office.store;
+        let wait = store.forge_wait().await?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
             return Ok(true);
         }
-        let allowance = match self.store.creations_this_hour().await? {
+        let allowance = match store.creations_this_hour().await? {
             ..PROGRESS_CREATIONS_PER_HOUR => Allowance::Everything,
             PROGRESS_CREATIONS_PER_HOUR..CREATIONS_PER_HOUR => Allowance::ResultsOnly,
             CREATIONS_PER_HOUR.. => Allowance::EditsOnly,
         };
-        let Some(message) = self.store.next_message(allowance).await? else { return Ok(false) };
-        self.store.begin_sending(&message, Duration::ZERO).await?;
-        match self.send(&message).await {
-            Ok(()) => self.store.mark_sent(&message).await?,
+        let Some(message) =
+            store.next_message(allowance, self.office.course.get().comments).await?
+        else {
+            return Ok(false);
+        };
+        store.begin_sending(&message, Duration::ZERO).await?;
+        let sent = match message.item {
+            Item::Comment(run) => self.send_comment(&message, run).await,
+            Item::Status(run) => self.send_status(&message, run).await,
+            Item::Note(note) => self.send_note(&message, note).await,
+        };
+        match sent {
+            Ok(()) => store.mark_sent(&message).await?,
             Err(ForgeError::RateLimited(wait)) => {
-                let wait = wait
-                    .unwrap_or(DEFAULT_RATE_LIMIT_WAIT * (1 << message.tries.clamp(0, 4)))
-                    .min(MAX_RATE_LIMIT_WAIT);
-                tracing::warn!("the forge's rate limit is reached; waiting {} s", wait.as_secs());
-                self.store.note_forge_request(false, wait).await?;
-                self.store.begin_sending(&message, Duration::ZERO).await?;
+                obey_rate_limit(store, wait, message.tries).await?;
+                store.begin_sending(&message, Duration::ZERO).await?;
             }
-            Err(error) => {
-                tracing::warn!(run = %message.run, kind = ?message.kind, "not published yet: {error}")
-            }
+            Err(error) => tracing::warn!(item = ?message.item, "not published yet: {error}"),
         }
         Ok(true)
     }
 
-    async fn send(&self, message: &Message) -> Result<(), ForgeError> {
-        let run = self.store.run(message.run).await?.context("the run is gone")?;
-        let language = self.store.assignment_of(run.id).await?.language;
-        if message.kind == MessageKind::Status {
-            let (state, description) = status(&run, language);
-            return self
-                .write(true, self.client.set_status(&run.repo, &run.sha, state, &description))
-                .await;
+    async fn send_status(&self, message: &Message, run: RunId) -> Result<(), ForgeError> {
+        let store = &self.office.store;
+        let run = store.run(run).await?.context("the run is gone")?;
+        let (state, title) = status(&run, store.assignment_of(run.id).await?.language);
+        let link = self.office.links.to(run.id);
+        if self.client.app_id().is_none() {
+            let request =
+                self.client.set_status(&run.repo, &run.sha, state, &title, link.as_deref());
+            return self.write(true, request).await;
         }
+        // The re-run button waits for a new check run, even if the rerun doesn't count.
+        let practice =
+            store.practice_after(&run).await?.map(|practice| format!("/{}", practice.id));
+        let summary = match run.report.is_some() || run.state == RunState::Fault {
+            true => {
+                self.describe(&run, &self.office.standing_in_markdown(&run).await?, &[]).await?
+            }
+            false => title.clone(),
+        };
+        let external_id = format!("{}{}", run.id, practice.unwrap_or_default());
+        let check = Check {
+            run: &run,
+            external_id,
+            state,
+            title: &title,
+            summary: &summary,
+            link: link.as_deref(),
+        };
+        let mut existing = self.client.find_check(&check).await?;
+        loop {
+            store.begin_sending(message, IN_DOUBT).await?;
+            existing = Some(
+                self.write(existing.is_none(), self.client.write_check(&check, existing.as_ref()))
+                    .await?,
+            );
+            if check.unsent(existing.as_ref()).next().is_none() {
+                return Ok(());
+            }
+            tokio::time::sleep(store.forge_wait().await?).await;
+        }
+    }
 
-        let body = self.comment(&run, language);
-        let existing = match message.comment {
-            None => self.client.find_own_comment(&run.repo, run.pr, MARKER).await?,
+    async fn send_comment(&self, message: &Message, run: RunId) -> Result<(), ForgeError> {
+        let (store, course) = (&self.office.store, self.office.course.get());
+        let run = store.run(run).await?.context("the run is gone")?;
+        let (marker, known) = match course.comments {
+            Comments::Edit => (MARKER.to_owned(), message.comment),
+            Comments::New if !matches!(run.state, RunState::Done | RunState::Fault) => {
+                return Ok(());
+            }
+            Comments::New => (
+                format!("<!-- run {} -->\n{MARKER}", run.id),
+                message.comment.filter(|_| message.comment_run == Some(run.id)),
+            ),
+        };
+        let standing = self.office.standing_in_markdown(&run).await?;
+        let body = format!("{}\n{marker}", self.describe(&run, &standing, &course.staff).await?);
+        let existing = match known {
+            None => self.client.find_own_comment(&run.repo, run.pr, &marker).await?,
             known => known,
         };
         let written = match existing {
             Some(id) => {
                 self.write(false, self.client.edit_comment(&run.repo, id, &body)).await.map(|()| id)
             }
-            None => {
-                self.store.begin_sending(message, IN_DOUBT).await?;
-                self.write(true, self.client.create_comment(&run.repo, run.pr, &body)).await
-            }
+            None => self.create_comment(message, &body).await,
         };
-        // Someone deleted it. The next try makes a new one.
-        if let Err(ForgeError::Refused(StatusCode::NOT_FOUND | StatusCode::GONE, _)) = written {
-            self.store.remember_comment(message, None).await?;
+        // Someone deleted it, or it was written under other credentials. The next try makes a new one.
+        if let Err(ForgeError::Refused(
+            StatusCode::NOT_FOUND | StatusCode::GONE | StatusCode::FORBIDDEN,
+            _,
+        )) = written
+        {
+            store.forget_comment(message).await?;
         }
-        Ok(self.store.remember_comment(message, Some(written?)).await?)
+        Ok(store.remember_comment(message, written?, run.id, &standing).await?)
+    }
+
+    async fn send_note(&self, message: &Message, note: i64) -> Result<(), ForgeError> {
+        let marker = format!("<!-- gpugrade note {note} -->");
+        if message.tries == 0
+            || self.client.find_own_comment(&message.repo, message.pr, &marker).await?.is_none()
+        {
+            let body = format!("{}\n\n{marker}", self.office.store.note_body(note).await?);
+            self.create_comment(message, &body).await?;
+        }
+        Ok(())
+    }
+
+    async fn create_comment(&self, message: &Message, body: &str) -> Result<i64, ForgeError> {
+        self.office.store.begin_sending(message, IN_DOUBT).await?;
+        self.write(true, self.client.create_comment(&message.repo, message.pr, body)).await
     }
 
     async fn write<T>(
@@ -103,22 +189,43 @@ impl Publisher {
             return request.await;
         }
         // Before, in case we die; and after, since the forge may have got it late.
-        self.store.note_forge_request(creates, WRITE_INTERVAL).await?;
+        self.office.store.note_forge_request(creates, WRITE_INTERVAL).await?;
         let result = request.await;
-        self.store.note_forge_request(false, WRITE_INTERVAL).await?;
+        self.office.store.note_forge_request(false, WRITE_INTERVAL).await?;
         result
     }
 
-    fn comment(&self, run: &Run, language: Language) -> String {
-        let context = comment::Context { commit: &run.sha, run: run.id.0, staff: &self.staff };
-        let body = match &run.report {
+    async fn describe(&self, run: &Run, standing: &str, staff: &[String]) -> Result<String> {
+        let language = self.office.store.assignment_of(run.id).await?.language;
+        let practice = self.office.store.practice_after(run).await?.and_then(|practice| {
+            match &practice.report {
+                _ if practice.state.is_active() => {
+                    Some(say!(language, "practice-under-way", run = practice.id.0))
+                }
+                Some(report) => {
+                    let score = format!("{}/{}", report.score, report.max_score);
+                    Some(say!(language, "practice-done", run = practice.id.0, score = score))
+                }
+                None => None,
+            }
+        });
+        let standing =
+            standing.to_owned() + &practice.map(|line| prose(&line) + "\n\n").unwrap_or_default();
+        let link = self.office.links.to(run.id);
+        let context = comment::Context {
+            commit: &run.sha,
+            run: run.id.0,
+            staff,
+            standing: &standing,
+            link: link.as_deref(),
+        };
+        Ok(match &run.report {
             Some(report) => comment::render(report, &context),
             None if run.state == RunState::Cancelled => {
                 comment::render_cancelled(language, &context)
             }
             None => comment::render_fault(language, &context),
-        };
-        format!("{body}\n{MARKER}")
+        })
     }
 }
 

@@ -56,7 +56,14 @@ impl Snapshotter {
     }
 
     async fn take(&self, wanted: &WantedSnapshot) -> Result<()> {
-        let mirror = Mirror::new(&self.remote, &self.cache, &wanted.repo);
+        let mirror = match Mirror::new(&self.remote, &self.cache, &wanted.repo).await {
+            Ok(mirror) => mirror,
+            Err(error) => {
+                let fault = format!("cannot get a token for {}: {error:#}", wanted.repo);
+                tracing::warn!("{fault}");
+                return self.store.snapshot_failed(wanted, fault).await;
+            }
+        };
         match self.copy_trees(&mirror, wanted).await {
             Ok(trees) => self.store.save_snapshot(wanted, trees).await,
             Err(error) => {

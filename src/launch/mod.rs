@@ -6,6 +6,7 @@ mod expression;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use comment::{COMMENT_OR_LITERAL, launch_comments};
 use expression::{Expression, Parser};
@@ -204,7 +205,7 @@ impl Geometry {
 }
 
 /// One launch, in work items.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Launch {
     pub global: Vec<u32>,
     pub local: Vec<u32>,

@@ -8,6 +8,7 @@ use fluent_bundle::FluentResource;
 use fluent_bundle::concurrent::FluentBundle;
 pub use fluent_bundle::{FluentArgs, FluentValue};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// `say!(language, "message-id", name = value, …)` renders one message.
 macro_rules! say {
@@ -18,7 +19,7 @@ macro_rules! say {
 }
 pub(crate) use say;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum Language {
     #[default]
     #[serde(rename = "en")]

@@ -2,6 +2,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::survey::{Cell, Survey};
 use super::{Element, Output};
@@ -15,7 +16,7 @@ pub struct Check {
 }
 
 /// Limits on the relative errors of an output.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Tolerance {
     pub median: f64,
     pub p99: f64,
@@ -28,7 +29,7 @@ impl Default for Tolerance {
 }
 
 /// The relative errors of an output, beside their limits.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Accuracy {
     pub median: f64,
     pub p99: f64,

@@ -6,6 +6,7 @@ use rand::{Rng, SeedableRng};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
 
 use super::Words;
 
@@ -13,8 +14,9 @@ use super::Words;
 const CHUNK_WORDS: usize = 1 << 19;
 
 /// The secret from which a run's inputs are drawn.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(into = "String", try_from = "String")]
+#[schema(value_type = String)]
 pub struct Seed([u8; 32]);
 
 impl Seed {

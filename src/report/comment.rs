@@ -19,6 +19,10 @@ pub struct Context<'a> {
     pub run: i64,
     /// Mentioned when a person has to act.
     pub staff: &'a [String],
+    /// Paragraphs of Markdown on lateness and the mark.
+    pub standing: &'a str,
+    /// The run's page.
+    pub link: Option<&'a str>,
 }
 
 pub fn render(report: &Report, context: &Context) -> String {
@@ -29,7 +33,10 @@ pub fn render(report: &Report, context: &Context) -> String {
         Outcome::Pending | Outcome::Checking => "⏳",
     };
     let mut comment = format!("{icon} {}\n\n", first_line(report, "**"));
-    comment += &table(report);
+    if !report.tasks.is_empty() {
+        comment += &table(report);
+    }
+    comment += context.standing;
     let mut footer = footer(language, &report.devices(), report.image.as_deref(), context);
     if report.outcome() == Outcome::Pending {
         footer = call_staff(language, context.staff) + &footer;
@@ -56,9 +63,10 @@ pub fn render(report: &Report, context: &Context) -> String {
 /// For a run that the grader could not finish. The cause is for staff, and stays out of it.
 pub fn render_fault(language: Language, context: &Context) -> String {
     format!(
-        "⏳ **{}**\n\n{}\n\n{}{}",
+        "⏳ **{}**\n\n{}\n\n{}{}{}",
         say!(language, "headline-fault"),
         say!(language, "comment-fault"),
+        context.standing,
         call_staff(language, context.staff),
         footer(language, &[], None, context),
     )
@@ -66,8 +74,9 @@ pub fn render_fault(language: Language, context: &Context) -> String {
 
 pub fn render_cancelled(language: Language, context: &Context) -> String {
     format!(
-        "➖ **{}**\n\n{}",
+        "➖ **{}**\n\n{}{}",
         say!(language, "status-cancelled"),
+        context.standing,
         footer(language, &[], None, context)
     )
 }
@@ -153,6 +162,7 @@ fn footer(language: Language, devices: &[&str], image: Option<&str>, context: &C
         image.map(|image| say!(language, "comment-image", image = code(&one_line(image, 20)))),
     );
     parts.push(say!(language, "comment-run", run = context.run));
+    parts.extend(context.link.map(|link| format!("[{}]({link})", say!(language, "comment-link"))));
     parts.join(" · ") + "\n"
 }
 

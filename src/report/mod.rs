@@ -3,23 +3,26 @@
 //! Reports are stored as JSON, so a field added to one needs a default.
 
 pub mod comment;
+mod digest;
 mod finding;
-mod markdown;
+pub mod markdown;
 mod summary;
 pub mod terminal;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use crate::course::Severity;
+pub use digest::{Digest, Pace, TaskDigest};
 pub use finding::{Finding, FindingKind};
-pub use summary::{Outcome, first_line, headline, verdict_name};
+pub use summary::{Outcome, first_line, headline, three_digits, verdict_name};
 
 use crate::course::{Assignment, Points, RepoPath, Task};
 use crate::launch::Launch;
 use crate::messages::Language;
 use crate::problem::{Accuracy, Seed};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     pub passed: bool,
     pub score: Points,
@@ -44,7 +47,7 @@ pub struct Report {
 }
 
 /// An edit that the course wants to hear of.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Flag {
     pub kind: FlagKind,
     pub file: RepoPath,
@@ -53,7 +56,7 @@ pub struct Flag {
     pub detail: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FlagKind {
     Edited,
@@ -63,7 +66,7 @@ pub enum FlagKind {
 }
 
 /// A number that a student's program printed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Figure {
     pub section: Option<String>,
     pub name: String,
@@ -97,12 +100,23 @@ impl Report {
         }
     }
 
+    /// A student's rerun replaces only what timed out or went unjudged in the counted report.
+    pub fn as_retry_of(self, counted: &Self, assignment: &Assignment) -> Self {
+        let keep = |fresh: TaskReport| {
+            let before = counted.tasks.iter().find(|before| before.id == fresh.id);
+            before.filter(|before| !before.verdict.may_be_retried()).cloned().unwrap_or(fresh)
+        };
+        let merged = Self::new(assignment, self.seed, self.tasks.into_iter().map(keep).collect());
+        let merged = Self { flags: self.flags, ..merged };
+        if self.partial { merged.into_partial() } else { merged }
+    }
+
     pub fn into_partial(self) -> Self {
         Self { passed: false, pending: true, partial: true, ..self }
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct TaskReport {
     pub id: String,
     pub verdict: Verdict,
@@ -169,7 +183,7 @@ impl TaskReport {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Passed,
@@ -186,7 +200,14 @@ pub enum Verdict {
     Waiting,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+impl Verdict {
+    /// It may be the machine's doing, and a second try can't hide a race.
+    pub fn may_be_retried(self) -> bool {
+        matches!(self, Self::Timeout | Self::Unjudged)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Timing {
     pub shape: String,
     pub launch: Launch,
@@ -213,7 +234,7 @@ pub struct Timing {
     pub share: Option<f64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub enum RateUnit {
     #[serde(rename = "GB/s")]
     GigabytesPerSecond,
@@ -224,11 +245,14 @@ pub enum RateUnit {
 impl RateUnit {
     /// As in `3550 GB/s`.
     pub fn show(self, rate: f64) -> String {
-        let unit = match self {
+        format!("{} {}", three_digits(rate), self.name())
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
             Self::GigabytesPerSecond => "GB/s",
             Self::GigaflopsPerSecond => "GFLOP/s",
-        };
-        format!("{} {unit}", summary::three_digits(rate))
+        }
     }
 }
 

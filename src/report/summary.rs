@@ -37,6 +37,7 @@ impl Report {
 pub fn headline(report: &Report) -> String {
     let (language, score) = (report.language, points(report.score, report.max_score, report.bonus));
     match report.outcome() {
+        _ if report.tasks.is_empty() => say!(language, "headline-received"),
         Outcome::Passed => say!(language, "headline-passed", score = score),
         Outcome::Failed => say!(language, "headline-failed", score = score),
         Outcome::Checking if report.tasks.iter().any(|task| task.verdict == Verdict::Waiting) => {
@@ -54,7 +55,9 @@ pub fn first_line(report: &Report, emphasis: &str) -> String {
     let (passed, unchecked) =
         (count(|task| task.verdict == Verdict::Passed), count(|task| !task.unchecked.is_empty()));
     let mut parts = vec![format!("{emphasis}{}{emphasis}", headline(report))];
-    parts.push(say!(report.language, "tasks-passed", passed = passed, total = total));
+    if !report.tasks.is_empty() {
+        parts.push(say!(report.language, "tasks-passed", passed = passed, total = total));
+    }
     parts.extend(
         (unchecked > 0).then(|| say!(report.language, "tasks-unchecked", count = unchecked)),
     );
@@ -158,7 +161,7 @@ fn errors(accuracy: Accuracy) -> String {
     format!("{}, {}", against(accuracy.median, limits.median), against(accuracy.p99, limits.p99))
 }
 
-pub(super) fn three_digits(value: f64) -> String {
+pub fn three_digits(value: f64) -> String {
     let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
     format!("{value:.decimals$}")
 }

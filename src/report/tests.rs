@@ -4,7 +4,8 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::*;
 use crate::course::sample;
 
-const CONTEXT: comment::Context = comment::Context { commit: "0123abc", run: 1, staff: &[] };
+const CONTEXT: comment::Context =
+    comment::Context { commit: "0123abc", run: 1, staff: &[], standing: "", link: None };
 
 /// A report of failed tasks in which every piece of a student's text is `text`.
 fn report_with(text: &str, tasks: usize) -> Report {

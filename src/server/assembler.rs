@@ -3,7 +3,6 @@
 use anyhow::Result;
 
 use crate::grade::{self, Plan};
-
 use crate::report::{Report, Verdict, first_line};
 use crate::store::{JobOutcome, Progress, RunId, Snapshot, Store};
 
@@ -14,18 +13,29 @@ pub async fn run(store: Store) {
 /// One run's error holds up no other.
 async fn step(store: &Store) -> Result<bool> {
     let mut result = Ok(());
-    for run in store.unplanned_runs().await? {
+    let unplanned = store.unplanned_runs().await?;
+    for &run in &unplanned {
         result = result.and(plan(store, run).await);
     }
     for run in store.runs_with_news().await? {
         result = result.and(collect(store, run).await);
     }
-    result.map(|()| false)
+    result.map(|()| !unplanned.is_empty())
 }
 
 async fn plan(store: &Store, run: RunId) -> Result<()> {
+    // Left in the queue, a run that can't be planned would keep others from their turn.
+    let fault =
+        |error| (Plan::default(), Progress::Fault(format!("cannot plan the run: {error:#}")));
+    let (plan, progress) = make_plan(store, run).await.unwrap_or_else(fault);
+    store.save_plan(run, &plan, &progress).await?;
+    log(run, &progress);
+    Ok(())
+}
+
+async fn make_plan(store: &Store, run: RunId) -> Result<(Plan, Progress)> {
     let snapshot = store.snapshot(run).await?;
-    let (plan, progress) = tokio::task::spawn_blocking(move || {
+    tokio::task::spawn_blocking(move || {
         let assignment = &snapshot.assignment;
         let plan = match &snapshot.trees {
             Some((source, base)) => grade::plan(assignment, source, Some(base))?,
@@ -38,10 +48,7 @@ async fn plan(store: &Store, run: RunId) -> Result<()> {
         let report = grade::assemble(assignment, snapshot.seed, &plan.settled, &[]);
         anyhow::Ok((plan, with_flags(report, &snapshot)?))
     })
-    .await??;
-    store.save_plan(run, &plan, &progress).await?;
-    log(run, &progress);
-    Ok(())
+    .await?
 }
 
 async fn collect(store: &Store, run: RunId) -> Result<()> {
@@ -66,6 +73,10 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
 
     let report =
         grade::assemble(assignment, snapshot.seed, &store.settled_tasks(run).await?, &results);
+    let report = match store.retried_report(run).await? {
+        Some(counted) => report.map(|report| report.as_retry_of(&counted, assignment)),
+        None => report,
+    };
     let progress = match fault {
         Some(fault) => Progress::Fault(fault),
         None => tokio::task::spawn_blocking(move || with_flags(report, &snapshot)).await??,

@@ -1,17 +1,36 @@
-//! Records what a delivery says about a pull request, in whatever order deliveries arrive.
+//! Records what the forge says about a pull request, in whatever order it is heard.
 
 use anyhow::Result;
 use jiff::Timestamp;
-use sha2::{Digest, Sha256};
+use sqlx::{Any, Executor};
 
-use super::outbox::{self, MessageKind};
-use super::runs::{self, RunId, RunState};
-use super::{Store, Transaction, now, snapshots};
+use super::dating::Dated;
+use super::lifecycle::{self, Cause};
+use super::outbox::{self, Note};
+use super::{RunId, RunState, Store, SubmissionId, Transaction, now, snapshots, students};
 use crate::course::Assignment;
 
 pub struct Delivery {
     pub id: String,
     pub digest: String,
+}
+
+/// How we came to see a pull request.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    Delivery(&'a Delivery),
+    /// The forge's list, which doesn't say when a commit was pushed.
+    Listing {
+        opened_at: Option<Timestamp>,
+        /// When the list was read before.
+        last_check: Option<Timestamp>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Account {
+    pub id: i64,
+    pub login: String,
 }
 
 /// A pull request as one event shows it.
@@ -20,7 +39,7 @@ pub struct Observation {
     pub repo: String,
     pub number: i64,
     pub title: String,
-    pub author: Option<(i64, String)>,
+    pub author: Option<Account>,
     pub sha: String,
     /// The head before this push, where the forge says.
     pub replaced_sha: Option<String>,
@@ -33,6 +52,13 @@ pub struct Observation {
     pub at: Timestamp,
 }
 
+/// What the course makes of a pull request.
+pub struct Placement<'a> {
+    pub is_course_repo: bool,
+    pub assignment: Option<&'a Assignment>,
+    pub note: Option<Note>,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Receipt {
     Duplicate,
@@ -42,115 +68,172 @@ pub enum Receipt {
 }
 
 #[derive(sqlx::FromRow)]
-struct PullRequest {
+pub(super) struct Known {
     id: i64,
-    event_at: i64,
+    pub event_at: i64,
     sha: String,
     replaced_sha: Option<String>,
+    base_branch: Option<String>,
+    wants_grade: i64,
     submission_id: Option<i64>,
+    submission_sha: Option<String>,
+    assignment_id: Option<String>,
+}
+
+impl Known {
+    pub fn is_as(&self, seen: &Observation) -> bool {
+        self.sha == seen.sha
+            && self.base_branch.as_ref() == Some(&seen.base_branch)
+            && (self.wants_grade == 1) == seen.wants_grade
+    }
+
+    fn has_handed_in(&self, seen: &Observation, assignment: &Assignment) -> bool {
+        self.submission_sha.as_ref() == Some(&seen.sha)
+            && self.assignment_id.as_ref() == Some(&assignment.id)
+    }
+
+    /// Event times are whole seconds, so within one the order comes from what an event replaced.
+    pub fn is_newer_than(&self, seen: &Observation) -> bool {
+        let at = seen.at.as_millisecond();
+        let was_replaced = self.replaced_sha.as_ref() == Some(&seen.sha)
+            && seen.replaced_sha.as_ref() != Some(&self.sha);
+        at < self.event_at || (at == self.event_at && (seen.is_opening || was_replaced))
+    }
 }
 
 impl Store {
     /// Stores a delivery together with its run.
     pub async fn accept(
         &self,
-        delivery: &Delivery,
+        source: Source<'_>,
         seen: &Observation,
-        assignment: Option<&Assignment>,
+        placement: &Placement<'_>,
     ) -> Result<Receipt> {
+        let assignment = placement.assignment.filter(|_| seen.wants_grade);
+        if matches!(source, Source::Listing { .. })
+            && let Some(known) = find(&self.pool, seen).await?
+            && known.is_as(seen)
+            && assignment.is_none_or(|assignment| known.has_handed_in(seen, assignment))
+        {
+            return Ok(Receipt::Duplicate);
+        }
         let mut tx = self.begin().await?;
-        let known = find_pull_request(&mut tx, seen).await?;
-        if known.is_none() && assignment.is_none() {
+        let known = find(&mut *tx, seen).await?;
+        if known.is_none() && !placement.is_course_repo {
             return Ok(Receipt::Noted);
         }
-        let stored = sqlx::query(
-            "INSERT INTO deliveries (id, digest, received_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-        );
-        if stored
-            .bind(&delivery.id)
-            .bind(&delivery.digest)
-            .bind(now())
-            .execute(&mut *tx)
-            .await?
-            .rows_affected()
-            == 0
+        if let Source::Delivery(delivery) = source
+            && !is_first(&mut tx, delivery).await?
         {
             return Ok(Receipt::Duplicate);
         }
 
-        let late = known.as_ref().filter(|known| is_late(seen, known));
-        let pull_request = match late {
+        let newer = known.as_ref().filter(|known| known.is_newer_than(seen));
+        let pull_request = match newer {
             Some(known) => known.id,
             None => save_pull_request(&mut tx, seen).await?,
         };
-        let submission = match assignment.filter(|_| seen.wants_grade) {
+        if let Some(author) = seen.author.as_ref().filter(|_| placement.assignment.is_some()) {
+            students::meet(&mut tx, author, seen.at).await?;
+        }
+        if let Some(note) = placement.note.as_ref().filter(|_| newer.is_none() && seen.wants_grade)
+        {
+            outbox::enqueue_note(&mut tx, pull_request, note).await?;
+        }
+        let dated = self.date(source, seen, known.as_ref());
+        let submission = match assignment {
             Some(assignment) => {
-                Some(save_submission(&mut tx, pull_request, seen, assignment).await?)
+                Some(save_submission(&mut tx, pull_request, seen, assignment, dated).await?)
             }
             None => None,
         };
-        let current = known.as_ref().and_then(|known| known.submission_id);
+        let current = known.as_ref().and_then(|known| known.submission_id).map(SubmissionId);
         // One commit has one status, so it can't be graded for two assignments at once.
         let is_moved =
             known.as_ref().is_some_and(|known| known.sha == seen.sha) && submission != current;
-        if late.is_none() && (is_moved || submission.is_none()) {
-            withdraw(&mut tx, pull_request).await?;
+        if newer.is_none() && (is_moved || submission.is_none()) {
+            for (run, _) in lifecycle::asked_for_by_author(&mut tx, pull_request).await? {
+                lifecycle::end(&mut tx, run, RunState::Cancelled).await?;
+            }
         }
-        let run = match (submission, late) {
+        let cause = match source {
+            Source::Listing { last_check: None, .. } => Cause::Import,
+            _ => Cause::Push,
+        };
+        let run = match (submission, newer) {
             (Some(submission), None) => {
-                Some(make_current(&mut tx, pull_request, submission, current).await?)
+                if current != Some(submission) {
+                    make_head(&mut tx, pull_request, submission, dated).await?;
+                }
+                Some(grade_head(&mut tx, submission, cause).await?)
             }
             (Some(submission), Some(_)) => {
                 Some(keep_overtaken(&mut tx, submission, current).await?)
             }
-
             (None, _) => None,
         };
         self.commit(tx).await?;
         Ok(run.map_or(Receipt::Noted, Receipt::Run))
     }
+
+    /// Whether this head was ever handed in by its pull request.
+    pub async fn has_submission(&self, seen: &Observation) -> Result<bool> {
+        let query = sqlx::query(
+            "SELECT s.id FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
+             WHERE p.repo = $1 AND p.number = $2 AND s.sha = $3",
+        );
+        let query = query.bind(&seen.repo).bind(seen.number).bind(&seen.sha);
+        Ok(query.fetch_optional(&self.pool).await?.is_some())
+    }
+
+    /// False if it was claimed before. For an event that is acted on outside the store.
+    pub async fn claim_delivery(&self, delivery: &Delivery) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        let is_first = is_first(&mut tx, delivery).await?;
+        tx.commit().await?;
+        Ok(is_first)
+    }
+
+    pub async fn forget_delivery(&self, delivery: &Delivery) -> Result<()> {
+        let query = sqlx::query("DELETE FROM deliveries WHERE id = $1").bind(&delivery.id);
+        Ok(query.execute(&self.pool).await.map(drop)?)
+    }
 }
 
-/// Event times are whole seconds, so within one the order comes from what an event replaced.
-fn is_late(seen: &Observation, known: &PullRequest) -> bool {
-    let at = seen.at.as_millisecond();
-    let was_replaced = known.replaced_sha.as_ref() == Some(&seen.sha)
-        && seen.replaced_sha.as_ref() != Some(&known.sha);
-    at < known.event_at || (at == known.event_at && (seen.is_opening || was_replaced))
-}
-
-async fn find_pull_request(
-    tx: &mut Transaction,
-    seen: &Observation,
-) -> Result<Option<PullRequest>> {
-    let query = sqlx::query_as(
-        "SELECT id, event_at, sha, replaced_sha, submission_id FROM pull_requests WHERE repo = $1 AND number = $2",
+async fn is_first(tx: &mut Transaction, delivery: &Delivery) -> Result<bool> {
+    let query = sqlx::query(
+        "INSERT INTO deliveries (id, digest, received_at) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
     );
-    Ok(query.bind(&seen.repo).bind(seen.number).fetch_optional(&mut **tx).await?)
+    let query = query.bind(&delivery.id).bind(&delivery.digest).bind(now());
+    Ok(query.execute(&mut **tx).await?.rows_affected() == 1)
+}
+
+async fn find(db: impl Executor<'_, Database = Any>, seen: &Observation) -> Result<Option<Known>> {
+    let query = sqlx::query_as(
+        "SELECT p.id, p.event_at, p.sha, p.replaced_sha, p.base_branch, p.wants_grade, p.submission_id,
+                s.sha AS submission_sha, s.assignment_id
+         FROM pull_requests p LEFT JOIN submissions s ON s.id = p.submission_id WHERE p.repo = $1 AND p.number = $2",
+    );
+    Ok(query.bind(&seen.repo).bind(seen.number).fetch_optional(db).await?)
 }
 
 async fn save_pull_request(tx: &mut Transaction, seen: &Observation) -> Result<i64> {
-    let (author_id, author_login) = seen.author.clone().unzip();
     let query = sqlx::query_scalar(
-        "INSERT INTO pull_requests (repo, number, title, author_id, author_login, event_at, replaced_sha, sha)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+        "INSERT INTO pull_requests
+             (repo, number, title, author_id, author_login, event_at, replaced_sha, sha, base_branch, wants_grade)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
          ON CONFLICT (repo, number) DO UPDATE SET
-             title = $3, event_at = $6, replaced_sha = $7, sha = $8,
-             author_login = CASE WHEN pull_requests.author_id = $4 THEN $5 ELSE pull_requests.author_login END
+             title = $3, event_at = $6, replaced_sha = $7, sha = $8, base_branch = $9, wants_grade = $10,
+             author_id = COALESCE(pull_requests.author_id, $4),
+             author_login = CASE WHEN COALESCE(pull_requests.author_id, $4) = $4 THEN $5 ELSE pull_requests.author_login END
          RETURNING id",
     );
-    let query = query
-        .bind(&seen.repo)
-        .bind(seen.number)
-        .bind(&seen.title)
-        .bind(author_id)
-        .bind(author_login);
-    Ok(query
-        .bind(seen.at.as_millisecond())
-        .bind(&seen.replaced_sha)
-        .bind(&seen.sha)
-        .fetch_one(&mut **tx)
-        .await?)
+    let author = seen.author.as_ref();
+    let query = query.bind(&seen.repo).bind(seen.number).bind(&seen.title);
+    let query = query.bind(author.map(|who| who.id)).bind(author.map(|who| who.login.clone()));
+    let query = query.bind(seen.at.as_millisecond()).bind(&seen.replaced_sha).bind(&seen.sha);
+    let query = query.bind(&seen.base_branch).bind(i64::from(seen.wants_grade));
+    Ok(query.fetch_one(&mut **tx).await?)
 }
 
 async fn save_submission(
@@ -158,67 +241,79 @@ async fn save_submission(
     pull_request: i64,
     seen: &Observation,
     assignment: &Assignment,
-) -> Result<i64> {
-    let json = serde_json::to_vec(assignment)?;
-    let blob = hex::encode(Sha256::digest(&json));
-    snapshots::insert_blob(tx, &blob, json).await?;
-    // The update changes nothing, but makes the known row's id come back.
+    dated: Dated,
+) -> Result<SubmissionId> {
+    let query = sqlx::query_as(
+        "SELECT id, submitted_at, submitted_until FROM submissions
+         WHERE pull_request_id = $1 AND sha = $2 AND assignment_id = $3",
+    );
+    let query = query.bind(pull_request).bind(&seen.sha).bind(&assignment.id);
+    if let Some((id, at, until)) = query.fetch_optional(&mut **tx).await? {
+        let Dated { at, until } = Dated { at, until }.with(dated, seen.at);
+        let query = sqlx::query(
+            "UPDATE submissions SET submitted_at = $1, submitted_until = $2 WHERE id = $3",
+        );
+        query.bind(at).bind(until).bind(id).execute(&mut **tx).await?;
+        students::touch_author(tx, SubmissionId(id)).await?;
+        return Ok(SubmissionId(id));
+    }
+    let blob = snapshots::insert_assignment(tx, assignment).await?;
     let query = sqlx::query_scalar(
-        "INSERT INTO submissions
-             (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob, received_at, event_at, snapshot)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 'wanted')
-         ON CONFLICT (pull_request_id, sha, assignment_id) DO UPDATE SET sha = $2
-         RETURNING id",
+        "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob,
+                                  received_at, event_at, submitted_at, submitted_until, head_at, snapshot)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $9, 'wanted') RETURNING id",
     );
     let query =
         query.bind(pull_request).bind(&seen.sha).bind(&seen.base_branch).bind(&seen.base_sha);
     let query = query.bind(&assignment.id).bind(blob).bind(now()).bind(seen.at.as_millisecond());
-    Ok(query.fetch_one(&mut **tx).await?)
+    Ok(SubmissionId(query.bind(dated.at).bind(dated.until).fetch_one(&mut **tx).await?))
 }
 
-/// A commit that has a grade keeps it, so that reopening or pushing it again rerolls nothing.
-async fn make_current(
+async fn make_head(
     tx: &mut Transaction,
     pull_request: i64,
-    submission: i64,
-    current: Option<i64>,
-) -> Result<RunId> {
-    let is_new = current != Some(submission);
-    if is_new {
-        for (run, state) in runs::active_of(tx, pull_request).await? {
-            if state == RunState::Queued {
-                runs::end(tx, run, RunState::Superseded).await?;
-            }
+    submission: SubmissionId,
+    dated: Dated,
+) -> Result<()> {
+    for (run, state) in lifecycle::asked_for_by_author(tx, pull_request).await? {
+        if state == RunState::Queued {
+            lifecycle::end(tx, run, RunState::Superseded).await?;
         }
     }
     let point = sqlx::query("UPDATE pull_requests SET submission_id = $1 WHERE id = $2");
-    point.bind(submission).bind(pull_request).execute(&mut **tx).await?;
-    match runs::standing_of(tx, submission).await? {
-        Some((run, RunState::Done)) => {
-            outbox::enqueue(tx, MessageKind::Comment, run).await?;
-            outbox::enqueue(tx, MessageKind::Status, run).await.map(|()| run)
-        }
+    point.bind(submission.0).bind(pull_request).execute(&mut **tx).await?;
+    let latest =
+        sqlx::query_scalar("SELECT MAX(head_at) FROM submissions WHERE pull_request_id = $1");
+    let latest: i64 = latest.bind(pull_request).fetch_one(&mut **tx).await?;
+    let query = sqlx::query("UPDATE submissions SET head_at = $1 WHERE id = $2");
+    let head_at = dated.until.unwrap_or(dated.at).max(latest + 1);
+    query.bind(head_at).bind(submission.0).execute(&mut **tx).await?;
+    Ok(())
+}
+
+/// A commit that has a grade keeps it, so that reopening or pushing it again rerolls nothing.
+async fn grade_head(tx: &mut Transaction, submission: SubmissionId, cause: Cause) -> Result<RunId> {
+    match lifecycle::make_way(tx, submission).await? {
+        Some((run, RunState::Done)) => outbox::enqueue_result(tx, run).await.map(|()| run),
         Some((run, RunState::Queued | RunState::Running)) => Ok(run),
-        _ => runs::queue(tx, submission).await,
+        _ => lifecycle::queue(tx, submission, cause).await,
     }
 }
 
-/// A push that was overtaken before we heard of it still gets its snapshot.
+/// A push that was overtaken before we heard of it still gets its snapshot, and its place in the order.
 async fn keep_overtaken(
     tx: &mut Transaction,
-    submission: i64,
-    current: Option<i64>,
+    submission: SubmissionId,
+    current: Option<SubmissionId>,
 ) -> Result<RunId> {
+    if let Some((run, _)) = lifecycle::standing_of(tx, submission).await? {
+        return Ok(run);
+    }
+    let query = sqlx::query(
+        "UPDATE submissions SET head_at = (SELECT head_at - 1 FROM submissions WHERE id = $1)
+         WHERE id = $2 AND head_at >= (SELECT head_at FROM submissions WHERE id = $1)",
+    );
+    query.bind(current.map(|current| current.0)).bind(submission.0).execute(&mut **tx).await?;
     let state = if current.is_some() { RunState::Superseded } else { RunState::Cancelled };
-    match runs::standing_of(tx, submission).await? {
-        Some((run, _)) => Ok(run),
-        None => runs::insert(tx, submission, state).await,
-    }
-}
-
-async fn withdraw(tx: &mut Transaction, pull_request: i64) -> Result<()> {
-    for (run, _) in runs::active_of(tx, pull_request).await? {
-        runs::end(tx, run, RunState::Cancelled).await?;
-    }
-    Ok(())
+    lifecycle::insert(tx, submission, Cause::Push, state).await
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{RunId, Store, Transaction, after, back_off, now};
+use super::{RunId, Store, Transaction, after, back_off, now, turns};
 use crate::course::Api;
 use crate::grade::{Demand, Job, JobResult, Need};
 
@@ -55,20 +55,34 @@ fn read_demand(text: &str) -> Result<Demand> {
     })
 }
 
-pub(super) async fn insert(tx: &mut Transaction, run: RunId, job: &Job) -> Result<()> {
-    let query =
-        sqlx::query("INSERT INTO jobs (run_id, spec, needs, state) VALUES ($1, $2, $3, 'queued')");
-    query
-        .bind(run.0)
-        .bind(serde_json::to_string(job)?)
-        .bind(write_demand(job.demand())?)
-        .execute(&mut **tx)
-        .await?;
-    Ok(())
+pub(super) async fn insert(tx: &mut Transaction, run: RunId, jobs: &[Job]) -> Result<()> {
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let (owner, ticket) = turns::place_of(tx, run).await?;
+    for job in jobs {
+        let query = sqlx::query(
+            "INSERT INTO jobs (run_id, spec, needs, state, owner, ticket) VALUES ($1, $2, $3, 'queued', $4, $5)",
+        );
+        let query =
+            query.bind(run.0).bind(serde_json::to_string(job)?).bind(write_demand(job.demand())?);
+        query.bind(owner).bind(ticket).execute(&mut **tx).await?;
+    }
+    turns::line_up(tx, owner).await
+}
+
+pub(super) async fn cancel(tx: &mut Transaction, run: RunId) -> Result<()> {
+    let query = sqlx::query_scalar(
+        "UPDATE jobs SET state = 'cancelled' WHERE run_id = $1 AND state IN ('queued', 'leased') RETURNING owner",
+    );
+    match query.bind(run.0).fetch_all(&mut **tx).await?.pop() {
+        Some(owner) => turns::line_up(tx, owner).await,
+        None => Ok(()),
+    }
 }
 
 impl Store {
-    /// The oldest job whose demand the worker `takes`.
+    /// The first job in the queue whose demand the worker `takes`.
     pub async fn claim(
         &self,
         worker: &str,
@@ -77,13 +91,13 @@ impl Store {
     ) -> Result<Option<Lease>> {
         // An idle worker takes no write lock.
         let waiting = sqlx::query_scalar::<_, String>(
-            "SELECT needs FROM jobs WHERE state IN ('queued', 'leased') AND due_at <= $1 GROUP BY needs ORDER BY MIN(id)",
+            "SELECT needs FROM jobs WHERE state IN ('queued', 'leased') AND due_at <= $1 GROUP BY needs ORDER BY MIN(ticket), MIN(id)",
         );
         let waiting = waiting.bind(now()).fetch_all(&self.pool).await?;
         let is_taken = |needs: &String| read_demand(needs).is_ok_and(|demand| takes(&demand));
         let Some(needs) = waiting.into_iter().find(is_taken) else { return Ok(None) };
         let next = sqlx::query_scalar::<_, i64>(
-            "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY id LIMIT 1",
+            "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY ticket, id LIMIT 1",
         );
         let mut tx = self.begin().await?;
         let Some(job) = next.bind(needs).bind(now()).fetch_optional(&mut *tx).await? else {
@@ -126,9 +140,9 @@ impl Store {
             Err(fault) => ("failed", None, Some(fault)),
         };
         let mut tx = self.begin().await?;
-        let query = sqlx::query(
+        let query = sqlx::query_scalar(
             "UPDATE jobs SET state = $1, result = $2, fault = $3, faults = faults + $4, is_news = $5, due_at = $6
-             WHERE id = $7 AND attempt = $8 AND state = 'leased'",
+             WHERE id = $7 AND attempt = $8 AND state = 'leased' RETURNING owner",
         );
         let query = query
             .bind(state)
@@ -136,12 +150,10 @@ impl Store {
             .bind(fault)
             .bind(i64::from(outcome.is_err()))
             .bind(i64::from(state != "queued"));
-        query
-            .bind(after(back_off(lease.faults)))
-            .bind(lease.job)
-            .bind(lease.attempt)
-            .execute(&mut *tx)
-            .await?;
+        let query = query.bind(after(back_off(lease.faults))).bind(lease.job).bind(lease.attempt);
+        if let Some(owner) = query.fetch_optional(&mut *tx).await? {
+            turns::line_up(&mut tx, owner).await?;
+        }
         self.commit(tx).await
     }
 

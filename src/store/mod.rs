@@ -1,29 +1,60 @@
-//! All SQL: submissions, snapshots, runs, the job queue and the outbox.
+//! All SQL: submissions, snapshots, runs, the job queue, the outbox, students and their ledgers.
 //!
 //! Queries keep to what SQLite and PostgreSQL share.
 
+mod audit;
+mod dating;
+mod enrolment;
 mod intake;
 mod jobs;
+mod keyed_requests;
+mod ledger;
+mod lifecycle;
 mod outbox;
+mod pacing;
+mod query;
+mod queue;
+mod regrades;
+mod reruns;
 mod runs;
+mod settings;
 mod snapshots;
+mod students;
+mod tokens;
+mod turns;
 
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::MigrateError;
 use sqlx::{Any, AnyPool, Executor};
 use tokio::sync::watch;
 
-pub use intake::{Delivery, Observation, Receipt};
+pub use audit::{Act, Action, AuditEntry, AuditFilter};
+pub use enrolment::Enrolment;
+pub use intake::{Account, Delivery, Observation, Placement, Receipt, Source};
 pub use jobs::{JobOutcome, Lease};
-pub use outbox::{Allowance, IN_DOUBT, Message, MessageKind};
-pub use runs::{Progress, Rerun, Run, RunFilter, RunId, RunState};
+pub use keyed_requests::Keyed;
+pub use ledger::Ledger;
+pub use lifecycle::{Cause, Progress};
+pub use outbox::{Allowance, IN_DOUBT, Item, Message, Note, Posted};
+pub use queue::{Queue, Waiting};
+pub use regrades::{Regrade, RegradeFilter, RegradeState};
+pub use reruns::Rerun;
+pub use runs::{Run, RunFilter, RunState};
 pub use snapshots::{FileRecord, Listing, Snapshot, SnapshotTree, WantedSnapshot};
+pub use tokens::{Scope, Token};
 
+pub use crate::marks::{RunId, StudentId, SubmissionId};
+use crate::text::named;
+
+const HOUR_MS: i64 = 3_600_000;
 /// How long a loop sleeps when nothing in this process has changed the store.
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -33,6 +64,9 @@ type Transaction = sqlx::Transaction<'static, Any>;
 pub struct Store {
     pool: AnyPool,
     changes: watch::Sender<()>,
+    /// When any server first used this database, and when this process began to.
+    first_start: i64,
+    opened_at: i64,
 }
 
 impl Store {
@@ -59,7 +93,11 @@ impl Store {
             }
             result => result.context("cannot migrate the database")?,
         }
-        Ok(Self { pool, changes: watch::Sender::new(()) })
+        let first_start =
+            settings::first(&pool, "first_start", &now().to_string()).await?.parse()?;
+        let store = Self { pool, changes: watch::Sender::new(()), first_start, opened_at: now() };
+        store.make_missing_digests().await?;
+        Ok(store)
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -104,7 +142,20 @@ impl Store {
 }
 
 fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
+    Timestamp::now().as_millisecond()
+}
+
+fn timestamp(milliseconds: i64) -> Result<Timestamp> {
+    Ok(Timestamp::from_millisecond(milliseconds)?)
+}
+
+/// A variant is stored under the name that it has in JSON.
+fn parsed<T: DeserializeOwned>(name: String) -> Result<T> {
+    Ok(serde_json::from_value(name.into())?)
+}
+
+pub fn hash(content: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(content))
 }
 
 fn after(delay: Duration) -> i64 {

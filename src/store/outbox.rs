@@ -1,14 +1,14 @@
-//! What the forge has yet to be told, and how soon it may be.
+//! What the forge has yet to be told.
 //!
-//! A message only names a run. Its text is made when it is sent, so it is never stale.
+//! A message about a run only names it. Its text is made when it is sent, so it is never stale.
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{RunId, Store, Transaction, after, back_off, now};
+use super::{RunId, Store, StudentId, SubmissionId, Transaction, after, back_off, lifecycle, now};
+use crate::course::Comments;
 
-const HOUR_MS: i64 = 3_600_000;
 /// GitHub gives up on a request after ten seconds. Until then, a comment whose answer we missed
 /// may still appear, and looking for it proves nothing.
 pub const IN_DOUBT: Duration = Duration::from_secs(10);
@@ -22,67 +22,194 @@ pub enum Allowance {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum MessageKind {
-    Comment,
-    Status,
+enum Urgency {
+    Comment = 0,
+    Verdict = 1,
+    Note = 2,
+    /// A change that nobody is waiting for.
+    Refresh = 3,
+    Progress = 4,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Item {
+    Comment(RunId),
+    /// A commit status, or an App's check run.
+    Status(RunId),
+    Note(i64),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Note {
+    /// A pull request gets only its first note on a topic.
+    pub topic: String,
+    /// Markdown.
+    pub body: String,
 }
 
 #[derive(Debug)]
 pub struct Message {
-    pub kind: MessageKind,
-    pub run: RunId,
-    /// The pull request's comment, if it is known to have one.
+    pub item: Item,
+    pub repo: String,
+    pub pr: i64,
+    /// The pull request's latest comment, if it is known to have one, and the run that it is about.
     pub comment: Option<i64>,
+    pub comment_run: Option<RunId>,
     pub tries: i64,
     id: i64,
     version: i64,
     pull_request: i64,
 }
 
-/// A comment is queued only for the pull request's current submission.
-pub(super) async fn enqueue(tx: &mut Transaction, kind: MessageKind, run: RunId) -> Result<()> {
+/// A comment on the forge that is about its pull request's head.
+pub struct Posted {
+    pub run: RunId,
+    pub submission: SubmissionId,
+    pub assignment: String,
+    /// What it says of the mark.
+    pub standing: String,
+}
+
+#[derive(sqlx::FromRow)]
+struct Target {
+    pull_request: i64,
+    sha: String,
+    state: String,
+    is_head: i64,
+    /// The commit has since been handed in for another assignment.
+    is_moved: i64,
+    /// It is closed or a draft, and has no comment.
+    is_silent: i64,
+}
+
+pub(super) async fn enqueue(tx: &mut Transaction, item: Item) -> Result<()> {
+    enqueue_as(tx, item, None).await
+}
+
+pub(super) async fn enqueue_result(tx: &mut Transaction, run: RunId) -> Result<()> {
+    enqueue(tx, Item::Comment(run)).await?;
+    enqueue(tx, Item::Status(run)).await
+}
+
+pub(super) async fn enqueue_regraded(tx: &mut Transaction, run: RunId) -> Result<()> {
+    enqueue_as(tx, Item::Comment(run), Some(Urgency::Refresh)).await?;
+    enqueue_as(tx, Item::Status(run), Some(Urgency::Progress)).await
+}
+
+async fn enqueue_as(tx: &mut Transaction, item: Item, urgency: Option<Urgency>) -> Result<()> {
+    let (Item::Comment(run) | Item::Status(run)) = item else { return Ok(()) };
     let query = sqlx::query_as(
-        "SELECT p.id, s.sha, s.id, p.submission_id
+        "SELECT p.id AS pull_request, s.sha, r.state,
+                CAST(CASE WHEN head.id = s.id THEN 1 ELSE 0 END AS BIGINT) AS is_head,
+                CAST(CASE WHEN head.id <> s.id AND head.sha = s.sha THEN 1 ELSE 0 END AS BIGINT) AS is_moved,
+                CAST(CASE WHEN p.wants_grade = 0 AND p.comment_id IS NULL AND r.is_background = 1 THEN 1 ELSE 0 END AS BIGINT) AS is_silent
          FROM runs r JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id
+              LEFT JOIN submissions head ON head.id = p.submission_id
          WHERE r.id = $1",
     );
-    let (pull_request, sha, submission, current): (i64, String, i64, Option<i64>) =
-        query.bind(run.0).fetch_one(&mut **tx).await?;
-    let (kind, subject) = match kind {
-        MessageKind::Comment if current != Some(submission) => return Ok(()),
-        MessageKind::Comment => ("comment", pull_request.to_string()),
-        MessageKind::Status => ("status", format!("{pull_request} {sha}")),
+    let target: Target = query.bind(run.0).fetch_one(&mut **tx).await?;
+    let pull_request = target.pull_request;
+    let (kind, subject, usual) = match item {
+        Item::Comment(_) if target.is_head == 1 && target.is_silent == 0 => {
+            ("comment", pull_request.to_string(), Urgency::Comment)
+        }
+        Item::Status(_) if target.is_moved == 0 => {
+            let is_result = matches!(&*target.state, "done" | "fault");
+            let urgency = if is_result { Urgency::Verdict } else { Urgency::Progress };
+            ("status", format!("{pull_request} {}", target.sha), urgency)
+        }
+        _ => return Ok(()),
     };
-    let query = sqlx::query(
-        "INSERT INTO outbox (kind, subject, run_id) VALUES ($1, $2, $3)
-         ON CONFLICT (kind, subject) DO UPDATE SET run_id = $3, version = outbox.version + 1,
-             due_at = CASE WHEN outbox.due_at > $4 THEN $4 ELSE outbox.due_at END",
+    put(tx, kind, &subject, pull_request, run.0, urgency.unwrap_or(usual)).await
+}
+
+pub(super) async fn enqueue_note(
+    tx: &mut Transaction,
+    pull_request: i64,
+    note: &Note,
+) -> Result<()> {
+    let query = sqlx::query_scalar::<_, i64>(
+        "INSERT INTO notes (pull_request_id, topic, body) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING id",
     );
+    match query
+        .bind(pull_request)
+        .bind(&note.topic)
+        .bind(&note.body)
+        .fetch_optional(&mut **tx)
+        .await?
+    {
+        Some(id) => put(tx, "note", &id.to_string(), pull_request, id, Urgency::Note).await,
+        None => Ok(()),
+    }
+}
+
+async fn put(
+    tx: &mut Transaction,
+    kind: &str,
+    subject: &str,
+    pull_request: i64,
+    item: i64,
+    urgency: Urgency,
+) -> Result<()> {
     // News doesn't wait out an old back-off, but it does wait for a request that is in doubt.
-    query.bind(kind).bind(subject).bind(run.0).bind(after(IN_DOUBT)).execute(&mut **tx).await?;
-    Ok(())
+    let query = sqlx::query(
+        "INSERT INTO outbox (kind, subject, pull_request_id, item_id, urgency) VALUES ($1, $2, $3, $4, $5)
+         ON CONFLICT (kind, subject) DO UPDATE SET item_id = $4, urgency = $5, version = outbox.version + 1,
+             due_at = CASE WHEN outbox.due_at > $6 THEN $6 ELSE outbox.due_at END",
+    );
+    let query = query.bind(kind).bind(subject).bind(pull_request).bind(item).bind(urgency as i64);
+    Ok(query.bind(after(IN_DOUBT)).execute(&mut **tx).await.map(drop)?)
+}
+
+#[derive(sqlx::FromRow)]
+struct MessageRow {
+    id: i64,
+    kind: String,
+    item_id: i64,
+    version: i64,
+    tries: i64,
+    pull_request_id: i64,
+    repo: String,
+    number: i64,
+    comment_id: Option<i64>,
+    comment_run_id: Option<i64>,
 }
 
 impl Store {
     /// Results go before notes of progress.
-    pub async fn next_message(&self, allowance: Allowance) -> Result<Option<Message>> {
-        let query = sqlx::query_as(
-            "SELECT o.id, o.kind, o.run_id, o.version, o.tries, p.id, p.comment_id
-             FROM outbox o JOIN runs r ON r.id = o.run_id JOIN submissions s ON s.id = r.submission_id
-                  JOIN pull_requests p ON p.id = s.pull_request_id
-             WHERE o.due_at <= $1 AND $2 >= CASE
-                 WHEN o.kind = 'comment' AND p.comment_id IS NOT NULL THEN 0
-                 WHEN o.kind = 'comment' OR r.state IN ('done', 'fault') THEN 1 ELSE 2 END
-             ORDER BY CASE WHEN o.kind = 'comment' THEN 0 WHEN r.state IN ('done', 'fault') THEN 1 ELSE 2 END, o.id
-             LIMIT 1",
+    pub async fn next_message(
+        &self,
+        allowance: Allowance,
+        comments: Comments,
+    ) -> Result<Option<Message>> {
+        let query = sqlx::query_as::<_, MessageRow>(
+            "SELECT o.id, o.kind, o.item_id, o.version, o.tries, o.pull_request_id, p.repo, p.number, p.comment_id, p.comment_run_id
+             FROM outbox o JOIN pull_requests p ON p.id = o.pull_request_id
+             WHERE o.due_at <= $1 AND o.urgency <= $4 AND $2 >= CASE
+                 WHEN o.kind = 'comment' AND p.comment_id IS NOT NULL AND ($3 = 1 OR p.comment_run_id = o.item_id) THEN 0
+                 WHEN o.urgency < 3 THEN 1 ELSE 2 END
+             ORDER BY o.urgency, o.id LIMIT 1",
         );
-        let message =
-            |(id, kind, run, version, tries, pull_request, comment): (_, String, _, _, _, _, _)| {
-                let kind =
-                    if kind == "comment" { MessageKind::Comment } else { MessageKind::Status };
-                Message { kind, run: RunId(run), comment, tries, id, version, pull_request }
-            };
-        Ok(query.bind(now()).bind(allowance as i64).fetch_optional(&self.pool).await?.map(message))
+        let least =
+            if allowance == Allowance::Everything { Urgency::Progress } else { Urgency::Refresh };
+        let query =
+            query.bind(now()).bind(allowance as i64).bind(i64::from(comments == Comments::Edit));
+        let message = |row: MessageRow| Message {
+            item: match &*row.kind {
+                "comment" => Item::Comment(RunId(row.item_id)),
+                "status" => Item::Status(RunId(row.item_id)),
+                _ => Item::Note(row.item_id),
+            },
+            repo: row.repo,
+            pr: row.number,
+            comment: row.comment_id,
+            comment_run: row.comment_run_id.map(RunId),
+            tries: row.tries,
+            id: row.id,
+            version: row.version,
+            pull_request: row.pull_request_id,
+        };
+        Ok(query.bind(least as i64).fetch_optional(&self.pool).await?.map(message))
     }
 
     /// Counts a try, and holds the message back for at least `hold`. Called before it is sent,
@@ -109,39 +236,98 @@ impl Store {
         self.commit(tx).await
     }
 
-    pub async fn remember_comment(&self, message: &Message, comment: Option<i64>) -> Result<()> {
-        let query = sqlx::query("UPDATE pull_requests SET comment_id = $1 WHERE id = $2");
-        query.bind(comment).bind(message.pull_request).execute(&self.pool).await?;
-        Ok(())
-    }
-
-    /// Notes a request to the forge, after which none may follow for `quiet`.
-    pub async fn note_forge_request(&self, creates: bool, quiet: Duration) -> Result<()> {
+    /// The student is looked at again, in case their mark changed while the comment was on its way.
+    pub async fn remember_comment(
+        &self,
+        message: &Message,
+        comment: i64,
+        run: RunId,
+        standing: &str,
+    ) -> Result<()> {
         let mut tx = self.begin().await?;
-        sqlx::query("DELETE FROM forge_requests WHERE at < $1 AND quiet_until < $1")
-            .bind(now() - HOUR_MS)
+        let query = sqlx::query(
+            "UPDATE pull_requests SET comment_id = $1, comment_run_id = $2, standing = $3 WHERE id = $4",
+        );
+        query
+            .bind(comment)
+            .bind(run.0)
+            .bind(standing)
+            .bind(message.pull_request)
             .execute(&mut *tx)
             .await?;
         let query = sqlx::query(
-            "INSERT INTO forge_requests (at, creates, quiet_until) VALUES ($1, $2, $3)",
+            "UPDATE students SET version = version + 1 WHERE account_id = (SELECT author_id FROM pull_requests WHERE id = $1)",
         );
-        query.bind(now()).bind(i64::from(creates)).bind(after(quiet)).execute(&mut *tx).await?;
+        query.bind(message.pull_request).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
 
-    /// How long until the next request may be made.
-    pub async fn forge_wait(&self) -> Result<Duration> {
-        let query = sqlx::query_scalar(
-            "SELECT quiet_until FROM forge_requests ORDER BY quiet_until DESC LIMIT 1",
+    pub async fn forget_comment(&self, message: &Message) -> Result<()> {
+        let query = sqlx::query(
+            "UPDATE pull_requests SET comment_id = NULL, comment_run_id = NULL WHERE id = $1",
         );
-        let until: i64 = query.fetch_optional(&self.pool).await?.unwrap_or(0);
-        Ok(Duration::from_millis(u64::try_from(until - now()).unwrap_or(0)))
+        Ok(query.bind(message.pull_request).execute(&self.pool).await.map(drop)?)
     }
 
-    pub async fn creations_this_hour(&self) -> Result<i64> {
-        let query = sqlx::query_scalar(
-            "SELECT COUNT(*) FROM forge_requests WHERE creates = 1 AND at >= $1",
+    /// Those with no newer result on its way.
+    pub async fn posted_comments(&self, student: StudentId) -> Result<Vec<Posted>> {
+        let query = sqlx::query_as(
+            "SELECT r.id, s.id, s.assignment_id, p.standing
+             FROM students t JOIN pull_requests p ON p.author_id = t.account_id
+                  JOIN runs r ON r.id = p.comment_run_id AND r.submission_id = p.submission_id JOIN submissions s ON s.id = r.submission_id
+             WHERE t.id = $1 AND NOT EXISTS (
+                 SELECT 1 FROM runs WHERE submission_id = s.id AND state IN ('queued', 'running') AND cause NOT IN ('practice', 'regrade'))",
         );
-        Ok(query.bind(now() - HOUR_MS).fetch_one(&self.pool).await?)
+        let posted = |(run, submission, assignment, standing)| Posted {
+            run: RunId(run),
+            submission: SubmissionId(submission),
+            assignment,
+            standing,
+        };
+        Ok(query.bind(student.0).fetch_all(&self.pool).await?.into_iter().map(posted).collect())
+    }
+
+    /// Has a comment written again, unless it has been or is about to be replaced.
+    pub async fn refresh_comment(&self, posted: &Posted) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let query = sqlx::query(
+            "INSERT INTO outbox (kind, subject, pull_request_id, item_id, urgency)
+             SELECT 'comment', CAST(p.id AS TEXT), p.id, $1, $2 FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
+             WHERE s.id = $3 AND p.comment_run_id = $1
+             ON CONFLICT (kind, subject) DO UPDATE SET version = outbox.version + 1",
+        );
+        query
+            .bind(posted.run.0)
+            .bind(Urgency::Refresh as i64)
+            .bind(posted.submission.0)
+            .execute(&mut *tx)
+            .await?;
+        self.commit(tx).await
+    }
+
+    pub async fn publish_status(&self, submission: SubmissionId) -> Result<()> {
+        let mut tx = self.begin().await?;
+        if let Some((run, _)) = lifecycle::standing_of(&mut tx, submission).await? {
+            enqueue(&mut tx, Item::Status(run)).await?;
+        }
+        self.commit(tx).await
+    }
+
+    /// Does nothing for a pull request that is not known.
+    pub async fn post_note(&self, repo: &str, pr: i64, note: &Note) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let query =
+            sqlx::query_scalar("SELECT id FROM pull_requests WHERE repo = $1 AND number = $2");
+        if let Some(pull_request) = query.bind(repo).bind(pr).fetch_optional(&mut *tx).await? {
+            enqueue_note(&mut tx, pull_request, note).await?;
+        }
+        self.commit(tx).await
+    }
+
+    pub async fn note_body(&self, note: i64) -> Result<String> {
+        Ok(sqlx::query_scalar("SELECT body FROM notes WHERE id = $1")
+            .bind(note)
+            .fetch_one(&self.pool)
+            .await?)
     }
 }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 
-use super::runs::{self, Progress, RunId, RunState};
-use super::{Store, Transaction, after, back_off, now};
+use super::lifecycle::{self, Cause, Progress};
+use super::{RunId, RunState, Store, SubmissionId, Transaction, after, back_off, hash, now};
 use crate::course::{Assignment, RepoPath};
 use crate::grade::{Entry, Fault, Files, Listed, MAX_SOURCE_BYTES, Tree, files_of};
 use crate::problem::Seed;
@@ -84,7 +84,17 @@ impl Tree for SnapshotTree {
     }
 }
 
-pub(super) async fn insert_blob(tx: &mut Transaction, id: &str, content: Vec<u8>) -> Result<()> {
+/// Returns its blob's id.
+pub(super) async fn insert_assignment(
+    tx: &mut Transaction,
+    assignment: &Assignment,
+) -> Result<String> {
+    let json = serde_json::to_vec(assignment)?;
+    let id = hash(&json);
+    insert_blob(tx, &id, json).await.map(|()| id)
+}
+
+async fn insert_blob(tx: &mut Transaction, id: &str, content: Vec<u8>) -> Result<()> {
     let query =
         sqlx::query("INSERT INTO blobs (id, content) VALUES ($1, $2) ON CONFLICT DO NOTHING");
     query.bind(id).bind(content).execute(&mut **tx).await?;
@@ -137,8 +147,9 @@ impl Store {
         );
         query.bind(state).bind(source).bind(base).bind(wanted.id).execute(&mut *tx).await?;
         // With no snapshot until now, its lack was the only fault that a run could have had.
-        if let Some((_, RunState::Fault)) = runs::standing_of(&mut tx, wanted.id).await? {
-            runs::queue(&mut tx, wanted.id).await?;
+        let submission = SubmissionId(wanted.id);
+        if let Some((_, RunState::Fault)) = lifecycle::standing_of(&mut tx, submission).await? {
+            lifecycle::queue(&mut tx, submission, Cause::Push).await?;
         }
         self.commit(tx).await
     }
@@ -155,18 +166,19 @@ impl Store {
             .bind(wanted.id)
             .execute(&mut *tx)
             .await?;
-        if tries >= TRIES_BEFORE_FAULT
-            && let Some((run, _)) = runs::standing_of(&mut tx, wanted.id).await?
-        {
-            runs::record(&mut tx, run, &Progress::Fault(fault)).await?;
+        if tries >= TRIES_BEFORE_FAULT {
+            let waiting = sqlx::query_scalar(
+                "SELECT id FROM runs WHERE submission_id = $1 AND state = 'queued'",
+            );
+            for run in waiting.bind(wanted.id).fetch_all(&mut *tx).await? {
+                lifecycle::record(&mut tx, RunId(run), &Progress::Fault(fault.clone())).await?;
+            }
         }
         self.commit(tx).await
     }
 
     pub async fn assignment_of(&self, run: RunId) -> Result<Assignment> {
-        let query = sqlx::query_scalar(
-            "SELECT s.assignment_blob FROM runs r JOIN submissions s ON s.id = r.submission_id WHERE r.id = $1",
-        );
+        let query = sqlx::query_scalar("SELECT assignment_blob FROM runs WHERE id = $1");
         let blob: String = query.bind(run.0).fetch_one(&self.pool).await?;
         Ok(serde_json::from_slice(&self.blob(&blob).await?)?)
     }

@@ -3,11 +3,26 @@ use std::fmt::Display;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::office::Refusal;
 
 /// What a client is told. Internal errors go to the log instead.
+#[derive(Debug)]
 pub struct ApiError {
-    status: StatusCode,
+    pub status: StatusCode,
+    pub message: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ErrorBody {
+    error: ErrorDetail,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ErrorDetail {
+    status: u16,
     message: String,
 }
 
@@ -28,9 +43,20 @@ impl From<anyhow::Error> for ApiError {
     }
 }
 
+impl From<Refusal> for ApiError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Failed(error) => error.into(),
+            Refusal::NotFound(_) => Self::new(StatusCode::NOT_FOUND, refusal),
+            Refusal::Invalid(_) => Self::new(StatusCode::UNPROCESSABLE_ENTITY, refusal),
+            Refusal::Conflict(_) => Self::new(StatusCode::CONFLICT, refusal),
+        }
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let body = json!({"error": {"status": self.status.as_u16(), "message": self.message}});
-        (self.status, Json(body)).into_response()
+        let error = ErrorDetail { status: self.status.as_u16(), message: self.message };
+        (self.status, Json(ErrorBody { error })).into_response()
     }
 }

@@ -7,13 +7,15 @@ use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::{ApiError, App};
-use crate::github::event;
+use crate::github::commands::{self, Command};
+use crate::github::event::{self, Event};
+use crate::github::intake;
 use crate::github::signature::{self, Signature};
-use crate::store::{Delivery, Receipt};
+use crate::office::Office;
+use crate::store::{Delivery, Observation, Receipt, Source, Store, hash};
 
 /// GitHub sends nothing larger.
 const MAX_BODY_BYTES: usize = 25 << 20;
@@ -25,11 +27,9 @@ const READ_TIME: Duration = Duration::from_secs(10);
 /// A body is in memory before its signature can be checked, so large ones take turns.
 static LARGE_BODIES: Semaphore = Semaphore::const_new(2);
 
-pub async fn receive(
-    State(app): State<Arc<App>>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<(StatusCode, Json<Value>), ApiError> {
+type Answer = Result<(StatusCode, Json<Value>), ApiError>;
+
+pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body) -> Answer {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
     let unsigned = || ApiError::new(StatusCode::UNAUTHORIZED, "the signature is missing or wrong");
     let signature = header(signature::HEADER).and_then(Signature::parse).ok_or_else(unsigned)?;
@@ -44,32 +44,78 @@ pub async fn receive(
 
     let event = header("x-github-event")
         .ok_or_else(|| ApiError::bad_request("X-GitHub-Event is missing"))?;
-    let Some(seen) = event::observe(event, &payload).map_err(ApiError::bad_request)? else {
-        return Ok((StatusCode::OK, Json(json!({"status": "ignored"}))));
+    let ignored = || (StatusCode::OK, Json(json!({"status": "ignored"})));
+    let Some(event) = event::read(event, &payload).map_err(ApiError::bad_request)? else {
+        return Ok(ignored());
     };
-    let digest = hex::encode(Sha256::digest(&payload));
-    let id = header("x-github-delivery")
-        .filter(|id| (1..=100).contains(&id.len()))
-        .unwrap_or(&digest)
-        .to_owned();
-    let assignment = app.course.assignment_for(&seen.repo, &seen.base_branch);
-    let receipt = app.store.accept(&Delivery { id, digest }, &seen, assignment).await?;
+    let digest = hash(&payload);
+    let id = header("x-github-delivery").filter(|id| (1..=100).contains(&id.len()));
+    let (office, id) = (app.office.clone(), id.unwrap_or(&digest).to_owned());
+    let is_ours = |repo: &str| office.course.get().assignments_in(repo).next().is_some();
+    match event {
+        Event::PullRequest(seen) => {
+            take_pull_request(&office, &Delivery { id, digest }, &seen).await
+        }
+        Event::Comment(comment) => {
+            match Command::parse(&comment.body).filter(|_| is_ours(&comment.repo)) {
+                Some(command) => {
+                    let delivery = Delivery { id, digest };
+                    once(office.store.clone(), delivery, async move {
+                        commands::obey(&office, &comment, command).await
+                    })
+                    .await
+                }
+                None => Ok(ignored()),
+            }
+        }
+        Event::Rerequest(request) if is_ours(&request.repo) => {
+            // Two presses of the button can have the same payload.
+            let delivery = Delivery { digest: hash(format!("{id} {digest}")), id };
+            once(office.store.clone(), delivery, async move {
+                commands::rerun_check(&office, &request).await
+            })
+            .await
+        }
+        Event::Rerequest(_) => Ok(ignored()),
+    }
+}
+
+async fn take_pull_request(office: &Office, delivery: &Delivery, seen: &Observation) -> Answer {
+    let receipt = intake::take(office, Source::Delivery(delivery), seen).await?;
     tracing::info!(repo = seen.repo, pr = seen.number, sha = seen.sha, ?receipt, "delivery");
-    Ok(match receipt {
-        Receipt::Run(run) => {
-            (StatusCode::ACCEPTED, Json(json!({"status": "accepted", "run": run})))
+    let (status, body) = match receipt {
+        Receipt::Run(run) => (StatusCode::ACCEPTED, json!({"status": "accepted", "run": run})),
+        Receipt::Duplicate => (StatusCode::OK, json!({"status": "duplicate"})),
+        Receipt::Noted
+            if office.course.get().assignment_for(&seen.repo, &seen.base_branch).is_some() =>
+        {
+            (StatusCode::OK, json!({"status": "noted"}))
         }
-        Receipt::Duplicate => (StatusCode::OK, Json(json!({"status": "duplicate"}))),
-        Receipt::Noted if assignment.is_some() => {
-            (StatusCode::OK, Json(json!({"status": "noted"})))
+        Receipt::Noted => {
+            let reason = "no assignment has this repository and base branch";
+            (StatusCode::OK, json!({"status": "ignored", "reason": reason}))
         }
-        Receipt::Noted => (
-            StatusCode::OK,
-            Json(
-                json!({"status": "ignored", "reason": "no assignment has this repository and base branch"}),
-            ),
-        ),
-    })
+    };
+    Ok((status, Json(body)))
+}
+
+/// Acts on a delivery unless it has come before. The act outlives a sender that hangs up.
+async fn once(
+    store: Store,
+    delivery: Delivery,
+    act: impl Future<Output = anyhow::Result<()>> + Send + 'static,
+) -> Answer {
+    let status = tokio::spawn(async move {
+        if !store.claim_delivery(&delivery).await? {
+            return Ok("duplicate");
+        }
+        let outcome = act.await;
+        if outcome.is_err() {
+            store.forget_delivery(&delivery).await?;
+        }
+        outcome.map(|()| "noted")
+    });
+    Ok((StatusCode::OK, Json(json!({"status": status.await.map_err(anyhow::Error::from)??}))))
 }
 
 async fn read_body(body: Body) -> Result<Bytes, ApiError> {

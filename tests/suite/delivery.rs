@@ -37,7 +37,7 @@ async fn only_signed_and_well_formed_deliveries_count_and_each_once() {
     assert_eq!(signed("pull_request", "{\"action\": \"opened\"").await.0, 400);
     assert_eq!(signed("ping", "{}").await, (200, "ignored".into()));
     assert_eq!(
-        signed("pull_request", &first.replace("\"main\"", "\"other\"")).await,
+        signed("pull_request", &first.replace("/tasks", "/other")).await,
         (200, "ignored".into())
     );
     assert_eq!(
@@ -62,15 +62,16 @@ async fn an_overtaken_push_keeps_its_snapshot_when_the_forge_has_lost_it() {
     let early = scenario.event("opened", 1, &right);
     let newest = scenario.submit(1, &[]).await;
     scenario.deliver(&early).await;
-    // Snapshots are taken in order, so a later one shows that the late push has its own.
-    let marker = scenario.submit(2, &[]).await;
-    scenario.comment(2, &marker).await;
+    scenario.until("/queue", |queue| queue["unfetched"] == 0 && queue["background"] == 1).await;
     assert_eq!(scenario.run(2).await["state"], "superseded");
 
     std::fs::remove_dir_all(&scenario.room.repository.folder).unwrap();
     std::fs::remove_dir_all(scenario.room.launcher.folder.join("data/cache")).unwrap();
     scenario.room.launcher.arguments.remove(0);
     scenario.restart().await;
+    let caught_up = scenario.run_in_state(3, "done").await;
+    assert_eq!([&caught_up["sha"], &caught_up["cause"]], [&right, "catch_up"]);
+    assert_eq!(verdicts(&caught_up["report"]), "a passed");
     let (status, rerun) = scenario.server.api("POST", "/runs/2/rerun").await.unwrap();
     assert_eq!((status, &rerun["sha"]), (StatusCode::CREATED, &json!(right)));
     assert_eq!(verdicts(&scenario.run_in_state(4, "done").await["report"]), "a passed");
@@ -151,7 +152,7 @@ async fn a_commit_that_cannot_be_fetched_is_a_fault_until_it_can() {
 }
 
 #[tokio::test]
-async fn the_api_pages_newest_first_and_needs_its_token() {
+async fn the_api_pages_newest_first() {
     let scenario = Scenario::start(&one_task()).await;
     for pr in [11, 12, 13] {
         scenario.comment(pr, &scenario.submit(pr, &[]).await).await;
@@ -169,19 +170,4 @@ async fn the_api_pages_newest_first_and_needs_its_token() {
     for (path, status) in [("/runs?state=lost", 400), ("/runs/9", 404), ("/runs/x", 404)] {
         assert_eq!(scenario.server.api("GET", path).await.unwrap().1["error"]["status"], status);
     }
-
-    let without_token = async |method: &str, path: &str| {
-        let request =
-            Request::builder().method(method).uri(format!("{}{path}", scenario.server.url));
-        http(request.header("authorization", "Bearer wrong").body(String::new()).unwrap())
-            .await
-            .unwrap()
-            .0
-    };
-    for (method, path) in
-        [("GET", "/api/v1/runs"), ("GET", "/api/v1/runs/1"), ("POST", "/api/v1/runs/1/rerun")]
-    {
-        assert_eq!(without_token(method, path).await, StatusCode::UNAUTHORIZED);
-    }
-    assert_eq!(without_token("GET", "/healthz").await, StatusCode::OK);
 }

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
+use gpugrade::github::event::{self, Event};
 use serde_json::{Value, json};
 
-use crate::support::{Scenario, course, task};
+use crate::support::{Scenario, Seen, course, task};
 
 fn reference(name: &str) -> PathBuf {
     PathBuf::from(
@@ -28,9 +29,11 @@ fn the_example_payloads_parse() {
             continue;
         };
         let event = name.split('.').next().unwrap();
-        if let Some(seen) =
-            gpugrade::github::event::observe(event, &fs::read(&path).unwrap()).unwrap()
-        {
+        let read = event::read(event, &fs::read(&path).unwrap()).unwrap();
+        if let Some(Event::Rerequest(request)) = &read {
+            outcomes.push(format!("{name} {}", &request.sha[..4]));
+        }
+        if let Some(Event::PullRequest(seen)) = read {
             let payload = read_json(path.clone());
             assert_eq!(
                 json!([seen.repo, seen.number, seen.sha]),
@@ -48,24 +51,56 @@ fn the_example_payloads_parse() {
         }
     }
     outcomes.sort();
-    let expected = "closed false, converted_to_draft false, opened true, opened.null-body true, ready_for_review true, reopened true, synchronize true";
+    let expected = "check_run.rerequested d6fd, check_suite.rerequested ec26, closed false, converted_to_draft false, opened true, opened.null-body true, ready_for_review true, reopened true, synchronize true";
     assert_eq!(outcomes.join(", "), expected);
 }
 
 #[tokio::test]
 #[cfg_attr(not(feature = "test-github-spec"), ignore = "needs GitHub's OpenAPI description")]
 async fn our_requests_conform_to_the_openapi_description() {
-    let spec = read_json(reference("rest-subset.json"));
     let scenario = Scenario::start(&course("", &[task("a", "transpose", "")])).await;
     for _ in 0..2 {
         scenario.comment(1, &scenario.submit(1, &[]).await).await;
     }
 
+    let expected = [
+        "issues/create-comment",
+        "issues/list-comments",
+        "issues/update-comment",
+        "pulls/list",
+        "repos/create-commit-status",
+        "users/get-authenticated",
+    ];
+    assert_eq!(conforming_operations(scenario.requests()), expected);
+}
+
+#[tokio::test]
+#[cfg_attr(not(feature = "test-github-spec"), ignore = "needs GitHub's OpenAPI description")]
+async fn an_apps_requests_conform_too() {
+    let expected = [
+        "apps/create-installation-access-token",
+        "apps/get-repo-installation",
+        "apps/list-webhook-deliveries",
+        "apps/redeliver-webhook-delivery",
+        "checks/create",
+        "checks/list-for-ref",
+        "checks/update",
+        "issues/create-comment",
+        "issues/list-comments",
+        "issues/update-comment",
+        "pulls/list",
+    ];
+    assert_eq!(conforming_operations(crate::app::play_a_course().await), expected);
+}
+
+fn conforming_operations(requests: Vec<Seen>) -> Vec<String> {
+    let spec = read_json(reference("rest-subset.json"));
     let mut operations = std::collections::BTreeSet::new();
-    for request in scenario.requests() {
+    for request in requests.into_iter().filter(|request| !request.uri.path().contains(".git/")) {
+        let path = request.uri.path().trim_start_matches("/api/v3");
         let fits = |template: &&String| {
             let (ours, theirs): (Vec<_>, Vec<_>) =
-                (request.uri.path().split('/').collect(), template.split('/').collect());
+                (path.split('/').collect(), template.split('/').collect());
             ours.len() == theirs.len()
                 && ours
                     .iter()
@@ -99,23 +134,17 @@ async fn our_requests_conform_to_the_openapi_description() {
                 .unwrap();
             assert!(jsonschema::is_valid(
                 &parameter["schema"],
-                &serde_json::from_str(&value).unwrap()
+                &serde_json::from_str(&value).unwrap_or(json!(value))
             ));
         }
         let mut schema = operation["requestBody"]["content"]["application/json"]["schema"].clone();
-        assert_eq!(schema.is_null(), request.body.is_null(), "{request:?}");
-        if !schema.is_null() {
+        let is_required = operation["requestBody"]["required"] == true;
+        assert_eq!(is_required, !request.body.is_null(), "{request:?}");
+        if is_required {
             schema["additionalProperties"] = json!(false);
             jsonschema::validate(&schema, &request.body).unwrap();
             assert_eq!(request.headers["content-type"], "application/json");
         }
     }
-    let expected = [
-        "issues/create-comment",
-        "issues/list-comments",
-        "issues/update-comment",
-        "repos/create-commit-status",
-        "users/get-authenticated",
-    ];
-    assert_eq!(Vec::from_iter(operations), expected);
+    operations.into_iter().map(String::from).collect()
 }

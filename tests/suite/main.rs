@@ -1,7 +1,10 @@
 //! Tests that run the real executables. They share one binary, which links once.
 #![allow(clippy::unwrap_used)]
 
+mod api;
+mod app;
 mod commands;
+mod comment_commands;
 mod containers;
 mod containment;
 mod delivery;
@@ -21,4 +24,5 @@ mod scenarios;
 mod speed;
 mod stored_data;
 mod support;
+mod term;
 mod vulkan;

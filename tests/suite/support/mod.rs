@@ -1,10 +1,11 @@
 mod desk;
+pub mod github_app;
 mod scenario;
 
 use gpugrade::course::{Api, sample};
 
 pub use desk::{Desk, assert_finds, findings, verdicts};
-pub use scenario::{Mishap, Scenario, assert_comment};
+pub use scenario::{Mishap, Scenario, Seen, assert_comment};
 
 pub const GPUGRADE: &str = env!("CARGO_BIN_EXE_gpugrade");
 
@@ -50,5 +51,12 @@ pub fn task(id: &str, problem: &str, keys: &str) -> String {
         if keys.contains("source =") { String::new() } else { format!("source = '{id}.cl'") };
     format!(
         "[[assignment.task]]\nid = '{id}'\nproblem = '{problem}'\nkernel = 'k'\n{source}\n{keys}\n"
+    )
+}
+
+/// A task that passes if the file named after it says "right". It is much quicker than a kernel.
+pub fn quick_task(id: &str, points: u32) -> String {
+    format!(
+        "[[assignment.task]]\nid = '{id}'\npoints = {points}\nrun = 'cat {id}'\nexpect = '^right'\n"
     )
 }

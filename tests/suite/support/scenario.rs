@@ -3,13 +3,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use gpugrade::demo::{Classroom, ForgeState, RunningServer};
+use gpugrade::demo::{Classroom, ForgeState, RunningServer, fetch};
 use http::{HeaderMap, Method, StatusCode, Uri};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::GPUGRADE;
 
@@ -59,7 +60,9 @@ async fn intercept(State(wire): State<Arc<Wire>>, request: Request, next: Next) 
         headers,
         body: serde_json::from_slice(&bytes).unwrap_or_default(),
     };
-    if seen.headers.get("authorization").is_none_or(|value| value != "Bearer sample-token") {
+    if !super::github_app::has_own_access_rule(seen.uri.path())
+        && seen.headers.get("authorization").is_none_or(|value| value != "Bearer sample-token")
+    {
         return StatusCode::UNAUTHORIZED.into_response();
     }
     let mishap = seen.creates_comment().then(|| wire.mishaps.lock().unwrap().pop_front()).flatten();
@@ -97,13 +100,25 @@ impl Scenario {
     }
 
     pub async fn start_with(course: &str, arguments: &[&str]) -> Self {
+        Self::start_in(course, arguments, |router| router, |_| {}).await
+    }
+
+    /// `extend` adds to the fake GitHub, and `prepare` comes just before the server starts.
+    pub async fn start_in(
+        course: &str,
+        arguments: &[&str],
+        extend: impl FnOnce(Router) -> Router,
+        prepare: impl FnOnce(&mut Classroom),
+    ) -> Self {
         let wire = Arc::new(Wire::default());
         let layer = from_fn_with_state(wire.clone(), intercept);
-        let mut room = Classroom::new(Path::new(GPUGRADE), course, |router| router.layer(layer))
-            .await
-            .unwrap();
+        let mut room =
+            Classroom::new(Path::new(GPUGRADE), course, |router| extend(router).layer(layer))
+                .await
+                .unwrap();
         room.launcher.arguments =
             arguments.iter().chain(&["--device=cpu"]).map(|word| word.to_string()).collect();
+        prepare(&mut room);
         Self { server: room.launcher.start().await.unwrap(), room, wire }
     }
 
@@ -162,16 +177,65 @@ impl Scenario {
         self.server.api("GET", &format!("/runs/{id}")).await.unwrap().1
     }
 
-    pub async fn run_in_state(&self, id: i64, state: &str) -> Value {
+    /// An API call that must succeed.
+    pub async fn call(&self, method: &str, path: &str, body: impl ToString) -> Value {
+        let (status, answer) = self.server.api_with(method, path, body).await.unwrap();
+        assert!(status.is_success(), "{method} {path}: {status} {answer}");
+        answer
+    }
+
+    pub async fn text(&self, path: &str) -> String {
+        fetch(self.server.request("GET", path).body("").unwrap()).await.unwrap().into_body()
+    }
+
+    /// Asks the API until it is content with the answer.
+    pub async fn until(&self, path: &str, is_met: impl Fn(&Value) -> bool) -> Value {
         let started = Instant::now();
         loop {
-            let run = self.run(id).await;
-            if run["state"] == state {
-                return run;
+            let (_, answer) = self.server.api("GET", path).await.unwrap();
+            if is_met(&answer) {
+                return answer;
             }
-            assert!(started.elapsed() < PATIENCE, "{run}\n{}", self.room.launcher.log());
-            tokio::time::sleep(Duration::from_millis(10)).await;
+            assert!(started.elapsed() < PATIENCE, "{path}: {answer}\n{}", self.room.launcher.log());
+            tokio::time::sleep(Duration::from_millis(20)).await;
         }
+    }
+
+    /// Waits until everything queued is graded and published.
+    pub async fn settle(&self) {
+        let counts = ["running", "queued", "background", "unpublished"];
+        self.until("/queue", |queue| counts.iter().all(|count| queue[count] == 0)).await;
+    }
+
+    /// Waits until one of the pull request's comments says this, and returns it.
+    pub async fn said(&self, pr: i64, text: &str) -> String {
+        let find = |forge: &ForgeState| {
+            forge.bot_comments(pr).into_iter().find(|body| body.contains(text))
+        };
+        let found = self.room.wait_for(PATIENCE, find).await;
+        found.unwrap_or_else(|error| {
+            panic!("no `{text}` in {:#?}\n{error}", self.room.forge.state().bot_comments(pr))
+        })
+    }
+
+    /// Someone comments on a pull request. Returns the event.
+    pub async fn write(&self, pr: i64, (account, login): (i64, &str), body: &str) -> Value {
+        let id = self.room.forge.state().add_comment(pr, account, body.to_owned()).id;
+        let event = json!({
+            "action": "created", "repository": {"full_name": "sample-course/tasks"},
+            "issue": {"number": pr, "pull_request": {}},
+            "comment": {"id": id, "body": body, "user": {"id": account, "login": login}},
+        });
+        assert_eq!(self.server.deliver("issue_comment", &event).await.unwrap().0, StatusCode::OK);
+        event
+    }
+
+    pub fn save_course(&self, course: &str) {
+        std::fs::write(self.room.launcher.folder.join("course.toml"), course).unwrap();
+    }
+
+    pub async fn run_in_state(&self, id: i64, state: &str) -> Value {
+        self.until(&format!("/runs/{id}"), |run| run["state"] == state).await
     }
 }
 
@@ -180,6 +244,7 @@ impl Scenario {
 pub fn assert_comment(name: &str, comment: &str) {
     let filters = vec![
         (r"`[0-9a-f]{40}`", "`[commit]`"),
+        (r"\(http://[\d.:]+(/runs/\d+)\?key=[0-9a-f]{32}\)", "($1)"),
         (r"(Device|Устройство) `.*?`", "$1 `[device]`"),
         (r"[\d.]+ ms \([\d.]+–[\d.]+\) \| [\d.]+", "[time] | [rate]"),
         (r", [\d.]+% (of the reference|от эталона)", ", [share] $1"),

@@ -1,9 +1,11 @@
+mod students;
+
 use jiff::Timestamp;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::*;
-use crate::course::{Api, sample};
+use crate::course::{Api, Assignment, Comments, sample};
 use crate::grade::{Demand, Job, JobResult, Plan};
 use crate::problem::Seed;
 use crate::report::Report;
@@ -34,14 +36,28 @@ fn push(sha: &str, second: i64) -> Observation {
     }
 }
 
+async fn deliver(
+    store: &Store,
+    delivery: &Delivery,
+    seen: &Observation,
+    assignment: &Assignment,
+) -> Receipt {
+    let placement = Placement { is_course_repo: true, assignment: Some(assignment), note: None };
+    store.accept(Source::Delivery(delivery), seen, &placement).await.unwrap()
+}
+
 async fn accept(store: &Store, seen: Observation) -> Receipt {
     let delivery = Delivery { id: format!("{seen:?}"), digest: format!("{seen:?}") };
-    store.accept(&delivery, &seen, Some(&sample::course().assignments[0])).await.unwrap()
+    deliver(store, &delivery, &seen, &sample::course().assignments[0]).await
 }
 
 /// A run with one job in the queue.
 async fn planned(store: &Store, seen: Observation) -> RunId {
     let Receipt::Run(run) = accept(store, seen).await else { panic!("no run") };
+    plan(store, run).await
+}
+
+async fn plan(store: &Store, run: RunId) -> RunId {
     let plan = Plan {
         settled: vec![],
         jobs: vec![Job::Kernels { need: Api::OpenCl.into(), attempts: vec![] }],
@@ -60,11 +76,13 @@ async fn states(store: &Store) -> Vec<(String, RunState)> {
     runs.into_iter().rev().map(|run| (run.sha, run.state)).collect()
 }
 
-async fn drain(store: &Store) -> Vec<(MessageKind, RunId)> {
+async fn drain(store: &Store) -> Vec<Item> {
     let mut sent = Vec::new();
-    while let Some(message) = store.next_message(Allowance::Everything).await.unwrap() {
+    while let Some(message) =
+        store.next_message(Allowance::Everything, Comments::Edit).await.unwrap()
+    {
         store.mark_sent(&message).await.unwrap();
-        sent.push((message.kind, message.run));
+        sent.push(message.item);
     }
     sent
 }
@@ -101,7 +119,7 @@ async fn a_delivery_is_a_duplicate_by_its_id_or_by_its_content() {
     let mut receipts = Vec::new();
     for (id, digest) in [("1", "x"), ("1", "y"), ("2", "x")] {
         let delivery = Delivery { id: id.into(), digest: digest.into() };
-        receipts.push(store.accept(&delivery, &push("a", 1), Some(assignment)).await.unwrap());
+        receipts.push(deliver(&store, &delivery, &push("a", 1), assignment).await);
     }
     assert_eq!(receipts, [Receipt::Run(RunId(1)), Receipt::Duplicate, Receipt::Duplicate]);
 }
@@ -134,7 +152,7 @@ async fn closing_withdraws_a_partial_report() {
     drain(&store).await;
     accept(&store, Observation { wants_grade: false, ..push("a", 2) }).await;
     assert_eq!(store.run(run).await.unwrap().unwrap().report, None);
-    assert_eq!(drain(&store).await, [(MessageKind::Comment, run), (MessageKind::Status, run)]);
+    assert_eq!(drain(&store).await, [Item::Comment(run), Item::Status(run)]);
 }
 
 #[tokio::test]
@@ -145,7 +163,7 @@ async fn a_graded_commit_is_never_rerolled_but_its_comment_returns() {
     report(&store, planned(&store, push("b", 2)).await).await;
     drain(&store).await;
     assert_eq!(accept(&store, push("a", 3)).await, Receipt::Run(first));
-    assert_eq!(drain(&store).await, [(MessageKind::Comment, first), (MessageKind::Status, first)]);
+    assert_eq!(drain(&store).await, [Item::Comment(first), Item::Status(first)]);
 }
 
 #[tokio::test]
@@ -159,7 +177,7 @@ async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
         states(&store).await,
         [("a".into(), RunState::Done), ("b".into(), RunState::Queued)]
     );
-    assert_eq!(drain(&store).await, [(MessageKind::Status, old), (MessageKind::Status, new)]);
+    assert_eq!(drain(&store).await, [Item::Status(old), Item::Status(new)]);
 }
 
 #[tokio::test]
@@ -187,11 +205,11 @@ async fn a_worker_that_lost_its_lease_writes_nothing() {
 async fn a_message_replaced_in_flight_is_sent_again() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    let pending = store.next_message(Allowance::Everything).await.unwrap().unwrap();
+    let pending = store.next_message(Allowance::Everything, Comments::Edit).await.unwrap().unwrap();
     store.begin_sending(&pending, LONG).await.unwrap();
     report(&store, run).await;
     store.mark_sent(&pending).await.unwrap();
-    assert_eq!(drain(&store).await, [(MessageKind::Comment, run), (MessageKind::Status, run)]);
+    assert_eq!(drain(&store).await, [Item::Comment(run), Item::Status(run)]);
 }
 
 #[tokio::test]
@@ -202,13 +220,13 @@ async fn the_hourly_limit_counts_creations() {
     }
     assert_eq!(store.creations_this_hour().await.unwrap(), 2);
 
-    let next = async |allowance| store.next_message(allowance).await.unwrap();
+    let next = async |allowance| store.next_message(allowance, Comments::Edit).await.unwrap();
     let run = planned(&store, push("a", 1)).await;
     assert!(next(Allowance::ResultsOnly).await.is_none());
     report(&store, run).await;
     assert!(next(Allowance::EditsOnly).await.is_none());
-    store.remember_comment(&next(Allowance::ResultsOnly).await.unwrap(), Some(1)).await.unwrap();
-    assert_eq!(next(Allowance::EditsOnly).await.unwrap().kind, MessageKind::Comment);
+    store.remember_comment(&next(Allowance::ResultsOnly).await.unwrap(), 1, run, "").await.unwrap();
+    assert_eq!(next(Allowance::EditsOnly).await.unwrap().item, Item::Comment(run));
 }
 
 #[tokio::test]
@@ -216,17 +234,13 @@ async fn moving_to_another_assignment_cancels_the_old_ones_run() {
     let (store, _folder) = open().await;
     planned(&store, push("a", 1)).await;
     store.claim("worker", opencl, LONG).await.unwrap().unwrap();
-    let other =
-        crate::course::Assignment { id: "other".into(), ..sample::course().assignments.remove(0) };
-    store
-        .accept(&Delivery { id: "2".into(), digest: "2".into() }, &push("a", 2), Some(&other))
-        .await
-        .unwrap();
+    let other = Assignment { id: "other".into(), ..sample::course().assignments.remove(0) };
+    deliver(&store, &Delivery { id: "2".into(), digest: "2".into() }, &push("a", 2), &other).await;
     assert_eq!(
         states(&store).await,
         [("a".into(), RunState::Cancelled), ("a".into(), RunState::Queued)]
     );
-    assert_eq!(drain(&store).await, [(MessageKind::Status, RunId(2))]);
+    assert_eq!(drain(&store).await, [Item::Status(RunId(2))]);
 }
 
 #[tokio::test]
@@ -237,4 +251,35 @@ async fn a_database_from_a_newer_release_is_refused() {
     let error =
         Store::open(&Store::sqlite_url(&folder.path().join("db")).unwrap()).await.err().unwrap();
     assert_eq!(error.to_string(), "the database is from a newer gpugrade");
+}
+
+#[tokio::test]
+async fn students_take_turns_and_background_work_comes_last() {
+    let (store, _folder) = open().await;
+    let by = |id: i64, number| Observation {
+        number,
+        author: Some(Account { id, login: format!("sample-{id}") }),
+        ..push("a", 1)
+    };
+    let overtaken = planned(&store, by(3, 99)).await;
+    accept(
+        &store,
+        Observation { wants_grade: false, at: Timestamp::from_second(2).unwrap(), ..by(3, 99) },
+    )
+    .await;
+    store.catch_up(store.run(overtaken).await.unwrap().unwrap().submission).await.unwrap();
+    plan(&store, RunId(2)).await;
+    for number in 1..=4 {
+        planned(&store, by(1, number)).await;
+    }
+    let mut lease = store.claim("worker", opencl, LONG).await.unwrap();
+    planned(&store, by(2, 50)).await;
+    let mut order = Vec::new();
+    while let Some(held) = lease {
+        order.push(store.run(held.run).await.unwrap().unwrap().pr);
+        tokio::time::sleep(Duration::from_millis(2)).await;
+        store.finish(&held, &Ok(JobResult::Judged(vec![]))).await.unwrap();
+        lease = store.claim("worker", opencl, LONG).await.unwrap();
+    }
+    assert_eq!(order, [1, 50, 2, 3, 4, 99]);
 }

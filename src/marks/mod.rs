@@ -1,0 +1,198 @@
+//! Marks: a pure function of counted runs, the course's policy and staff decisions.
+
+mod decisions;
+pub mod gradebook;
+pub mod leaderboard;
+mod reckoning;
+pub mod wording;
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use decisions::{Decided, Decisions};
+pub use reckoning::Reckoning;
+
+use crate::course::{Lateness, Points};
+use crate::report::{Digest, Verdict};
+
+macro_rules! id_type {
+    ($($name:ident),*) => {$(
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        pub struct $name(pub i64);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+id_type!(RunId, SubmissionId, StudentId);
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Student {
+    pub id: StudentId,
+    /// GitHub's numeric id, once it is known.
+    pub account_id: Option<i64>,
+    /// The account's latest, or else the roster's.
+    pub login: Option<String>,
+    pub name: Option<String>,
+    pub identifier: Option<String>,
+    pub email: Option<String>,
+    pub section: Option<String>,
+    pub on_roster: bool,
+    pub on_leaderboard: bool,
+}
+
+impl Student {
+    /// Whether each of the words is a part of something that they are known by.
+    pub fn matches(&self, words: &str) -> bool {
+        let fields = [&self.name, &self.login, &self.identifier, &self.email, &self.section];
+        let known: Vec<String> =
+            fields.into_iter().flatten().map(|field| field.to_lowercase()).collect();
+        let is_known =
+            |word: &str| known.iter().any(|field| field.contains(word.trim_start_matches('@')));
+        words.to_lowercase().split_whitespace().all(is_known)
+    }
+
+    /// What staff know them by.
+    pub fn label(&self) -> &str {
+        let known = [&self.name, &self.login, &self.identifier].into_iter().flatten().next();
+        known.map_or("", String::as_str)
+    }
+}
+
+/// One commit that a student handed in.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Submission {
+    pub id: SubmissionId,
+    pub repo: String,
+    pub pr: i64,
+    pub sha: String,
+    /// What lateness goes by.
+    pub submitted_at: Timestamp,
+    /// If we were not listening, it came at some time from `submitted_at` until this.
+    pub submitted_until: Option<Timestamp>,
+    /// When it last became its pull request's head.
+    pub head_at: Timestamp,
+    pub grade: Grade,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Grade {
+    Counted(RunId, Arc<Digest>),
+    UnderWay(RunId),
+    Fault(RunId),
+    /// Overtaken or withdrawn before its turn.
+    Skipped(RunId),
+    /// Staff cancelled its run, so it counts for nothing until they rerun it.
+    Dismissed(RunId),
+}
+
+impl Grade {
+    pub fn run(&self) -> RunId {
+        let (Self::Counted(run, _)
+        | Self::UnderWay(run)
+        | Self::Fault(run)
+        | Self::Skipped(run)
+        | Self::Dismissed(run)) = self;
+        *run
+    }
+
+    pub fn digest(&self) -> Option<&Arc<Digest>> {
+        match self {
+            Self::Counted(_, digest) => Some(digest),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum MarkState {
+    /// Nothing was handed in.
+    Missing,
+    /// A submission that could count has no result yet.
+    Pending,
+    /// A task waits for a person.
+    Unmarked,
+    /// It waits for approval.
+    Provisional,
+    Final,
+}
+
+/// One student's mark for one assignment, and how it was worked out.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Mark {
+    pub assignment: String,
+    pub state: MarkState,
+    /// Only if it is provisional or final.
+    pub points: Option<Points>,
+    pub max_points: Points,
+    /// The tasks' points so far.
+    pub earned: Points,
+    pub penalty: Points,
+    /// What the mark would be now, if that is not what was approved.
+    pub proposed: Option<Points>,
+    /// The first instant that is late for this student.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub deadline: Option<Timestamp>,
+    pub counted: Option<Counted>,
+    pub tasks: Vec<TaskMark>,
+    /// The runs of the submissions that could count, and have no result.
+    pub waits_for: Vec<RunId>,
+    pub decisions: Decisions,
+}
+
+/// The submission that a mark is for.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Counted {
+    pub submission: SubmissionId,
+    pub run: RunId,
+    pub repo: String,
+    pub pr: i64,
+    pub sha: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub submitted_at: Timestamp,
+    pub lateness: Lateness,
+    /// It came while we were not listening, and may have been later than it is taken to be.
+    pub time_in_doubt: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct TaskMark {
+    pub id: String,
+    pub verdict: Option<Verdict>,
+    /// Null while neither the grader nor a person has marked it.
+    pub points: Option<Points>,
+    pub by_staff: bool,
+}
+
+impl Mark {
+    /// Whatever staff have overridden or approved.
+    pub fn worked_out(&self) -> Points {
+        self.earned - self.penalty
+    }
+
+    pub fn awaits_approval(&self) -> bool {
+        self.state == MarkState::Provisional || self.proposed.is_some()
+    }
+
+    /// As a whole, in a task that the grader judges, or by a pick.
+    pub fn is_overridden(&self) -> bool {
+        self.decisions.overridden.is_some()
+            || self.decisions.pick.is_some()
+            || self.tasks.iter().any(|task| task.by_staff && task.verdict.is_some())
+    }
+
+    pub fn days_late(&self) -> u32 {
+        self.counted.as_ref().map_or(0, |counted| counted.lateness.days)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,237 @@
+use super::*;
+use crate::course::{Counts, Course, Scheme};
+use crate::messages::Language;
+use crate::report::{Pace, TaskDigest};
+
+const COURSE: &str = r#"timezone = "Europe/Berlin"
+late = { per_day = "10%", cutoff = "3d" }
+[[assignment]]
+id = "a"
+deadline = "2027-03-10"
+task = [{ id = "code", run = "true", points = 10 }, { id = "art", manual = true, points = 2, optional = true }]
+"#;
+
+fn course() -> Course {
+    Course::parse("course.toml", COURSE).unwrap()
+}
+
+fn scheme(counts: Counts) -> Scheme {
+    Scheme { counts, ..course().schemes.remove(0) }
+}
+
+fn points(value: f64) -> Points {
+    value.try_into().unwrap()
+}
+
+fn noon(day: i64) -> Timestamp {
+    format!("2027-03-{day:02}T12:00+01:00").parse().unwrap()
+}
+
+fn judged(verdict: Verdict, score: f64) -> Arc<Digest> {
+    let pace =
+        Pace { device: "T4".into(), figure: None, value: score, unit: "GB/s".into(), share: None };
+    let task = TaskDigest {
+        id: "code".into(),
+        verdict,
+        points: points(score),
+        findings: vec![],
+        paces: vec![pace],
+    };
+    Arc::new(Digest { tasks: vec![task], flags: 0 })
+}
+
+/// Its ids are its day of March.
+fn handed_in(day: i64, grade: impl FnOnce(RunId) -> Grade) -> Submission {
+    Submission {
+        id: SubmissionId(day),
+        repo: "course/tasks".into(),
+        pr: 1,
+        sha: format!("commit-{day}"),
+        submitted_at: noon(day),
+        submitted_until: None,
+        head_at: noon(day),
+        grade: grade(RunId(day)),
+    }
+}
+
+fn scored(day: i64, score: f64) -> Submission {
+    handed_in(day, |run| Grade::Counted(run, judged(Verdict::Passed, score)))
+}
+
+fn decided<T>(value: T) -> Decided<T> {
+    Decided { value, by: "sample-teacher".into(), at: noon(20), reason: "private".into() }
+}
+
+/// The state, the points, the day that counts, and the day to grade next.
+fn outcome(scheme: &Scheme, submissions: &[Submission], decisions: &Decisions) -> String {
+    let reckoning = Reckoning { scheme, submissions, decisions };
+    let mark = reckoning.mark();
+    let mut words = vec![crate::text::named(mark.state)];
+    words.extend(mark.points.map(|points| points.to_string()));
+    words.extend(mark.counted.map(|counted| format!("of {}", counted.submission)));
+    words.extend(mark.proposed.map(|points| format!("proposed {points}")));
+    words.extend(reckoning.next_to_grade().map(|next| format!("next {}", next.id)));
+    words.join(" ")
+}
+
+#[test]
+fn the_best_or_the_last_submission_counts() {
+    let back_to = |day, submission| Submission { head_at: noon(day), ..submission };
+    let unjudged = |run| Grade::Counted(run, judged(Verdict::Unjudged, 0.0));
+    for (submissions, best, last) in [
+        (vec![], "missing", "missing"),
+        (vec![scored(8, 7.0), scored(9, 5.0)], "final 7 of 8", "final 5 of 9"),
+        (vec![scored(9, 8.5), scored(12, 10.0)], "final 8.5 of 9", "final 8 of 12"),
+        (vec![scored(9, 2.0), scored(14, 10.0)], "final 2 of 9", "final 2 of 9"),
+        (vec![scored(14, 10.0)], "final 0 of 14", "final 0 of 14"),
+        (
+            vec![handed_in(9, Grade::Skipped), scored(11, 10.0)],
+            "pending of 11 next 9",
+            "final 9 of 11",
+        ),
+        (
+            vec![handed_in(9, Grade::Skipped), scored(14, 10.0)],
+            "pending of 9 next 9",
+            "pending of 9 next 9",
+        ),
+        (vec![handed_in(8, Grade::Skipped), scored(9, 10.0)], "final 10 of 9", "final 10 of 9"),
+        (
+            vec![handed_in(8, Grade::Skipped), handed_in(9, Grade::UnderWay)],
+            "pending of 9",
+            "pending of 9",
+        ),
+        (vec![scored(8, 3.0), handed_in(9, Grade::Fault)], "pending of 8", "pending of 9"),
+        (vec![handed_in(9, unjudged)], "pending of 9", "pending of 9"),
+        (vec![scored(8, 3.0), handed_in(9, Grade::Dismissed)], "final 3 of 8", "final 3 of 8"),
+        (vec![back_to(12, scored(8, 4.0)), scored(9, 5.0)], "final 5 of 9", "final 4 of 8"),
+        (vec![back_to(15, scored(8, 6.0)), scored(9, 5.0)], "final 6 of 8", "final 5 of 9"),
+    ] {
+        let outcomes = [Counts::Best, Counts::Last]
+            .map(|counts| outcome(&scheme(counts), &submissions, &Decisions::default()));
+        assert_eq!(outcomes, [best, last]);
+    }
+}
+
+#[test]
+fn staff_decisions_outrank_the_policy() {
+    let submissions = [scored(9, 5.0), scored(12, 10.0), scored(14, 10.0)];
+    let task = |id: &str, value| [(id.to_owned(), decided(points(value)))].into();
+    let none = Decisions::default;
+    for (decisions, expected) in [
+        (none(), "final 8 of 12"),
+        (Decisions { extension: Some(decided(noon(13))), ..none() }, "final 10 of 12"),
+        (Decisions { extension: Some(decided(noon(1))), ..none() }, "final 8 of 12"),
+        (Decisions { pick: Some(decided(SubmissionId(14))), ..none() }, "final 6 of 14"),
+        (Decisions { tasks: task("art", 2.0), ..none() }, "final 9.6 of 12"),
+        (Decisions { tasks: task("code", 7.0), ..none() }, "final 7 of 9"),
+        (Decisions { overridden: Some(decided(points(1.5))), ..none() }, "final 1.5 of 12"),
+        (Decisions { approval: Some(decided(points(5.0))), ..none() }, "final 5 of 12 proposed 8"),
+    ] {
+        assert_eq!(outcome(&scheme(Counts::Best), &submissions, &decisions), expected);
+    }
+
+    let mut strict = Scheme { needs_approval: true, ..scheme(Counts::Best) };
+    strict.tasks[1].optional = false;
+    assert_eq!(outcome(&strict, &submissions, &none()), "unmarked of 12");
+    let marked = Decisions { tasks: task("art", 0.0), ..none() };
+    assert_eq!(outcome(&strict, &submissions, &marked), "provisional 8 of 12");
+    assert_eq!(outcome(&strict, &[], &marked), "provisional 0");
+}
+
+#[test]
+fn the_student_is_shown_the_time_and_the_sum_but_no_reason() {
+    let (scheme, submissions) = (scheme(Counts::Best), [scored(9, 9.5), scored(13, 10.0)]);
+    let decisions = Decisions {
+        extension: Some(decided("2027-03-12T00:00+01:00".parse().unwrap())),
+        ..Decisions::default()
+    };
+    let reckoning = Reckoning { scheme: &scheme, submissions: &submissions, decisions: &decisions };
+    assert_eq!(
+        wording::standing(reckoning, &submissions[1], Language::English),
+        [
+            "Received 2027-03-13 12:00:00 CET. Due 2027-03-11 23:59 CET, by your extension. 2 days late: 10 − 2 = 8.",
+            "Your mark for the assignment: 9.5/10. Commit `commit-9` counts."
+        ]
+    );
+}
+
+fn student(id: i64, name: &str) -> Student {
+    Student {
+        id: StudentId(id),
+        account_id: None,
+        login: Some(format!("sample-{id}")),
+        name: Some(name.to_owned()),
+        identifier: Some(format!("+{id}")),
+        email: None,
+        section: None,
+        on_roster: id != 3,
+        on_leaderboard: id != 2,
+    }
+}
+
+#[test]
+fn exports_leave_open_marks_empty_and_make_no_formula() {
+    let schemes = [scheme(Counts::Best)];
+    let mark = |submission| {
+        [Reckoning {
+            scheme: &schemes[0],
+            submissions: &[submission],
+            decisions: &Decisions::default(),
+        }
+        .mark()]
+    };
+    let class = [
+        (student(1, "=HYPERLINK(\"x\")"), mark(scored(11, 5.0))),
+        (student(2, "Two;@SUM(1), Sample"), mark(handed_in(9, Grade::Fault))),
+        (student(3, "Three"), mark(scored(9, 1.0))),
+    ];
+    let export = |format| {
+        let rows = class.iter().map(|(student, marks)| (student, &marks[..]));
+        let options = gradebook::Options { format, ..Default::default() };
+        String::from_utf8(gradebook::export(&schemes, rows, options).unwrap())
+            .unwrap()
+            .replace("\r\n", "\n")
+    };
+    let (one, two) = (r#""'=HYPERLINK(""x"")""#, r#""Two;'@SUM(1), Sample""#);
+    assert_eq!(
+        export(gradebook::Format::Plain),
+        format!(
+            "github_username,name,identifier,a,total,notes\nsample-1,{one},'+1,4.5,4.5,\nsample-2,{two},'+2,,0,a is pending\nsample-3,Three,'+3,1,1,not on the roster\n"
+        )
+    );
+    assert_eq!(
+        export(gradebook::Format::Canvas),
+        format!(
+            "Student,ID,SIS User ID,SIS Login ID,Section,a\nPoints Possible,,,,,10\n{one},,'+1,,,4.5\n{two},,'+2,,,\n"
+        )
+    );
+    assert_eq!(
+        export(gradebook::Format::Moodle),
+        format!("ID number,Email address,Full name,a\n'+1,,{one},4.5\n'+2,,{two},\n")
+    );
+}
+
+#[test]
+fn the_leaderboard_has_each_willing_students_best_before_the_cutoff() {
+    let course = course();
+    let bests = |submissions: &[Submission]| {
+        leaderboard::bests(Reckoning {
+            scheme: &course.schemes[0],
+            submissions,
+            decisions: &Decisions::default(),
+        })
+    };
+    let class = [
+        (student(1, ""), bests(&[scored(8, 7.0), scored(9, 3.0), scored(14, 10.0)])),
+        (student(2, ""), bests(&[scored(8, 9.0)])),
+        (student(3, ""), bests(&[scored(8, 7.0)])),
+        (student(4, ""), bests(&[scored(8, 8.0)])),
+    ];
+    let boards =
+        leaderboard::boards(&course, class.iter().map(|(student, bests)| (student, &bests[..])));
+    assert_eq!(
+        leaderboard::markdown(&boards, Language::English),
+        "# Leaderboard\n\n## `a` · `code` · `T4`\n\n| Place | Student | Result | Of the reference |\n|--:|---|--:|--:|\n\
+         | 1 | `sample-4` | 8.00 GB/s |  |\n| 2 | `sample-1` | 7.00 GB/s |  |\n| 2 | `sample-3` | 7.00 GB/s |  |\n"
+    );
+}

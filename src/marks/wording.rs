@@ -1,0 +1,80 @@
+//! What a student is told about lateness and their mark. Staff's reasons are never part of it.
+
+use super::{Mark, MarkState, Reckoning, Submission};
+use crate::course::{Points, show_deadline, show_time};
+use crate::messages::{Language, say};
+
+/// Paragraphs of plain text for one submission's comment. None if its score says it all.
+pub fn standing(reckoning: Reckoning, submission: &Submission, language: Language) -> Vec<String> {
+    let mark = reckoning.mark();
+    let is_counted =
+        mark.counted.as_ref().is_some_and(|counted| counted.submission == submission.id);
+    let scheme = reckoning.scheme;
+    let has_no_policy = mark.deadline.is_none()
+        && mark.decisions == Default::default()
+        && !scheme.needs_approval
+        && !scheme.tasks.iter().any(|task| task.manual);
+    if has_no_policy && (is_counted || mark.worked_out() == reckoning.earned(submission)) {
+        return Vec::new();
+    }
+    let mut about_mark = vec![state(&mark, language)];
+    if let Some(counted) =
+        mark.counted.as_ref().filter(|_| !is_counted && mark.decisions.overridden.is_none())
+    {
+        let commit = counted.sha.get(..10).unwrap_or(&counted.sha);
+        about_mark.push(say!(language, "mark-other-commit", commit = commit));
+    }
+    about_mark.extend(by_staff(&mark, language));
+    receipt(reckoning, submission, language).into_iter().chain([about_mark.join(" ")]).collect()
+}
+
+fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) -> Option<String> {
+    let (zone, deadline) = (&reckoning.scheme.zone, reckoning.deadline()?);
+    let time = show_time(submission.submitted_at, zone);
+    let received = match submission.submitted_until {
+        Some(until) => {
+            say!(language, "received-between", time = time, until = show_time(until, zone))
+        }
+        None => say!(language, "received-at", time = time),
+    };
+    let due = match Some(deadline) == reckoning.scheme.deadline {
+        true => say!(language, "due-at", time = show_deadline(deadline, zone)),
+        false => say!(language, "due-extended", time = show_deadline(deadline, zone)),
+    };
+    let (days, earned) =
+        (reckoning.lateness(submission.submitted_at).days, reckoning.earned(submission));
+    let penalty = reckoning.penalty(submission, earned);
+    let verdict = match days {
+        0 if submission.submitted_at < deadline => say!(language, "late-not"),
+        0 => say!(language, "late-grace"),
+        _ if reckoning.is_void(submission) => say!(language, "late-cutoff"),
+        _ if submission.grade.digest().is_none() => say!(language, "late-days", days = days),
+        _ => {
+            let sum = format!("{earned} − {penalty} = {}", earned - penalty);
+            say!(language, "late-sum", days = days, sum = sum)
+        }
+    };
+    Some(format!("{received} {due} {verdict}"))
+}
+
+fn state(mark: &Mark, language: Language) -> String {
+    let points = format!("{}/{}", mark.points.unwrap_or(mark.worked_out()), mark.max_points);
+    match mark.state {
+        _ if mark.decisions.overridden.is_some() => {
+            say!(language, "mark-overridden", points = points)
+        }
+        _ if mark.decisions.approval.is_some() => say!(language, "mark-approved", points = points),
+        MarkState::Missing | MarkState::Pending => say!(language, "mark-pending"),
+        MarkState::Unmarked => say!(language, "mark-unmarked", points = points),
+        MarkState::Provisional => say!(language, "mark-provisional", points = points),
+        MarkState::Final => say!(language, "mark-final", points = points),
+    }
+}
+
+fn by_staff(mark: &Mark, language: Language) -> Option<String> {
+    let marked = mark.tasks.iter().filter(|task| task.by_staff);
+    let tasks: Vec<_> = marked
+        .map(|task| format!("`{}` {}", task.id, task.points.unwrap_or(Points::ZERO)))
+        .collect();
+    (!tasks.is_empty()).then(|| say!(language, "mark-by-staff", tasks = tasks.join(", ")))
+}

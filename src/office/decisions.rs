@@ -1,0 +1,202 @@
+//! Extensions, overrides, task marks, picks and approvals.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{Office, Refusal};
+use crate::course::{Cutoff, Points, Scheme, show_deadline};
+use crate::marks::{Decided, Grade, Mark, MarkState, Reckoning, SubmissionId};
+use crate::store::{Act, Action, StudentId};
+use crate::text::{named, one_line};
+
+const MAX_REASON_CHARS: usize = 1000;
+const MIN_COMMIT_PREFIX: usize = 7;
+
+/// Whose mark for what, and who is acting on it.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub student: StudentId,
+    pub assignment: &'a str,
+    pub actor: &'a str,
+    pub reason: &'a str,
+}
+
+/// `None` withdraws what was decided before.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Decision {
+    /// A time on the course's clock, or a span after its deadline.
+    Extension(Option<String>),
+    Override(Option<Points>),
+    TaskMark(String, Option<Points>),
+    /// A commit's id, or the start of it.
+    Pick(Option<String>),
+    /// If points are given, only if the mark is still that.
+    Approve(Option<Points>),
+    Unapprove,
+}
+
+/// A decision that has been checked.
+enum Change {
+    Extension(Option<Timestamp>),
+    Override(Option<Points>),
+    TaskMark(String, Option<Points>),
+    Pick(Option<SubmissionId>),
+    Approval(Option<Points>),
+}
+
+impl Office {
+    /// Returns the mark that results.
+    pub async fn decide(&self, subject: Subject<'_>, decision: Decision) -> Result<Mark, Refusal> {
+        let Subject { student, assignment, actor, .. } = subject;
+        let course = self.course.get();
+        let scheme = course.scheme(assignment).ok_or(Refusal::NotFound("assignment"))?;
+        let ledger = self.ledger(student).await?;
+        let change = check(decision, ledger.reckoning(scheme))?;
+        if subject.reason.chars().count() > MAX_REASON_CHARS {
+            return Err(Refusal::invalid(format!(
+                "a reason has at most {MAX_REASON_CHARS} characters"
+            )));
+        }
+        let reason = one_line(subject.reason, MAX_REASON_CHARS).trim().to_owned();
+        if reason.is_empty() && matches!(change, Change::Override(Some(_)) | Change::Pick(Some(_)))
+        {
+            return Err(Refusal::invalid("give a reason"));
+        }
+        let is_judged = |id: &str| scheme.task(id).is_some_and(|task| !task.manual);
+        if reason.is_empty() && matches!(&change, Change::TaskMark(id, Some(_)) if is_judged(id)) {
+            return Err(Refusal::invalid("give a reason for replacing the grader's points"));
+        }
+
+        let action = match change {
+            Change::Extension(_) => Action::Extension,
+            Change::Override(_) => Action::Override,
+            Change::TaskMark(..) => Action::TaskMark,
+            Change::Pick(_) => Action::Pick,
+            Change::Approval(_) => Action::Approval,
+        };
+        let act = Act {
+            reason: Some(&*reason).filter(|reason| !reason.is_empty()),
+            ..Act::new(actor, action, Value::Null)
+        };
+        let signed = Decided {
+            value: (),
+            by: actor.to_owned(),
+            at: Timestamp::now(),
+            reason: reason.clone(),
+        };
+        let decided = self.store.decide(student, assignment, act, |decisions| match change {
+            Change::Extension(until) => replace(&mut decisions.extension, until, signed),
+            Change::Override(points) => replace(&mut decisions.overridden, points, signed),
+            Change::Pick(submission) => replace(&mut decisions.pick, submission, signed),
+            Change::Approval(points) => replace(&mut decisions.approval, points, signed),
+            Change::TaskMark(task, points) => {
+                let mut slot = decisions.tasks.remove(&task);
+                let detail = replace(&mut slot, points, signed);
+                decisions.tasks.extend(slot.map(|decided| (task.clone(), decided)));
+                detail
+                    .map(|detail| json!({"task": task, "from": detail["from"], "to": detail["to"]}))
+            }
+        });
+        decided.await?;
+        self.mark(student, assignment).await
+    }
+}
+
+/// Returns the detail for the audit log, unless the same was decided already.
+fn replace<T: PartialEq + Serialize>(
+    slot: &mut Option<Decided<T>>,
+    value: Option<T>,
+    signed: Decided<()>,
+) -> Option<Value> {
+    let before = slot.as_ref().map(|decided| &decided.value);
+    if before == value.as_ref()
+        && slot.as_ref().is_none_or(|decided| decided.reason == signed.reason)
+    {
+        return None;
+    }
+    let detail = json!({"from": before, "to": value});
+    *slot =
+        value.map(|value| Decided { value, by: signed.by, at: signed.at, reason: signed.reason });
+    Some(detail)
+}
+
+fn check(decision: Decision, reckoning: Reckoning) -> Result<Change, Refusal> {
+    let scheme = reckoning.scheme;
+    Ok(match decision {
+        Decision::Extension(until) => {
+            Change::Extension(until.map(|until| extension(&until, scheme)).transpose()?)
+        }
+        Decision::Override(points) => Change::Override(points),
+        Decision::TaskMark(id, points) => {
+            let task = scheme.task(&id).ok_or(Refusal::NotFound("task"))?;
+            if points > Some(task.most_points) {
+                return Err(Refusal::invalid(format!(
+                    "`{id}` has at most {} points",
+                    task.most_points
+                )));
+            }
+            Change::TaskMark(id, points)
+        }
+        Decision::Pick(commit) => {
+            Change::Pick(commit.map(|commit| pick(&commit, reckoning)).transpose()?)
+        }
+        Decision::Approve(expected) => {
+            Change::Approval(Some(approval(expected, &reckoning.mark())?))
+        }
+        Decision::Unapprove => Change::Approval(None),
+    })
+}
+
+fn extension(until: &str, scheme: &Scheme) -> Result<Timestamp, Refusal> {
+    let deadline = scheme
+        .deadline
+        .ok_or_else(|| Refusal::invalid(format!("`{}` has no deadline", scheme.id)))?;
+    let until =
+        Cutoff::parse(until).map_err(Refusal::invalid)?.first_late_instant(deadline, &scheme.zone);
+    match until > deadline && until < Timestamp::MAX {
+        true => Ok(until),
+        false => Err(Refusal::invalid(format!(
+            "an extension ends after the deadline, {}",
+            show_deadline(deadline, &scheme.zone)
+        ))),
+    }
+}
+
+/// Of a commit that several pull requests handed in, the earliest.
+fn pick(commit: &str, reckoning: Reckoning) -> Result<SubmissionId, Refusal> {
+    let commit = commit.trim().to_lowercase();
+    let fits = reckoning
+        .submissions
+        .iter()
+        .filter(|known| commit.len() >= MIN_COMMIT_PREFIX && known.sha.starts_with(&commit));
+    let first = fits
+        .clone()
+        .min_by_key(|known| known.submitted_at)
+        .ok_or(Refusal::NotFound("commit among the student's submissions"))?;
+    if fits.into_iter().any(|other| other.sha != first.sha) {
+        return Err(Refusal::invalid("several commits start with that"));
+    }
+    match first.grade {
+        Grade::Dismissed(run) => {
+            Err(Refusal::Conflict(format!("run {run} was cancelled; rerun it first")))
+        }
+        _ => Ok(first.id),
+    }
+}
+
+fn approval(expected: Option<Points>, mark: &Mark) -> Result<Points, Refusal> {
+    let Some(points) = mark.proposed.or(mark.points) else {
+        let why = match mark.state {
+            MarkState::Unmarked => "a task has yet to be marked".to_owned(),
+            state => format!("it is {}", named(state)),
+        };
+        return Err(Refusal::Conflict(format!("the mark can't be approved, as {why}")));
+    };
+    match expected {
+        Some(expected) if expected != points => {
+            Err(Refusal::Conflict(format!("the mark is now {points}, not {expected}")))
+        }
+        _ => Ok(points),
+    }
+}

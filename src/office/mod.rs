@@ -1,0 +1,167 @@
+//! What staff and students can do to a running course. The API, the dashboard and the commands
+//! in comments all go through here.
+
+mod class;
+mod course;
+mod decisions;
+mod links;
+mod regrade;
+mod settle;
+
+use std::fmt::Display;
+
+use anyhow::Context;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub use class::{Class, Record};
+pub use course::{LiveCourse, Vet};
+pub use decisions::{Decision, Subject};
+pub use links::Links;
+pub use regrade::{MarkChange, RegradePreview};
+
+use crate::store::{Account, Enrolment, Rerun, Run, RunId, Scope, Store, StudentId, Token};
+use crate::text::one_line;
+
+const MAX_TOKEN_NAME_CHARS: usize = 64;
+
+pub struct Office {
+    pub store: Store,
+    pub course: LiveCourse,
+    pub links: Links,
+    devices: Vec<DeviceStatus>,
+    records: class::Cache,
+}
+
+/// Why something was not done. All but `Failed` are for the person who asked.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    #[error("{0}")]
+    Invalid(String),
+    /// It could be done at another time.
+    #[error("{0}")]
+    Conflict(String),
+    #[error("{0:#}")]
+    Failed(#[from] anyhow::Error),
+}
+
+impl Refusal {
+    fn invalid(why: impl Display) -> Self {
+        Self::Invalid(why.to_string())
+    }
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct DeviceStatus {
+    /// The name of the worker that drives it.
+    pub worker: String,
+    pub name: String,
+    /// `gpu`, `accelerator` or `cpu`.
+    pub kind: String,
+    pub apis: Vec<String>,
+    /// What it is grading now.
+    pub run: Option<RunId>,
+}
+
+impl Office {
+    pub async fn open(
+        store: Store,
+        course: LiveCourse,
+        links: Links,
+        devices: Vec<DeviceStatus>,
+    ) -> anyhow::Result<Self> {
+        let office = Self { store, course, links, devices, records: Default::default() };
+        office.note_course(course::FILE_ACTOR).await.map(|()| office)
+    }
+
+    pub async fn is_staff(&self, account: &Account) -> anyhow::Result<bool> {
+        let is_listed = self.course.get().lists_as_staff(&account.login);
+        Ok(is_listed && self.store.holds_staff_login(account).await?)
+    }
+
+    /// By our id, by `@login`, or by a login that is no number.
+    pub async fn student(&self, name: &str) -> Result<StudentId, Refusal> {
+        let found = match (name.parse(), crate::roster::read_login(name)) {
+            (Ok(id), _) => self.store.student(StudentId(id)).await?.map(|student| student.id),
+            (Err(_), Some(login)) => self.store.student_called(&login).await?,
+            (Err(_), None) => None,
+        };
+        found.ok_or(Refusal::NotFound("student"))
+    }
+
+    pub async fn run(&self, id: RunId) -> Result<Run, Refusal> {
+        self.store.run(id).await?.ok_or(Refusal::NotFound("run"))
+    }
+
+    /// With `current`, by the assignment as the course file has it now.
+    pub async fn rerun(&self, id: RunId, actor: &str, current: bool) -> Result<Run, Refusal> {
+        let (run, course) = (self.run(id).await?, self.course.get());
+        let gone = || Refusal::Conflict(format!("the course no longer has `{}`", run.assignment));
+        let assignment = current.then(|| course.assignment(&run.assignment).ok_or_else(gone));
+        match self.store.rerun(&run, actor, assignment.transpose()?).await? {
+            Rerun::Queued(new) => self.run(new).await,
+            Rerun::Busy(other) => {
+                Err(Refusal::Conflict(format!("run {other} is grading this commit")))
+            }
+            Rerun::Limited(_) => {
+                Err(Refusal::Conflict("there have been too many reruns".to_owned()))
+            }
+        }
+    }
+
+    pub async fn rerun_for_author(&self, run: &Run) -> anyhow::Result<Rerun> {
+        self.store.rerun_for_author(run, self.course.get().reruns_per_hour).await
+    }
+
+    pub async fn cancel(&self, id: RunId, actor: &str) -> Result<Run, Refusal> {
+        match self.store.cancel(&self.run(id).await?, actor).await? {
+            true => self.run(id).await,
+            false => Err(Refusal::Conflict("the run has ended".to_owned())),
+        }
+    }
+
+    pub async fn import_roster(
+        &self,
+        file: Vec<u8>,
+        charset: Option<String>,
+        actor: &str,
+        is_preview: bool,
+    ) -> Result<Enrolment, Refusal> {
+        let parsed =
+            tokio::task::spawn_blocking(move || crate::roster::parse(&file, charset.as_deref()));
+        let roster = parsed.await.context("cannot read the roster")?.map_err(Refusal::invalid)?;
+        Ok(self.store.enrol(&roster, actor, is_preview).await?)
+    }
+
+    /// With its secret, which can't be had again.
+    pub async fn create_token(
+        &self,
+        name: &str,
+        scope: Scope,
+        actor: &str,
+    ) -> Result<(Token, String), Refusal> {
+        let name = name.trim();
+        if name.is_empty() || one_line(name, MAX_TOKEN_NAME_CHARS) != name {
+            return Err(Refusal::invalid(format!(
+                "a token's name is one line of up to {MAX_TOKEN_NAME_CHARS} characters"
+            )));
+        }
+        let created = self.store.create_token(name, scope, actor).await?;
+        created.ok_or_else(|| Refusal::Conflict(format!("a token is already named `{name}`")))
+    }
+
+    pub async fn revoke_token(&self, id: i64, actor: &str) -> Result<Token, Refusal> {
+        self.store.revoke_token(id, actor).await?.ok_or(Refusal::NotFound("token"))
+    }
+
+    pub async fn devices(&self) -> anyhow::Result<Vec<DeviceStatus>> {
+        let leases = self.store.leases().await?;
+        let status = |device: &DeviceStatus| DeviceStatus {
+            run: leases.iter().find(|(worker, _)| *worker == device.worker).map(|(_, run)| *run),
+            ..device.clone()
+        };
+        Ok(self.devices.iter().map(status).collect())
+    }
+}

@@ -1,0 +1,45 @@
+//! Follows up each change to a student's ledger: grades what could now count, and mends comments.
+
+use anyhow::Result;
+
+use super::Office;
+use super::class::{in_markdown, standing};
+use crate::store::StudentId;
+
+impl Office {
+    pub async fn keep_settling(&self) {
+        self.store.keep_doing("settling marks", || self.settle_some()).await;
+    }
+
+    /// One student's error holds up no other.
+    async fn settle_some(&self) -> Result<bool> {
+        let (mut settled, mut result) = (Vec::new(), Ok(()));
+        for (student, version) in self.store.unsettled_students().await? {
+            match self.settle(student).await {
+                Ok(()) => settled.push((student, version)),
+                Err(error) => result = Err(error),
+            }
+        }
+        if !settled.is_empty() {
+            self.store.mark_settled(&settled).await?;
+        }
+        result.map(|()| !settled.is_empty())
+    }
+
+    async fn settle(&self, student: StudentId) -> Result<()> {
+        let course = self.course.get();
+        let Some(ledger) = self.store.ledger(student).await? else { return Ok(()) };
+        for scheme in &course.schemes {
+            if let Some(skipped) = ledger.reckoning(scheme).next_to_grade() {
+                self.store.catch_up(skipped.id).await?;
+            }
+        }
+        for posted in self.store.posted_comments(student).await? {
+            let due = standing(&course, &ledger, &posted.assignment, posted.submission);
+            if in_markdown(&due) != posted.standing {
+                self.store.refresh_comment(&posted).await?;
+            }
+        }
+        Ok(())
+    }
+}

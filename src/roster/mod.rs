@@ -1,0 +1,168 @@
+//! Reads a class list, as spreadsheets and registrars save it.
+
+mod table;
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use table::{Field, Row, Table};
+
+pub const MAX_BYTES: usize = 8 << 20;
+pub const MAX_ROWS: usize = 20_000;
+/// What people type for a student without an account.
+const NO_ACCOUNT: [&str; 7] = ["-", "–", "—", "?", "n/a", "#n/a", "нет"];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Entry {
+    pub login: Option<String>,
+    pub account_id: Option<i64>,
+    pub name: Option<String>,
+    pub identifier: Option<String>,
+    pub email: Option<String>,
+    pub section: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Skipped {
+    /// The file's line, from 1.
+    pub row: u64,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Roster {
+    pub entries: Vec<Entry>,
+    pub skipped: Vec<Skipped>,
+}
+
+/// The file can't be read in exactly one way.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}; the roster is unchanged")]
+pub struct Unreadable(String);
+
+/// `charset` is for a file that is not Unicode, and whose letters are misread without it.
+pub fn parse(bytes: &[u8], charset: Option<&str>) -> Result<Roster, Unreadable> {
+    let table = Table::read(bytes, charset)?;
+    let (mut roster, mut seen) =
+        (Roster::default(), HashMap::<(&str, String), (u64, usize)>::new());
+    for row in &table.rows {
+        let mut skip = |reason| roster.skipped.push(Skipped { row: row.line, reason });
+        let entry = match entry(&table, row) {
+            Ok(entry) => entry,
+            Err(Flaw::OfRow(reason)) => {
+                skip(reason);
+                continue;
+            }
+            Err(Flaw::OfFile(unreadable)) => return Err(unreadable),
+        };
+        let keys = keys(&entry);
+        match keys.iter().find_map(|key| Some((key, *seen.get(key)?))) {
+            Some((_, (line, index))) if is_same(&roster.entries[index], &entry) => {
+                skip(format!("it repeats row {line}"))
+            }
+            Some(((what, value), (line, _))) => {
+                return Err(Unreadable(format!(
+                    "rows {line} and {} have the {what} `{value}` but differ; mend or remove one",
+                    row.line
+                )));
+            }
+            None => {
+                seen.extend(keys.into_iter().map(|key| (key, (row.line, roster.entries.len()))));
+                roster.entries.push(entry);
+            }
+        }
+    }
+    match (roster.entries.is_empty(), roster.skipped.first()) {
+        (false, _) => Ok(roster),
+        (true, None) => Err(Unreadable("there is no student below the header".to_owned())),
+        (true, Some(Skipped { row, reason })) => {
+            Err(Unreadable(format!("no row can be used, starting with row {row}: {reason}")))
+        }
+    }
+}
+
+enum Flaw {
+    OfRow(String),
+    OfFile(Unreadable),
+}
+
+impl From<Unreadable> for Flaw {
+    fn from(unreadable: Unreadable) -> Self {
+        Self::OfFile(unreadable)
+    }
+}
+
+fn entry(table: &Table, row: &Row) -> Result<Entry, Flaw> {
+    if let Some(reason) = table.flaw_of(row) {
+        return Err(Flaw::OfRow(reason));
+    }
+    let cell = |field| table.cell(row, field);
+    let login = cell(Field::Login)?.filter(|text| !NO_ACCOUNT.contains(&&*text.to_lowercase()));
+    let login = login.map(|text| {
+        read_login(&text).ok_or_else(|| Flaw::OfRow(format!("`{text}` is not a GitHub login")))
+    });
+    let parts: Vec<_> =
+        [cell(Field::FirstName)?, cell(Field::LastName)?].into_iter().flatten().collect();
+    let email = cell(Field::Email)?;
+    let entry = Entry {
+        login: login.transpose()?,
+        account_id: cell(Field::AccountId)?.and_then(|id| id.parse().ok()).filter(|id| *id > 0),
+        name: cell(Field::Name)?.or((!parts.is_empty()).then(|| parts.join(" "))),
+        identifier: cell(Field::Identifier)?.or(email.clone()),
+        section: cell(Field::Section)?,
+        email,
+    };
+    if let Some(rounded) = entry.identifier.as_ref().filter(|id| is_rounded(id)) {
+        return Err(Flaw::OfFile(Unreadable(format!(
+            "a spreadsheet has rounded the identifier in row {} to `{rounded}`; format that column as text",
+            row.line
+        ))));
+    }
+    let has_identifiers = table.has(Field::Identifier) || table.has(Field::Email);
+    match (&entry.login, &entry.identifier, &entry.name) {
+        (None, None, name) if has_identifiers || name.is_none() => {
+            Err(Flaw::OfRow("it has neither a login nor an identifier".to_owned()))
+        }
+        _ => Ok(entry),
+    }
+}
+
+/// As in `1.23457E+11`.
+fn is_rounded(identifier: &str) -> bool {
+    identifier.contains("E+") && identifier.replace(',', ".").parse::<f64>().is_ok()
+}
+
+/// From `login`, `@login`, or the address of a profile or of one of its repositories.
+pub fn read_login(text: &str) -> Option<String> {
+    let text = text.trim().trim_start_matches(['\'', '@']);
+    let address = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let login = match address.split_once('/') {
+        Some((host, path)) if host.contains('.') => path.split(['/', '?', '#']).next()?,
+        _ => text,
+    };
+    // Gitea's logins may have dots, and managed accounts have underscores.
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let starts_well = login.starts_with(|c: char| c.is_ascii_alphanumeric());
+    (starts_well && login.len() <= 64 && login.chars().all(is_allowed)).then(|| login.to_owned())
+}
+
+/// What no two students can share.
+fn keys(entry: &Entry) -> Vec<(&'static str, String)> {
+    let is_only_named = entry.login.is_none() && entry.identifier.is_none();
+    let keys = [
+        ("login", entry.login.clone()),
+        ("GitHub id", entry.account_id.map(|id| id.to_string())),
+        ("identifier", entry.identifier.clone()),
+        ("name", entry.name.clone().filter(|_| is_only_named)),
+    ];
+    keys.into_iter().filter_map(|(what, value)| Some((what, value?.to_lowercase()))).collect()
+}
+
+fn is_same(x: &Entry, y: &Entry) -> bool {
+    keys(x) == keys(y) && (&x.name, &x.section) == (&y.name, &y.section)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,201 @@
+//! All that one student's marks are worked out from: their submissions, and staff's decisions.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+use sqlx::{Any, AssertSqlSafe, Executor};
+
+use super::audit::{self, Act};
+use super::{
+    RunId, RunState, Store, StudentId, SubmissionId, Transaction, parsed, students, timestamp,
+};
+use crate::course::Scheme;
+use crate::marks::{Decisions, Grade, Reckoning, Student, Submission};
+
+#[derive(Debug, Clone)]
+pub struct Ledger {
+    pub student: Student,
+    pub version: i64,
+    /// By assignment.
+    pub pages: BTreeMap<String, Page>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Page {
+    /// Oldest first.
+    pub submissions: Vec<Submission>,
+    pub decisions: Decisions,
+}
+
+static EMPTY_PAGE: Page = Page {
+    submissions: Vec::new(),
+    decisions: Decisions {
+        extension: None,
+        overridden: None,
+        tasks: BTreeMap::new(),
+        pick: None,
+        approval: None,
+    },
+};
+
+impl Ledger {
+    pub fn reckoning<'a>(&'a self, scheme: &'a Scheme) -> Reckoning<'a> {
+        let Page { submissions, decisions } = self.pages.get(&scheme.id).unwrap_or(&EMPTY_PAGE);
+        Reckoning { scheme, submissions, decisions }
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct SubmissionRow {
+    id: i64,
+    assignment_id: String,
+    author_id: i64,
+    repo: String,
+    number: i64,
+    sha: String,
+    submitted_at: i64,
+    submitted_until: Option<i64>,
+    head_at: i64,
+    is_dismissed: i64,
+    counted_run_id: Option<i64>,
+    digest: Option<String>,
+    last_run_id: i64,
+    last_state: String,
+}
+
+fn select_submissions(condition: &'static str) -> AssertSqlSafe<String> {
+    AssertSqlSafe(format!(
+        "SELECT s.id, s.assignment_id, p.author_id, p.repo, p.number, s.sha, s.submitted_at, s.submitted_until, s.head_at,
+                s.is_dismissed, s.counted_run_id, d.digest, r.id AS last_run_id, r.state AS last_state
+         FROM pull_requests p JOIN submissions s ON s.pull_request_id = p.id
+              JOIN runs r ON r.id = (SELECT MAX(id) FROM runs WHERE submission_id = s.id AND cause NOT IN ('practice', 'regrade'))
+              LEFT JOIN digests d ON d.run_id = s.counted_run_id
+         WHERE {condition} ORDER BY s.head_at, s.id"
+    ))
+}
+
+impl SubmissionRow {
+    fn read(self) -> Result<(String, Submission)> {
+        let last = RunId(self.last_run_id);
+        let grade = match (self.counted_run_id.zip(self.digest), parsed(self.last_state)?) {
+            (Some((run, digest)), _) => {
+                Grade::Counted(RunId(run), Arc::new(serde_json::from_str(&digest)?))
+            }
+            _ if self.is_dismissed == 1 => Grade::Dismissed(last),
+            (None, RunState::Queued | RunState::Running) => Grade::UnderWay(last),
+            (None, RunState::Superseded | RunState::Cancelled) => Grade::Skipped(last),
+            (None, RunState::Fault | RunState::Done) => Grade::Fault(last),
+        };
+        let submission = Submission {
+            id: SubmissionId(self.id),
+            repo: self.repo,
+            pr: self.number,
+            sha: self.sha,
+            submitted_at: timestamp(self.submitted_at)?,
+            submitted_until: self.submitted_until.map(timestamp).transpose()?,
+            head_at: timestamp(self.head_at)?,
+            grade,
+        };
+        Ok((self.assignment_id, submission))
+    }
+}
+
+impl Store {
+    pub async fn ledger(&self, student: StudentId) -> Result<Option<Ledger>> {
+        // The version comes first, so that it is never newer than the rest.
+        let Some(row) = students::find(&self.pool, student).await? else { return Ok(None) };
+        let query = sqlx::query_as::<_, SubmissionRow>(select_submissions("p.author_id = $1"));
+        let mut pages = BTreeMap::<_, Page>::new();
+        for row in query.bind(row.account_id).fetch_all(&self.pool).await? {
+            let (assignment, submission) = row.read()?;
+            pages.entry(assignment).or_default().submissions.push(submission);
+        }
+        for (assignment, decisions) in decisions_of(&self.pool, StudentId(row.id)).await? {
+            pages.entry(assignment).or_default().decisions = decisions;
+        }
+        Ok(Some(Ledger { version: row.version, student: row.into(), pages }))
+    }
+
+    /// By their authors' accounts.
+    pub async fn submissions_to(&self, assignment: &str) -> Result<HashMap<i64, Vec<Submission>>> {
+        let sql = select_submissions("s.assignment_id = $1 AND p.author_id IS NOT NULL");
+        let mut submissions = HashMap::<_, Vec<_>>::new();
+        for row in
+            sqlx::query_as::<_, SubmissionRow>(sql).bind(assignment).fetch_all(&self.pool).await?
+        {
+            submissions.entry(row.author_id).or_default().push(row.read()?.1);
+        }
+        Ok(submissions)
+    }
+
+    /// `change` returns the detail for the audit log, or `None` if it changed nothing.
+    pub async fn decide(
+        &self,
+        student: StudentId,
+        assignment: &str,
+        act: Act<'_>,
+        change: impl FnOnce(&mut Decisions) -> Option<Value>,
+    ) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let student =
+            students::find(&mut *tx, student).await?.map_or(student, |row| StudentId(row.id));
+        let mut decisions =
+            decisions_of(&mut *tx, student).await?.remove(assignment).unwrap_or_default();
+        let Some(detail) = change(&mut decisions) else { return Ok(()) };
+        save(&mut tx, student, assignment, &decisions).await?;
+        audit::append(
+            &mut tx,
+            Act { student: Some(student), assignment: Some(assignment), detail, ..act },
+        )
+        .await?;
+        self.commit(tx).await
+    }
+}
+
+async fn decisions_of(
+    db: impl Executor<'_, Database = Any>,
+    student: StudentId,
+) -> Result<BTreeMap<String, Decisions>> {
+    let query = sqlx::query_as::<_, (String, String)>(
+        "SELECT assignment_id, decisions FROM decisions WHERE student_id = $1",
+    );
+    let rows = query.bind(student.0).fetch_all(db).await?;
+    rows.into_iter()
+        .map(|(assignment, json)| Ok((assignment, serde_json::from_str(&json)?)))
+        .collect()
+}
+
+async fn save(
+    tx: &mut Transaction,
+    student: StudentId,
+    assignment: &str,
+    decisions: &Decisions,
+) -> Result<()> {
+    let query = sqlx::query(
+        "INSERT INTO decisions (student_id, assignment_id, decisions) VALUES ($1, $2, $3)
+         ON CONFLICT (student_id, assignment_id) DO UPDATE SET decisions = $3",
+    );
+    query
+        .bind(student.0)
+        .bind(assignment)
+        .bind(serde_json::to_string(decisions)?)
+        .execute(&mut **tx)
+        .await?;
+    let query = sqlx::query("UPDATE students SET version = version + 1 WHERE id = $1");
+    Ok(query.bind(student.0).execute(&mut **tx).await.map(drop)?)
+}
+
+pub(super) async fn move_decisions(
+    tx: &mut Transaction,
+    from: StudentId,
+    into: StudentId,
+) -> Result<()> {
+    let mut there = decisions_of(&mut **tx, into).await?;
+    for (assignment, moved) in decisions_of(&mut **tx, from).await? {
+        let merged = there.remove(&assignment).unwrap_or_default().merged(moved);
+        save(tx, into, &assignment, &merged).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,82 @@
+//! The queue as staff see it.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{Cause, RunId, RunState, Store, StudentId, now, parsed, timestamp};
+
+#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+pub struct Queue {
+    pub running: i64,
+    /// Those that a person waits for.
+    pub queued: i64,
+    /// Regrades, imports and overtaken pushes.
+    pub background: i64,
+    /// Commits that have yet to be copied from the forge.
+    pub unfetched: i64,
+    /// Comments and statuses that the forge has yet to be sent.
+    pub unpublished: i64,
+    /// The first of them: running, then queued, then background, each oldest first.
+    pub runs: Vec<Waiting>,
+}
+
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Waiting {
+    pub id: RunId,
+    pub state: RunState,
+    pub cause: Cause,
+    pub assignment: String,
+    pub author: Option<String>,
+    pub student: Option<StudentId>,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+}
+
+impl Store {
+    pub async fn queue(&self, limit: u32) -> Result<Queue> {
+        let counts = sqlx::query_as(
+            "SELECT (SELECT COUNT(*) FROM runs WHERE state = 'running'),
+                    (SELECT COUNT(*) FROM runs WHERE state = 'queued' AND is_background = 0),
+                    (SELECT COUNT(*) FROM runs WHERE state = 'queued' AND is_background = 1),
+                    (SELECT COUNT(*) FROM submissions WHERE snapshot = 'wanted'),
+                    (SELECT COUNT(*) FROM outbox)",
+        );
+        let (running, queued, background, unfetched, unpublished) =
+            counts.fetch_one(&self.pool).await?;
+        let query = sqlx::query_as::<_, (i64, String, String, String, Option<String>, Option<i64>, i64)>(
+            "SELECT r.id, r.state, r.cause, s.assignment_id, p.author_login, t.id, r.created_at
+             FROM (SELECT id, state, is_background FROM runs WHERE state IN ('queued', 'running')
+                   ORDER BY state DESC, is_background, id LIMIT $1) front
+                  JOIN runs r ON r.id = front.id JOIN submissions s ON s.id = r.submission_id
+                  JOIN pull_requests p ON p.id = s.pull_request_id LEFT JOIN students t ON t.account_id = p.author_id
+             ORDER BY front.state DESC, front.is_background, front.id",
+        );
+        let mut runs = Vec::new();
+        for (id, state, cause, assignment, author, student, at) in
+            query.bind(i64::from(limit)).fetch_all(&self.pool).await?
+        {
+            let (state, cause, student) = (parsed(state)?, parsed(cause)?, student.map(StudentId));
+            runs.push(Waiting {
+                id: RunId(id),
+                state,
+                cause,
+                assignment,
+                author,
+                student,
+                created_at: timestamp(at)?,
+            });
+        }
+        Ok(Queue { running, queued, background, unfetched, unpublished, runs })
+    }
+
+    /// Each busy worker, with its run.
+    pub async fn leases(&self) -> Result<Vec<(String, RunId)>> {
+        let query = sqlx::query_as(
+            "SELECT worker, run_id FROM jobs WHERE state = 'leased' AND due_at > $1",
+        );
+        let leases = query.bind(now()).fetch_all(&self.pool).await?;
+        Ok(leases.into_iter().map(|(worker, run)| (worker, RunId(run))).collect())
+    }
+}

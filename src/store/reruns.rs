@@ -1,0 +1,110 @@
+//! Reruns and cancellations that a person asks for.
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::audit::{self, Act, Action};
+use super::lifecycle::{self, Cause, Facts};
+use super::outbox::{self, Item};
+use super::{HOUR_MS, Run, RunId, RunState, Store, now, snapshots, timestamp};
+use crate::course::Assignment;
+use crate::report::{Digest, Verdict};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rerun {
+    Queued(RunId),
+    /// The submission is being graded by this run.
+    Busy(RunId),
+    /// The student has had too many. With a limit above 0, the next is free at this time.
+    Limited(Option<Timestamp>),
+}
+
+fn act_on<'a>(run: &'a Run, actor: &'a str, action: Action, detail: serde_json::Value) -> Act<'a> {
+    Act {
+        student: run.student,
+        assignment: Some(&run.assignment),
+        ..Act::new(actor, action, detail)
+    }
+}
+
+impl Store {
+    /// With `assignment`, by that instead of the one that the submission was last graded by.
+    pub async fn rerun(
+        &self,
+        run: &Run,
+        actor: &str,
+        assignment: Option<&Assignment>,
+    ) -> Result<Rerun> {
+        let mut tx = self.begin().await?;
+        if let Some((active, RunState::Queued | RunState::Running)) =
+            lifecycle::make_way(&mut tx, run.submission).await?
+        {
+            return Ok(Rerun::Busy(active));
+        }
+        let new = lifecycle::queue(&mut tx, run.submission, Cause::Staff).await?;
+        if let Some(assignment) = assignment {
+            let blob = snapshots::insert_assignment(&mut tx, assignment).await?;
+            let query = sqlx::query("UPDATE runs SET assignment_blob = $1 WHERE id = $2");
+            query.bind(blob).bind(new.0).execute(&mut *tx).await?;
+        }
+        let detail = json!({"of": run.id, "run": new, "current": assignment.is_some()});
+        audit::append(&mut tx, act_on(run, actor, Action::Rerun, detail)).await?;
+        self.commit(tx).await.map(|()| Rerun::Queued(new))
+    }
+
+    pub async fn rerun_for_author(&self, run: &Run, per_hour: u16) -> Result<Rerun> {
+        let mut tx = self.begin().await?;
+        let standing = lifecycle::make_way(&mut tx, run.submission).await?;
+        let active = sqlx::query_scalar(
+            "SELECT id FROM runs WHERE submission_id = $1 AND state IN ('queued', 'running') AND cause <> 'regrade'",
+        );
+        if let Some(active) = active.bind(run.submission.0).fetch_optional(&mut *tx).await? {
+            return Ok(Rerun::Busy(RunId(active)));
+        }
+        let recent = sqlx::query_scalar(
+            "SELECT r.created_at FROM pull_requests p JOIN submissions s ON s.pull_request_id = p.id
+                 JOIN runs r ON r.submission_id = s.id JOIN students t ON t.account_id = p.author_id
+             WHERE t.id = $1 AND r.cause IN ('retry', 'practice') AND r.created_at > $2 ORDER BY r.id DESC",
+        );
+        let recent = recent.bind(run.student.map(|student| student.0)).bind(now() - HOUR_MS);
+        let recent: Vec<i64> = recent.fetch_all(&mut *tx).await?;
+        match per_hour.checked_sub(1).map(|last| recent.get(usize::from(last))) {
+            None => return Ok(Rerun::Limited(None)),
+            Some(Some(oldest)) => return Ok(Rerun::Limited(Some(timestamp(oldest + HOUR_MS)?))),
+            Some(None) => {}
+        }
+
+        let counted = standing.filter(|(_, state)| *state == RunState::Done).map(|(run, _)| run);
+        let digest =
+            sqlx::query_scalar::<_, String>("SELECT digest FROM digests WHERE run_id = $1");
+        let digest = digest.bind(counted.map(|run| run.0)).fetch_optional(&mut *tx).await?;
+        let digest: Option<Digest> = digest.as_deref().map(serde_json::from_str).transpose()?;
+        let is_retry = digest.is_none_or(|digest| digest.has(Verdict::may_be_retried));
+        let cause = if is_retry { Cause::Retry } else { Cause::Practice };
+        let new = lifecycle::queue(&mut tx, run.submission, cause).await?;
+        if let Some(counted) = counted.filter(|_| !is_retry) {
+            outbox::enqueue(&mut tx, Item::Comment(counted)).await?;
+        }
+        self.commit(tx).await.map(|()| Rerun::Queued(new))
+    }
+
+    /// False if it has ended with anything but a fault. A submission that is left without a
+    /// result is dismissed, or it would be graded again for being able to count.
+    pub async fn cancel(&self, run: &Run, actor: &str) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        let Facts { state, cause, submission, .. } = lifecycle::facts_of(&mut tx, run.id).await?;
+        if !state.is_active() && state != RunState::Fault {
+            return Ok(false);
+        }
+        if cause.counts()
+            && lifecycle::standing_of(&mut tx, submission).await? == Some((run.id, state))
+        {
+            let query = sqlx::query("UPDATE submissions SET is_dismissed = 1 WHERE id = $1");
+            query.bind(submission.0).execute(&mut *tx).await?;
+        }
+        lifecycle::end(&mut tx, run.id, RunState::Cancelled).await?;
+        audit::append(&mut tx, act_on(run, actor, Action::Cancel, json!({"run": run.id}))).await?;
+        self.commit(tx).await.map(|()| true)
+    }
+}

@@ -1,0 +1,189 @@
+//! The course as a whole: its file, audit log, queue, devices and leaderboard.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Answer;
+use super::access::Actor;
+use super::paging::NewestFirst;
+use crate::course::{Counts, MarkedTask, Points};
+use crate::marks::leaderboard::{self, Board};
+use crate::office::DeviceStatus;
+use crate::store::{Action, AuditEntry, AuditFilter, Queue};
+use crate::web::extract::{Json, Query};
+use crate::web::{ApiError, App};
+
+const QUEUE_RUNS_SHOWN: u32 = 100;
+
+/// The course in force, without its references and headers.
+#[derive(Serialize, ToSchema)]
+pub struct CourseSummary {
+    name: String,
+    timezone: String,
+    staff: Vec<String>,
+    assignments: Vec<AssignmentSummary>,
+    /// Why the file on disk is not in force.
+    refused: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AssignmentSummary {
+    id: String,
+    repo: Option<String>,
+    branch: String,
+    /// The first instant that is late.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    deadline: Option<Timestamp>,
+    counts: Counts,
+    approval: bool,
+    max_points: Points,
+    tasks: Vec<MarkedTask>,
+}
+
+/// Get the course in force
+#[utoipa::path(get, path = "/course", tag = "course", responses((status = OK, description = "The course", body = CourseSummary)))]
+pub async fn get_course(State(app): State<Arc<App>>) -> Json<CourseSummary> {
+    let course = app.office.course.get();
+    let assignments = course.assignments.iter().zip(&course.schemes).map(|(assignment, scheme)| {
+        AssignmentSummary {
+            id: scheme.id.clone(),
+            repo: assignment.repo.clone(),
+            branch: assignment.branch.clone(),
+            deadline: scheme.deadline,
+            counts: scheme.counts,
+            approval: scheme.needs_approval,
+            max_points: scheme.max_points(),
+            tasks: scheme.tasks.clone(),
+        }
+    });
+    Json(CourseSummary {
+        name: course.name.clone(),
+        timezone: course.zone.iana_name().unwrap_or("UTC").to_owned(),
+        staff: course.staff.clone(),
+        assignments: assignments.collect(),
+        refused: app.office.course.refusal(),
+    })
+}
+
+/// Read the course file, and the files that it names, again
+#[utoipa::path(post, path = "/course/reload", tag = "course", responses((status = OK, description = "The course", body = CourseSummary)))]
+pub async fn reload_course(
+    State(app): State<Arc<App>>,
+    Extension(Actor(actor)): Extension<Actor>,
+) -> Answer<CourseSummary> {
+    app.office.reload_course(&actor).await?;
+    Ok(get_course(State(app)).await)
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Started {
+    started: bool,
+}
+
+/// Look on the forge for missed pull requests now
+#[utoipa::path(post, path = "/course/reconcile", tag = "course", responses((status = ACCEPTED, description = "It goes on in the background", body = Started)))]
+pub async fn reconcile(State(app): State<Arc<App>>) -> (StatusCode, Json<Started>) {
+    app.reconcile.notify_one();
+    (StatusCode::ACCEPTED, Json(Started { started: true }))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct Filter {
+    /// An id, or `@login`.
+    student: Option<String>,
+    assignment: Option<String>,
+    #[param(inline)]
+    action: Option<Action>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AuditPage {
+    entries: Vec<AuditEntry>,
+    next: Option<i64>,
+}
+
+/// List the audit log, newest first
+#[utoipa::path(get, path = "/audit", tag = "course", params(Filter, NewestFirst), responses((status = OK, description = "A page", body = AuditPage)))]
+pub async fn list_audit(
+    State(app): State<Arc<App>>,
+    Query(filter): Query<Filter>,
+    Query(page): Query<NewestFirst>,
+) -> Answer<AuditPage> {
+    let student = match &filter.student {
+        Some(name) => Some(app.office.student(name).await?),
+        None => None,
+    };
+    let Filter { assignment, action, .. } = filter;
+    let filter = AuditFilter {
+        student,
+        assignment,
+        action,
+        before: page.before,
+        limit: page.limit().to_fetch(),
+    };
+    let (entries, next) =
+        page.limit().cut(app.office.store.audit(&filter).await?, |entry| entry.id);
+    Ok(Json(AuditPage { entries, next }))
+}
+
+/// Get the queue's length, and its first hundred runs
+#[utoipa::path(get, path = "/queue", tag = "course", responses((status = OK, description = "The queue", body = Queue)))]
+pub async fn get_queue(State(app): State<Arc<App>>) -> Answer<Queue> {
+    Ok(Json(app.office.store.queue(QUEUE_RUNS_SHOWN).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Devices {
+    devices: Vec<DeviceStatus>,
+}
+
+/// List the devices, and what each is grading
+#[utoipa::path(get, path = "/devices", tag = "course", responses((status = OK, description = "The devices", body = Devices)))]
+pub async fn list_devices(State(app): State<Arc<App>>) -> Answer<Devices> {
+    Ok(Json(Devices { devices: app.office.devices().await? }))
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct BoardFilter {
+    assignment: Option<String>,
+    task: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Leaderboard {
+    boards: Vec<Board>,
+}
+
+/// Get the leaderboard, a board for each task and model of device
+#[utoipa::path(get, path = "/leaderboard", tag = "course", params(BoardFilter), responses((status = OK, description = "The boards", body = Leaderboard)))]
+pub async fn get_leaderboard(
+    State(app): State<Arc<App>>,
+    Query(filter): Query<BoardFilter>,
+) -> Answer<Leaderboard> {
+    let mut boards = app.office.class().await?.leaderboard();
+    boards.retain(|board| filter.assignment.as_ref().is_none_or(|id| *id == board.assignment));
+    boards.retain(|board| filter.task.as_ref().is_none_or(|id| *id == board.task));
+    Ok(Json(Leaderboard { boards }))
+}
+
+/// Get the leaderboard as Markdown
+#[utoipa::path(get, path = "/leaderboard.md", tag = "course", params(BoardFilter),
+    responses((status = OK, description = "The boards", content_type = "text/markdown", body = String)))]
+pub async fn get_leaderboard_markdown(
+    State(app): State<Arc<App>>,
+    Query(filter): Query<BoardFilter>,
+) -> Result<impl IntoResponse, ApiError> {
+    let language = app.office.course.get().language;
+    let Json(Leaderboard { boards }) = get_leaderboard(State(app), Query(filter)).await?;
+    Ok((
+        [(header::CONTENT_TYPE, "text/markdown; charset=utf-8")],
+        leaderboard::markdown(&boards, language),
+    ))
+}
