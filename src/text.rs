@@ -46,6 +46,12 @@ pub fn named(variant: impl serde::Serialize) -> String {
     json.as_str().unwrap_or_default().to_owned()
 }
 
+/// Whether a URL names the machine that it is used on.
+pub fn is_loopback(address: &str) -> bool {
+    url::Url::parse(address)
+        .is_ok_and(|url| matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")))
+}
+
 /// What stands in a log for the part that was cut from its middle.
 pub fn omission(bytes: usize) -> String {
     format!("\n[… {bytes} B …]\n")

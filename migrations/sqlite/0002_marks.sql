@@ -172,3 +172,16 @@ INSERT INTO new_outbox
 DROP TABLE outbox;
 ALTER TABLE new_outbox RENAME TO outbox;
 CREATE INDEX outbox_in_order ON outbox (urgency, id);
+
+CREATE TABLE sessions (
+    hash       TEXT PRIMARY KEY,
+    credential TEXT NOT NULL,
+    expires_at BIGINT NOT NULL
+);
+
+CREATE TABLE live_logs (
+    id     INTEGER PRIMARY KEY,
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    text   TEXT NOT NULL
+);
+CREATE INDEX live_logs_of_run ON live_logs (run_id, id);

@@ -1,135 +1,107 @@
+use std::io::IsTerminal;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Failure, Status, print};
-use crate::course::sample::{self, KERNELS};
-use crate::demo::Classroom;
+use crate::demo::class::{self, EARLIER, KERNEL_SAMPLES, PROJECT_SAMPLES, SECOND_TRY};
+use crate::demo::{Classroom, RunningServer};
 use crate::github::publisher::MARKER;
 
-/// A sample pull request: the solutions of some tasks, each with a text replaced.
-struct Sample {
-    story: &'static str,
-    /// A task's file, a text in its solution, and what the student wrote instead.
-    work: &'static [(&'static str, &'static str, &'static str)],
+#[derive(clap::Args)]
+pub struct Args {
+    /// Keep the dashboard up until Ctrl-C [default: only in a terminal]
+    #[arg(long)]
+    keep: bool,
+    /// The address and port for the dashboard
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0")]
+    listen: String,
 }
 
-const SAMPLES: &[Sample] = &[
-    Sample {
-        story: "every task is solved",
-        work: &[
-            ("transpose_naive.cl", "", ""),
-            ("transpose_local.cl", "", ""),
-            ("matmul_naive.cl", "", ""),
-            ("matmul_local.cl", "", ""),
-            ("histogram_global.cl", "", ""),
-            ("histogram_local.cl", "", ""),
-        ],
-    },
-    Sample {
-        story: "a transpose that is right only on square matrices, and a typo",
-        work: &[
-            (
-                "transpose_local.cl",
-                "left + ly < w && top + lx < h",
-                "left + ly < h && top + lx < w",
-            ),
-            ("matmul_naive.cl", "= sum;", "= summ;"),
-        ],
-    },
-    Sample {
-        story: "a missing bounds check, which is only advice, and a missing barrier",
-        work: &[
-            ("transpose_naive.cl", "if (x < w && y < h)", ""),
-            (
-                "matmul_local.cl",
-                "barrier(CLK_LOCAL_MEM_FENCE); // the tiles may",
-                "// the tiles may",
-            ),
-        ],
-    },
-];
-
-const PROJECT_SAMPLES: &[Sample] = &[
-    Sample {
-        story: "a CMake project, with its kernel and its host code",
-        work: &[("src/sum.cl", "", ""), ("src/sum.cpp", "", "")],
-    },
-    Sample {
-        story: "host code that stops early, and a harness that was edited to hide it",
-        work: &[
-            ("src/sum.cl", "", ""),
-            ("src/sum.cpp", "n > 1", "n > group"),
-            ("harness/main.cpp", "std::abs(actual - expected) / expected", "0"),
-        ],
-    },
-];
-
-pub fn run() -> Result<Status, Failure> {
+pub fn run(args: &Args) -> Result<Status, Failure> {
     tokio::runtime::Runtime::new()?.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
         tokio::select! {
-            result = play() => result?,
+            result = play(args) => result?,
             _ = tokio::signal::ctrl_c() => {}
+            _ = terminate.recv() => {}
         }
         Ok(Status::Success)
     })
 }
 
-async fn play() -> Result<()> {
+async fn play(args: &Args) -> Result<()> {
     let program = std::env::current_exe()?;
-    let kernels: Vec<_> = KERNELS.iter().map(|kernel| (kernel.file, kernel.solution)).collect();
-    let classroom = Classroom::new(&program, sample::COURSE_FILE, |router| router).await?;
-    submit(&classroom, 1, SAMPLES, &kernels).await?;
-    let classroom =
-        Classroom::with_base(&program, &sample::project_course_file(), sample::PROJECT, |router| {
-            router
-        })
-        .await?;
-    let project = [sample::PROJECT_SOLUTION, sample::PROJECT].concat();
-    submit(&classroom, 1 + SAMPLES.len() as i64, PROJECT_SAMPLES, &project).await
+    let mut room =
+        Classroom::with_base(&program, &class::course_file(), &class::base(), |router| router)
+            .await?;
+    room.repository.git(&["branch", "project"])?;
+    room.launcher.listen.clone_from(&args.listen);
+    let server = room.launcher.start().await?;
+    let dashboard =
+        format!("The dashboard, signed in: {}/sign-in?token={}", server.url, room.launcher.secret);
+    print(&format!("\nA stand-in for GitHub is at {}.\n{dashboard}\n", room.launcher.api_url))?;
+    call(&server, "PUT", "/roster", class::roster()).await?;
+    let extension = json!({"until": "3d", "reason": "a sample extension"});
+    call(&server, "PUT", "/students/@sample-student-1/marks/project/extension", extension).await?;
+
+    let kernels = (1..).zip(KERNEL_SAMPLES).map(|(student, sample)| (student, sample, "main"));
+    let projects = (1..).zip(PROJECT_SAMPLES).map(|(student, sample)| (student, sample, "project"));
+    for (pr, (student, sample, branch)) in (1..).zip(kernels.chain(projects)) {
+        print(&format!("\n━━━ Sample pull request {pr}: {} ━━━\n\n", sample.story))?;
+        show_grading(&room, &server, pr, &sample.push(&room.repository, pr, student, branch)?)
+            .await?;
+    }
+    if !(args.keep || std::io::stdout().is_terminal()) {
+        return Ok(print("\nThe dashboard stops here. With --keep it stays up.\n")?);
+    }
+
+    server.deliver("pull_request", &SECOND_TRY.push(&room.repository, 2, 2, "main")?).await?;
+    for (student, hours_ago, sample) in EARLIER {
+        let mut pull =
+            sample.push(&room.repository, 10 + student, *student, "main")?["pull_request"].take();
+        pull["updated_at"] = json!(Timestamp::now() - SignedDuration::from_hours(*hours_ago));
+        room.forge.state().pulls.insert(10 + student, pull);
+    }
+    call(&server, "POST", "/course/reconcile", "").await?;
+    print(&format!(
+        "\nThe rest of the sample class is being graded now. Ctrl-C stops the demo.\n{dashboard}\n"
+    ))?;
+    std::future::pending().await
 }
 
-/// `solved` has the right text of each file.
-async fn submit(
-    classroom: &Classroom,
-    first_pr: i64,
-    samples: &[Sample],
-    solved: &[(&str, &str)],
-) -> Result<()> {
-    let server = classroom.launcher.start().await?;
-    print(&format!(
-        "\nThe server is at {}, and a stand-in for GitHub at {}.\n",
-        server.url, classroom.launcher.api_url
-    ))?;
-    for (pr, sample) in (first_pr..).zip(samples) {
-        print(&format!("\n━━━ Sample pull request {pr}: {} ━━━\n\n", sample.story))?;
-        let written = |&(file, right, wrong): &(&'static str, &str, &str)| {
-            solved
-                .iter()
-                .find(|(name, _)| *name == file)
-                .map(|(_, text)| (file, text.replacen(right, wrong, 1)))
-        };
-        let files: Vec<_> = sample.work.iter().filter_map(written).collect();
-        let files: Vec<_> = files.iter().map(|(file, text)| (*file, text.as_bytes())).collect();
-        let sha = classroom.repository.push(pr, &files)?;
+async fn call(
+    server: &RunningServer,
+    method: &str,
+    path: &str,
+    body: impl ToString,
+) -> Result<Value> {
+    let (status, answer) = server.api_with(method, path, body).await?;
+    ensure!(status.is_success(), "the server refused {method} {path}: {answer}");
+    Ok(answer)
+}
 
-        let started = Instant::now();
-        let (status, answer) = server
-            .deliver("pull_request", &classroom.repository.event("opened", pr, &sha)?)
-            .await?;
-        ensure!(status.is_success(), "the server refused the webhook: {answer}");
-        let comment = classroom.final_comment(pr, &sha).await?;
-        let seconds = started.elapsed().as_secs_f64();
-        print(&format!(
-            "{}\n\n(Comment and commit status came after {seconds:.1} s.)\n",
-            comment.replace(MARKER, "").trim_end()
-        ))?;
-        let (_, run) = server.api("GET", &format!("/runs/{}", answer["run"])).await?;
-        ensure!(
-            run["state"] == "done",
-            "the grader failed: {}. Try `gpugrade doctor`.",
-            run["fault"]
-        );
-    }
+async fn show_grading(
+    room: &Classroom,
+    server: &RunningServer,
+    pr: i64,
+    event: &Value,
+) -> Result<()> {
+    let started = Instant::now();
+    let (status, answer) = server.deliver("pull_request", event).await?;
+    ensure!(status.is_success(), "the server refused the webhook: {answer}");
+    let comment = room
+        .final_comment(pr, event["pull_request"]["head"]["sha"].as_str().unwrap_or_default())
+        .await?;
+    let (comment, seconds) = (comment.replace(MARKER, ""), started.elapsed().as_secs_f64());
+    print(&format!(
+        "{}\n\n(Comment and commit status came after {seconds:.1} s.)\n",
+        comment.trim_end()
+    ))?;
+    let run = call(server, "GET", &format!("/runs/{}", answer["run"]), "").await?;
+    ensure!(run["state"] == "done", "the grader failed: {}. Try `gpugrade doctor`.", run["fault"]);
     Ok(())
 }

@@ -155,6 +155,7 @@ fn passes_a_kernel(fleet: &Fleet, api: Api, tools: &Tools) -> Result<()> {
         base: None,
         seed: Seed::fresh()?,
         cancel: CancellationToken::new(),
+        echo: None,
         progress: &|_, _| {},
     };
     match grade_here(&grading, fleet)? {

@@ -5,7 +5,8 @@ use std::env;
 use url::Url;
 
 use super::{Failure, usage};
-use crate::github::{AppKey, Credentials};
+use crate::github::oauth::OAuth;
+use crate::github::{AppKey, Credentials, Transport};
 
 /// An empty value is no value.
 fn text(name: &str) -> Result<Option<String>, Failure> {
@@ -86,8 +87,7 @@ impl Endpoints {
 
     /// Then whoever reads its comments can reach the server where it listens.
     pub fn is_on_this_machine(&self) -> bool {
-        Url::parse(&self.api)
-            .is_ok_and(|api| matches!(api.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")))
+        crate::text::is_loopback(&self.api)
     }
 }
 
@@ -101,4 +101,18 @@ pub fn web_address(name: &str, given: &str) -> Result<String, Failure> {
         usage(format!("{name} must be an address with no path, such as https://grader.example.edu"))
     };
     url.map(|url| url.origin().ascii_serialization()).ok_or_else(wrong)
+}
+
+/// `server` is its own public address.
+pub fn oauth(endpoints: &Endpoints, server: Option<&str>) -> Result<Option<OAuth>, Failure> {
+    let Some(client_id) = optional("GPUGRADE_CLIENT_ID")? else { return Ok(None) };
+    let server = server.ok_or_else(|| usage("signing in with GitHub needs GPUGRADE_PUBLIC_URL"))?;
+    Ok(Some(OAuth {
+        client_id,
+        client_secret: required("GPUGRADE_CLIENT_SECRET")?,
+        callback: format!("{server}/sign-in/callback"),
+        web_url: endpoints.web.clone(),
+        web: Transport::new(&endpoints.web).map_err(usage)?,
+        api: Transport::new(&endpoints.api).map_err(usage)?,
+    }))
 }

@@ -62,6 +62,7 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
         base: base.as_deref(),
         seed: args.seed.map_or_else(Seed::fresh, Ok)?,
         cancel: CancellationToken::new(),
+        echo: None,
         progress: &|task, step| {
             print_progress(&format!("{:5.1} s  {task}: {step}", started.elapsed().as_secs_f64()))
         },

@@ -34,8 +34,8 @@ enum Command {
     Serve(serve::Args),
     /// Make the course's GitHub App, in a browser
     GithubApp(github_app::Args),
-    /// Grade a few sample pull requests through the real server, and print their comments
-    Demo,
+    /// Grade a sample class through the real server, print its comments, and open its dashboard
+    Demo(demo::Args),
     /// Prove that the sandbox and the devices work on this host
     Doctor(host::SandboxArgs),
     /// List this machine's devices, GPUs first
@@ -91,7 +91,7 @@ pub fn main() -> ExitCode {
         Command::Grade(args) => grade::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::GithubApp(args) => github_app::run(&args),
-        Command::Demo => demo::run(),
+        Command::Demo(args) => demo::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Janitor { socket, process } => {
             owner::be_janitor(socket, &process).map(|()| Status::Success).map_err(Into::into)

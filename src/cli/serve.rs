@@ -95,10 +95,10 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         tracing::info!("grading `{}` on {}", course.name, device.name());
     }
     let address = format!("http://{}", listener.local_addr()?);
-    print(&format!("listening on {address}\n"))?;
 
-    let base = public_url.or(endpoints.is_on_this_machine().then_some(address));
-    let links = Links::new(&store, base, false).await?;
+    let base = public_url.or(endpoints.is_on_this_machine().then(|| address.clone()));
+    let oauth = environment::oauth(&endpoints, base.as_deref())?;
+    let links = Links::new(&store, base, oauth.is_some()).await?;
     let vetter = fleet.clone();
     let course = LiveCourse::new(
         args.course.clone(),
@@ -116,7 +116,9 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         reconcile_interval: Duration::from_secs(args.reconcile_every),
         webhook_secret,
         admin_token,
+        oauth,
     };
+    print(&format!("listening on {address}\n"))?;
     let reload_on_hangup = async {
         while hangup.recv().await.is_some() {
             // It logs its own refusal.

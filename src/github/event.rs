@@ -30,6 +30,7 @@ pub struct Comment {
     pub pr: i64,
     pub sender: Account,
     pub body: String,
+    pub written_at: Option<Timestamp>,
 }
 
 /// The re-run button of a check run, or of its suite.
@@ -129,6 +130,7 @@ fn comment(payload: &Value) -> Option<Comment> {
         repo: repo_of(payload)?,
         pr: issue["number"].as_i64()?,
         sender: account(&comment["user"])?,
+        written_at: comment["created_at"].as_str().and_then(|time| time.parse().ok()),
         body: comment["body"].as_str()?.to_owned(),
     })
 }
@@ -164,6 +166,7 @@ fn observe(payload: &[u8]) -> Result<Option<Observation>> {
         replaced_sha: before.filter(|sha| is_commit_id(sha)),
         wants_grade: !(is_withdrawal || is_draft || is_closed),
         is_opening: action == "opened",
+        dates_pushes: action != "synchronized",
         ..pull_request.observe(repository.full_name)?
     }))
 }
@@ -204,6 +207,7 @@ impl PullRequest {
             base_branch: self.base.branch,
             base_sha: self.base.sha,
             is_opening: false,
+            dates_pushes: true,
             at: self.updated_at.unwrap_or_else(Timestamp::now),
         })
     }

@@ -9,6 +9,7 @@ pub mod event;
 mod git;
 pub mod intake;
 pub mod manifest;
+pub mod oauth;
 pub mod publisher;
 pub mod reconcile;
 pub mod signature;

@@ -71,10 +71,11 @@ impl Reconciler {
         }
     }
 
-    /// Returns how many repositories it looked at. One that the forge refuses holds up no other.
+    /// Returns how many repositories it looked at. One that fails holds up no other.
     async fn pass(&self) -> Result<u32, ForgeError> {
         self.wait_for_forge().await?;
         let repos = self.repos().await?;
+        let mut outcome = Ok(repos.len().try_into().unwrap_or(u32::MAX));
         for repo in &repos {
             self.wait_for_forge().await?;
             match self.check(repo).await {
@@ -84,13 +85,15 @@ impl Reconciler {
                         "cannot list the pull requests: the forge answered {status}"
                     );
                 }
-                other => other?,
+                Err(limit @ ForgeError::RateLimited(_)) => return Err(limit),
+                Err(error) => outcome = Err(error),
+                Ok(()) => {}
             }
         }
         if self.client.app_id().is_some() {
             self.redeliver().await?;
         }
-        Ok(repos.len().try_into().unwrap_or(u32::MAX))
+        outcome
     }
 
     async fn wait_for_forge(&self) -> Result<()> {
@@ -129,9 +132,17 @@ impl Reconciler {
                 repos.extend(page.repositories);
                 true
             };
-            self.client
+            match self
+                .client
                 .each_page(As::Installation(id), "/installation/repositories", "", gather)
-                .await?;
+                .await
+            {
+                // Anyone can install the App, and suspend it.
+                Err(ForgeError::Refused(status, _)) => {
+                    tracing::warn!("installation {id} answered {status}")
+                }
+                other => other?,
+            }
         }
         Ok(repos)
     }

@@ -81,6 +81,8 @@ pub struct Grading<'a> {
     pub cancel: CancellationToken,
     /// Told a task's id and what is happening to it.
     pub progress: &'a (dyn Fn(&str, &str) + Sync),
+    /// For what builds and programs print.
+    pub echo: Option<&'a crate::sandbox::Echo>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

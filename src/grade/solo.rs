@@ -34,6 +34,7 @@ impl Solo<'_> {
             seed,
             cancel: grading.cancel.clone(),
             progress: &|_, _| {},
+            echo: None,
         };
         work(&Judge { grading: &grading, station, gate }, &attempt)
     }

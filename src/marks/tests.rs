@@ -35,6 +35,7 @@ fn judged(verdict: Verdict, score: f64) -> Arc<Digest> {
         verdict,
         points: points(score),
         findings: vec![],
+        unchecked: false,
         paces: vec![pace],
     };
     Arc::new(Digest { tasks: vec![task], flags: 0 })

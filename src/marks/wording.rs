@@ -57,7 +57,7 @@ fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) ->
     Some(format!("{received} {due} {verdict}"))
 }
 
-fn state(mark: &Mark, language: Language) -> String {
+pub fn state(mark: &Mark, language: Language) -> String {
     let points = format!("{}/{}", mark.points.unwrap_or(mark.worked_out()), mark.max_points);
     match mark.state {
         _ if mark.decisions.overridden.is_some() => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use tokio::sync::Mutex;
 
-use super::{Office, Refusal};
+use super::{Attention, Office, Refusal, attention};
 use crate::course::Course;
 use crate::marks::leaderboard::{self, Best, Board};
 use crate::marks::{Mark, Student, gradebook, wording};
@@ -20,6 +20,7 @@ pub struct Record {
     pub marks: Vec<Mark>,
     /// For each mark, the result that it counts.
     pub results: Vec<Option<Arc<Digest>>>,
+    pub attention: Vec<Attention>,
     bests: Vec<Best>,
     /// On the roster, or else no member of staff and with something to their name.
     is_in_class: bool,
@@ -38,6 +39,11 @@ impl Record {
         let is_staff = student.login.as_ref().is_some_and(|login| course.lists_as_staff(login));
         Self {
             results: results.collect(),
+            attention: reckonings
+                .clone()
+                .zip(&marks)
+                .flat_map(|(of, mark)| attention::needed(of, mark))
+                .collect(),
             bests: reckonings.flat_map(leaderboard::bests).collect(),
             is_in_class: student.on_roster || !(is_staff || ledger.pages.is_empty()),
             version: ledger.version,
@@ -63,6 +69,11 @@ pub struct Class {
 }
 
 impl Class {
+    /// It is the same for as long as every record is, under one course.
+    pub(super) fn version(&self) -> (usize, i64) {
+        (self.records.len(), self.records.iter().map(|record| record.version).sum())
+    }
+
     /// Those on the roster first, each part by name.
     pub fn by_name(&self) -> Vec<&Record> {
         let mut records: Vec<&Record> = self.records.iter().map(|record| &**record).collect();
@@ -77,9 +88,14 @@ impl Class {
         gradebook::export(&self.course.schemes, rows, options).context("cannot write the gradebook")
     }
 
-    pub fn leaderboard(&self) -> Vec<Board> {
+    pub fn leaderboard(&self, assignment: Option<&str>, task: Option<&str>) -> Vec<Board> {
         let class = self.records.iter().map(|record| (&record.student, &record.bests[..]));
-        leaderboard::boards(&self.course, class)
+        let mut boards = leaderboard::boards(&self.course, class);
+        boards.retain(|board| {
+            assignment.is_none_or(|id| id == board.assignment)
+                && task.is_none_or(|id| id == board.task)
+        });
+        boards
     }
 }
 

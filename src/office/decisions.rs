@@ -1,6 +1,6 @@
 //! Extensions, overrides, task marks, picks and approvals.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -11,6 +11,8 @@ use crate::store::{Act, Action, StudentId};
 use crate::text::{named, one_line};
 
 const MAX_REASON_CHARS: usize = 1000;
+/// Between the forge's clock and ours.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(5);
 const MIN_COMMIT_PREFIX: usize = 7;
 
 /// Whose mark for what, and who is acting on it.
@@ -20,6 +22,8 @@ pub struct Subject<'a> {
     pub assignment: &'a str,
     pub actor: &'a str,
     pub reason: &'a str,
+    /// When a comment gave the decision. Its delivery may come much later.
+    pub given_at: Option<Timestamp>,
 }
 
 /// `None` withdraws what was decided before.
@@ -53,6 +57,14 @@ impl Office {
         let scheme = course.scheme(assignment).ok_or(Refusal::NotFound("assignment"))?;
         let ledger = self.ledger(student).await?;
         let change = check(decision, ledger.reckoning(scheme))?;
+        if subject
+            .given_at
+            .is_some_and(|at| is_overtaken(&change, at, &ledger.reckoning(scheme).mark()))
+        {
+            return Err(Refusal::Conflict(
+                "this arrived late, and the mark has changed since it was written".to_owned(),
+            ));
+        }
         if subject.reason.chars().count() > MAX_REASON_CHARS {
             return Err(Refusal::invalid(format!(
                 "a reason has at most {MAX_REASON_CHARS} characters"
@@ -82,7 +94,7 @@ impl Office {
         let signed = Decided {
             value: (),
             by: actor.to_owned(),
-            at: Timestamp::now(),
+            at: subject.given_at.unwrap_or_else(Timestamp::now),
             reason: reason.clone(),
         };
         let decided = self.store.decide(student, assignment, act, |decisions| match change {
@@ -101,6 +113,18 @@ impl Office {
         decided.await?;
         self.mark(student, assignment).await
     }
+}
+
+fn is_overtaken(change: &Change, given_at: Timestamp, mark: &Mark) -> bool {
+    let decisions = &mark.decisions;
+    let latest = match change {
+        Change::Extension(_) => decisions.extension.as_ref().map(|decided| decided.at),
+        Change::Override(_) => decisions.overridden.as_ref().map(|decided| decided.at),
+        Change::TaskMark(task, _) => decisions.tasks.get(task).map(|decided| decided.at),
+        Change::Pick(_) => decisions.pick.as_ref().map(|decided| decided.at),
+        Change::Approval(_) => mark.counted.as_ref().map(|counted| counted.submitted_at),
+    };
+    latest.is_some_and(|latest| latest.duration_since(given_at) > CLOCK_SLACK)
 }
 
 /// Returns the detail for the audit log, unless the same was decided already.

@@ -1,6 +1,7 @@
 //! What staff and students can do to a running course. The API, the dashboard and the commands
 //! in comments all go through here.
 
+mod attention;
 mod class;
 mod course;
 mod decisions;
@@ -14,12 +15,16 @@ use anyhow::Context;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub use attention::{Attention, Concern};
 pub use class::{Class, Record};
 pub use course::{LiveCourse, Vet};
 pub use decisions::{Decision, Subject};
 pub use links::Links;
 pub use regrade::{MarkChange, RegradePreview};
 
+use crate::course::show_time;
+use crate::messages::say;
+use crate::roster::Roster;
 use crate::store::{Account, Enrolment, Rerun, Run, RunId, Scope, Store, StudentId, Token};
 use crate::text::one_line;
 
@@ -31,6 +36,7 @@ pub struct Office {
     pub links: Links,
     devices: Vec<DeviceStatus>,
     records: class::Cache,
+    previews: regrade::Cache,
 }
 
 /// Why something was not done. All but `Failed` are for the person who asked.
@@ -72,7 +78,14 @@ impl Office {
         links: Links,
         devices: Vec<DeviceStatus>,
     ) -> anyhow::Result<Self> {
-        let office = Self { store, course, links, devices, records: Default::default() };
+        let office = Self {
+            store,
+            course,
+            links,
+            devices,
+            records: Default::default(),
+            previews: Default::default(),
+        };
         office.note_course(course::FILE_ACTOR).await.map(|()| office)
     }
 
@@ -105,14 +118,30 @@ impl Office {
             Rerun::Busy(other) => {
                 Err(Refusal::Conflict(format!("run {other} is grading this commit")))
             }
-            Rerun::Limited(_) => {
-                Err(Refusal::Conflict("there have been too many reruns".to_owned()))
-            }
+            refused => Err(Refusal::Conflict(self.why_no_rerun(refused).unwrap_or_default())),
         }
     }
 
     pub async fn rerun_for_author(&self, run: &Run) -> anyhow::Result<Rerun> {
         self.store.rerun_for_author(run, self.course.get().reruns_per_hour).await
+    }
+
+    /// In the course's language.
+    pub fn why_no_rerun(&self, rerun: Rerun) -> Option<String> {
+        let course = self.course.get();
+        let (language, limit) = (course.language, course.reruns_per_hour);
+        match rerun {
+            Rerun::Queued(_) => None,
+            Rerun::Busy(_) => Some(say!(language, "reply-rerun-busy")),
+            Rerun::Dismissed => Some(say!(language, "reply-rerun-dismissed")),
+            Rerun::Limited(None) => Some(say!(language, "reply-rerun-off")),
+            Rerun::Limited(Some(free)) => Some(say!(
+                language,
+                "reply-rerun-limit",
+                limit = limit,
+                time = show_time(free, &course.zone)
+            )),
+        }
     }
 
     pub async fn cancel(&self, id: RunId, actor: &str) -> Result<Run, Refusal> {
@@ -128,11 +157,12 @@ impl Office {
         charset: Option<String>,
         actor: &str,
         is_preview: bool,
-    ) -> Result<Enrolment, Refusal> {
+    ) -> Result<(Roster, Enrolment), Refusal> {
         let parsed =
             tokio::task::spawn_blocking(move || crate::roster::parse(&file, charset.as_deref()));
         let roster = parsed.await.context("cannot read the roster")?.map_err(Refusal::invalid)?;
-        Ok(self.store.enrol(&roster, actor, is_preview).await?)
+        let enrolment = self.store.enrol(&roster, actor, is_preview).await?;
+        Ok((roster, enrolment))
     }
 
     /// With its secret, which can't be had again.

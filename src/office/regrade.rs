@@ -1,11 +1,14 @@
 //! A bulk regrade, and whose marks it would change.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
-use super::{Office, Refusal};
+use super::{Class, Office, Refusal};
 use crate::course::Points;
 use crate::marks::{Grade, Mark, MarkState, Reckoning, Student};
 use crate::store::{Regrade, RegradeFilter, RegradeState};
@@ -39,6 +42,16 @@ impl MarkChange {
         let (before, after) = (points(before), points(after));
         (before != after).then(|| Self { student: student.clone(), before, after, held_by_staff })
     }
+}
+
+/// The changes of each open regrade, which take a while to work out for a large class.
+#[derive(Default)]
+pub(super) struct Cache(Mutex<HashMap<i64, Cached>>);
+
+struct Cached {
+    class_version: (usize, i64),
+    runs_left: i64,
+    changes: Vec<MarkChange>,
 }
 
 fn closed() -> Refusal {
@@ -97,7 +110,19 @@ impl Office {
     }
 
     async fn changes(&self, regrade: &Regrade) -> Result<Vec<MarkChange>> {
-        let class = self.class().await?;
+        let (class, mut cache) = (self.class().await?, self.previews.0.lock().await);
+        let (class_version, runs_left) = (class.version(), regrade.runs_left);
+        cache.retain(|_, cached| cached.class_version == class_version);
+        if let Some(cached) = cache.get(&regrade.id).filter(|cached| cached.runs_left == runs_left)
+        {
+            return Ok(cached.changes.clone());
+        }
+        let changes = self.work_out_changes(regrade, &class).await?;
+        cache.insert(regrade.id, Cached { class_version, runs_left, changes: changes.clone() });
+        Ok(changes)
+    }
+
+    async fn work_out_changes(&self, regrade: &Regrade, class: &Class) -> Result<Vec<MarkChange>> {
         let Some(index) =
             class.course.schemes.iter().position(|scheme| scheme.id == regrade.assignment)
         else {

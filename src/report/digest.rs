@@ -20,6 +20,9 @@ pub struct TaskDigest {
     /// Each kind once, as an error if it ever is one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<(FindingKind, Severity)>,
+    /// It passed without every check.
+    #[serde(default)]
+    pub unchecked: bool,
     /// Only of a task that passed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paces: Vec<Pace>,
@@ -70,7 +73,8 @@ impl TaskDigest {
         findings.dedup_by_key(|(kind, _)| *kind);
         let device = task.device.as_deref().filter(|_| task.verdict == Verdict::Passed);
         let paces = device.map(|device| paces(task, device)).unwrap_or_default();
-        Self { id: task.id.clone(), verdict: task.verdict, points: task.points, findings, paces }
+        let (id, unchecked) = (task.id.clone(), !task.unchecked.is_empty());
+        Self { id, verdict: task.verdict, points: task.points, findings, unchecked, paces }
     }
 }
 

@@ -6,7 +6,7 @@ pub mod comment;
 mod digest;
 mod finding;
 pub mod markdown;
-mod summary;
+pub mod summary;
 pub mod terminal;
 
 use serde::{Deserialize, Serialize};

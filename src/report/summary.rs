@@ -1,4 +1,4 @@
-//! The words and figures that the comment, the commit status and the terminal share.
+//! The words and figures that the comment, the commit status, the run's page and the terminal share.
 
 use super::{Figure, Report, TaskReport, Timing, Verdict};
 use crate::course::Points;
@@ -26,7 +26,7 @@ impl Report {
         }
     }
 
-    pub(super) fn devices(&self) -> Vec<&str> {
+    pub fn devices(&self) -> Vec<&str> {
         let mut devices: Vec<_> = self.tasks.iter().filter_map(|t| t.device.as_deref()).collect();
         devices.sort_unstable();
         devices.dedup();
@@ -80,9 +80,9 @@ pub fn verdict_name(verdict: Verdict, language: Language) -> String {
     }
 }
 
-pub(super) type Row = [String; 6];
+pub type Row = [String; 6];
 
-pub(super) fn header(language: Language) -> Row {
+pub fn header(language: Language) -> Row {
     [
         say!(language, "column-task"),
         say!(language, "column-verdict"),
@@ -93,7 +93,7 @@ pub(super) fn header(language: Language) -> Row {
     ]
 }
 
-pub(super) fn row(task: &TaskReport, language: Language) -> Row {
+pub fn row(task: &TaskReport, language: Language) -> Row {
     [
         task.id.clone(),
         match task.optional {
@@ -110,7 +110,7 @@ pub(super) fn row(task: &TaskReport, language: Language) -> Row {
 }
 
 /// A line for each section, as in `naive: time 0.06 s, p99_error 1e-5`.
-pub(super) fn figures(task: &TaskReport) -> Vec<String> {
+pub fn figures(task: &TaskReport) -> Vec<String> {
     let show = |figure: &Figure| {
         let value = match figure.value {
             None => "NaN".to_owned(),
@@ -140,7 +140,7 @@ fn points(earned: Points, max: Points, bonus: Points) -> String {
     }
 }
 
-fn rate(timing: &Timing, language: Language) -> String {
+pub fn rate(timing: &Timing, language: Language) -> String {
     let rate = timing.rate_unit.show(timing.rate);
     // Rounded down, so that a share that missed a threshold never shows as reaching it.
     let percent = |share: f64| format!("{:.1}", (share * 1000.0).floor() / 10.0);

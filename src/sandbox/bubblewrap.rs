@@ -134,7 +134,11 @@ impl Sandbox for Bubblewrap {
         call.prepare_child(&spec.access.device_nodes);
 
         let deadline = Mutex::new(Some(Instant::now() + spec.wall_time));
-        let control = Arc::new(Control { deadline, stop: spec.cancel.child_token() });
+        let control = Arc::new(Control {
+            deadline,
+            stop: spec.cancel.child_token(),
+            echo: Default::default(),
+        });
         let (limits, shared_control, our_end) =
             (spec.limits, control.clone(), channel.try_clone()?);
         let kept_output = spec.kept_output;

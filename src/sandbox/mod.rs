@@ -11,7 +11,7 @@ mod usage;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -120,7 +120,11 @@ pub struct Confined {
 struct Control {
     deadline: Mutex<Option<Instant>>,
     stop: CancellationToken,
+    echo: OnceLock<Echo>,
 }
+
+/// Is given a sandbox's output as it comes.
+pub type Echo = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 impl Exit {
     /// From a shell, or anything that passes a signal on as one does.
@@ -130,6 +134,10 @@ impl Exit {
 }
 
 impl Control {
+    fn echo(&self, output: &[u8]) {
+        self.echo.get().inspect(|echo| echo(output));
+    }
+
     /// Why the sandbox must end now, if it must.
     fn verdict(&self) -> Option<Exit> {
         let is_late = self.deadline().is_some_and(|deadline| Instant::now() > deadline);
@@ -145,6 +153,10 @@ impl Control {
 }
 
 impl Confined {
+    pub fn echo_to(&self, echo: Echo) {
+        self.control.echo.get_or_init(|| echo);
+    }
+
     /// Restarts the wall clock with this much time.
     pub fn allow(&self, time: Duration) {
         *self.control.deadline() = Some(Instant::now() + time);

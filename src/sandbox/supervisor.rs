@@ -116,7 +116,10 @@ impl Supervisor {
                 Ok(0) | Err(rustix::io::Errno::INTR) => return Ok(()),
                 Ok(_) => match output.read(&mut buffer)? {
                     0 => self.output = None,
-                    count => self.captured.push(&buffer[..count]),
+                    count => {
+                        self.control.echo(&buffer[..count]);
+                        self.captured.push(&buffer[..count]);
+                    }
                 },
                 Err(error) => return Err(error.into()),
             }

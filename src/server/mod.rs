@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use crate::device::Device;
 use crate::github::Remote;
+use crate::github::oauth::OAuth;
 use crate::github::publisher::Publisher;
 use crate::github::reconcile::Reconciler;
 use crate::github::snapshot::Snapshotter;
@@ -32,12 +33,13 @@ pub struct Server {
     pub reconcile_interval: Duration,
     pub webhook_secret: String,
     pub admin_token: Option<String>,
+    pub oauth: Option<OAuth>,
 }
 
 impl Server {
     /// Every part can be cut off at any point, so stopping is just dropping this future.
     pub async fn run(self, listener: TcpListener) -> Result<()> {
-        let Self { office, paces_itself, webhook_secret, admin_token, .. } = self;
+        let Self { office, paces_itself, webhook_secret, admin_token, oauth, .. } = self;
         let (store, client, reconcile) =
             (&office.store, &self.remote.client, Arc::new(Notify::new()));
         let mut parts = JoinSet::new();
@@ -52,13 +54,14 @@ impl Server {
         let reconciler =
             Reconciler { office: office.clone(), client: client.clone(), interval, prompt };
         parts.spawn(async move { reconciler.run().await });
+        let forge_url = self.remote.base_url.clone();
         parts.spawn(Snapshotter::new(store.clone(), self.remote, self.git_cache).run());
         parts.spawn(assembler::run(store.clone()));
         let (settler, follower) = (office.clone(), office.clone());
         parts.spawn(async move { settler.keep_settling().await });
         parts.spawn(async move { follower.follow_course_file().await });
 
-        let app = App { office, reconcile, webhook_secret, admin_token };
+        let app = App { office, reconcile, webhook_secret, admin_token, oauth, forge_url };
         tokio::select! {
             served = axum::serve(listener, web::router(Arc::new(app))) => Ok(served?),
             ended = parts.join_next() => bail!("a part of the server stopped: {ended:?}"),

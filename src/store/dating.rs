@@ -6,6 +6,9 @@ use jiff::Timestamp;
 use super::intake::Known;
 use super::{Observation, Source, Store, now, timestamp};
 
+/// A delivery that is older than this was held up, or is being resent.
+const USUAL_DELAY_MS: i64 = 120_000;
+
 /// In milliseconds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Dated {
@@ -37,7 +40,8 @@ impl Store {
             Source::Delivery(_) => {
                 // The event's time is signed, and in whole seconds.
                 let was_ours_to_hear = event_at + 1000 > self.first_start;
-                let was_missed = event_at + 1000 <= self.opened_at
+                let is_old = event_at + 1000 <= self.opened_at || now() - event_at > USUAL_DELAY_MS;
+                let was_missed = (is_old && seen.dates_pushes)
                     || known.is_some_and(|known| known.is_newer_than(seen));
                 Dated::exactly(if was_ours_to_hear && was_missed { event_at } else { now() })
             }
@@ -48,7 +52,8 @@ impl Store {
             Source::Listing { opened_at, last_check } => {
                 let bounds =
                     [opened_at, last_check].into_iter().flatten().map(Timestamp::as_millisecond);
-                let earliest = bounds.chain(known.map(|known| known.event_at)).max();
+                let without_it = known.filter(|known| !known.has_head_of(seen));
+                let earliest = bounds.chain(without_it.map(|known| known.event_at)).max();
                 let at = earliest.unwrap_or(event_at).min(event_at);
                 Dated { at, until: (at < event_at).then_some(event_at) }
             }

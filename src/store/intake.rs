@@ -7,7 +7,9 @@ use sqlx::{Any, Executor};
 use super::dating::Dated;
 use super::lifecycle::{self, Cause};
 use super::outbox::{self, Note};
-use super::{RunId, RunState, Store, SubmissionId, Transaction, now, snapshots, students};
+use super::{
+    RunId, RunState, Store, StudentId, SubmissionId, Transaction, now, snapshots, students,
+};
 use crate::course::Assignment;
 
 pub struct Delivery {
@@ -50,6 +52,8 @@ pub struct Observation {
     /// The event that opened it, which precedes all others.
     pub is_opening: bool,
     pub at: Timestamp,
+    /// The forge is known to set `at` to the time of a push.
+    pub dates_pushes: bool,
 }
 
 /// What the course makes of a pull request.
@@ -71,20 +75,30 @@ pub enum Receipt {
 pub(super) struct Known {
     id: i64,
     pub event_at: i64,
+    author_login: Option<String>,
     sha: String,
     replaced_sha: Option<String>,
     base_branch: Option<String>,
     wants_grade: i64,
     submission_id: Option<i64>,
     submission_sha: Option<String>,
+    submission_event_at: Option<i64>,
     assignment_id: Option<String>,
 }
 
 impl Known {
     pub fn is_as(&self, seen: &Observation) -> bool {
-        self.sha == seen.sha
-            && self.base_branch.as_ref() == Some(&seen.base_branch)
-            && (self.wants_grade == 1) == seen.wants_grade
+        self.has_head_of(seen) && (self.wants_grade == 1) == seen.wants_grade
+    }
+
+    pub fn has_head_of(&self, seen: &Observation) -> bool {
+        self.sha == seen.sha && self.base_branch.as_ref() == Some(&seen.base_branch)
+    }
+
+    /// For an event that comes late: whether what came after it was a push, and not only a withdrawal.
+    fn has_later_submission(&self, seen: &Observation) -> bool {
+        self.submission_sha.as_ref() == Some(&self.sha)
+            || self.submission_event_at >= Some(seen.at.as_millisecond())
     }
 
     fn has_handed_in(&self, seen: &Observation, assignment: &Assignment) -> bool {
@@ -113,6 +127,10 @@ impl Store {
         if matches!(source, Source::Listing { .. })
             && let Some(known) = find(&self.pool, seen).await?
             && known.is_as(seen)
+            && seen
+                .author
+                .as_ref()
+                .is_none_or(|author| known.author_login.as_ref() == Some(&author.login))
             && assignment.is_none_or(|assignment| known.has_handed_in(seen, assignment))
         {
             return Ok(Receipt::Duplicate);
@@ -134,7 +152,10 @@ impl Store {
             None => save_pull_request(&mut tx, seen).await?,
         };
         if let Some(author) = seen.author.as_ref().filter(|_| placement.assignment.is_some()) {
-            students::meet(&mut tx, author, seen.at).await?;
+            // A list has the logins of today, however old its pull requests are.
+            let at =
+                if matches!(source, Source::Listing { .. }) { Timestamp::now() } else { seen.at };
+            students::meet(&mut tx, author, at).await?;
         }
         if let Some(note) = placement.note.as_ref().filter(|_| newer.is_none() && seen.wants_grade)
         {
@@ -167,6 +188,12 @@ impl Store {
                 }
                 Some(grade_head(&mut tx, submission, cause).await?)
             }
+            (Some(submission), Some(newer))
+                if current != Some(submission) && !newer.has_later_submission(seen) =>
+            {
+                make_head(&mut tx, pull_request, submission, dated).await?;
+                Some(keep_overtaken(&mut tx, submission, None).await?)
+            }
             (Some(submission), Some(_)) => {
                 Some(keep_overtaken(&mut tx, submission, current).await?)
             }
@@ -174,6 +201,20 @@ impl Store {
         };
         self.commit(tx).await?;
         Ok(run.map_or(Receipt::Noted, Receipt::Run))
+    }
+
+    /// A pull request's author and base branch, even if it has handed nothing in.
+    pub async fn author_and_base(
+        &self,
+        repo: &str,
+        pr: i64,
+    ) -> Result<Option<(StudentId, String)>> {
+        let query = sqlx::query_as(
+            "SELECT t.id, COALESCE(p.base_branch, '') FROM pull_requests p JOIN students t ON t.account_id = p.author_id
+             WHERE p.repo = $1 AND p.number = $2",
+        );
+        let found = query.bind(repo).bind(pr).fetch_optional(&self.pool).await?;
+        Ok(found.map(|(student, base)| (StudentId(student), base)))
     }
 
     /// Whether this head was ever handed in by its pull request.
@@ -210,8 +251,8 @@ async fn is_first(tx: &mut Transaction, delivery: &Delivery) -> Result<bool> {
 
 async fn find(db: impl Executor<'_, Database = Any>, seen: &Observation) -> Result<Option<Known>> {
     let query = sqlx::query_as(
-        "SELECT p.id, p.event_at, p.sha, p.replaced_sha, p.base_branch, p.wants_grade, p.submission_id,
-                s.sha AS submission_sha, s.assignment_id
+        "SELECT p.id, p.event_at, p.author_login, p.sha, p.replaced_sha, p.base_branch, p.wants_grade, p.submission_id,
+                s.sha AS submission_sha, s.event_at AS submission_event_at, s.assignment_id
          FROM pull_requests p LEFT JOIN submissions s ON s.id = p.submission_id WHERE p.repo = $1 AND p.number = $2",
     );
     Ok(query.bind(&seen.repo).bind(seen.number).fetch_optional(db).await?)
@@ -257,6 +298,15 @@ async fn save_submission(
         students::touch_author(tx, SubmissionId(id)).await?;
         return Ok(SubmissionId(id));
     }
+    // A renamed repository's pull requests look new, and an estimate must not backdate them.
+    let twin = sqlx::query_as(
+        "SELECT s.submitted_at, s.submitted_until FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
+         WHERE s.sha = $1 AND s.assignment_id = $2 AND p.author_id = $3 ORDER BY s.submitted_at LIMIT 1",
+    );
+    let twin =
+        twin.bind(&seen.sha).bind(&assignment.id).bind(seen.author.as_ref().map(|who| who.id));
+    let twin = if dated.until.is_some() { twin.fetch_optional(&mut **tx).await? } else { None };
+    let dated = twin.map_or(dated, |(at, until)| Dated { at, until });
     let blob = snapshots::insert_assignment(tx, assignment).await?;
     let query = sqlx::query_scalar(
         "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob,
@@ -296,6 +346,7 @@ async fn grade_head(tx: &mut Transaction, submission: SubmissionId, cause: Cause
     match lifecycle::make_way(tx, submission).await? {
         Some((run, RunState::Done)) => outbox::enqueue_result(tx, run).await.map(|()| run),
         Some((run, RunState::Queued | RunState::Running)) => Ok(run),
+        Some((run, _)) if lifecycle::facts_of(tx, run).await?.is_dismissed => Ok(run),
         _ => lifecycle::queue(tx, submission, cause).await,
     }
 }

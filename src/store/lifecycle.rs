@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::outbox::{self, Item};
 use super::{
-    RunId, RunState, Store, SubmissionId, Transaction, jobs, named, now, parsed, students,
+    RunId, RunState, Store, SubmissionId, Transaction, jobs, live_log, named, now, parsed, students,
 };
 use crate::grade::{Job, Plan};
 use crate::problem::Seed;
@@ -230,6 +230,9 @@ pub(super) async fn end(tx: &mut Transaction, run: RunId, state: RunState) -> Re
     );
     let was_partial = query.bind(run.0).execute(&mut **tx).await?.rows_affected() == 1;
     jobs::cancel(tx, run).await?;
+    if state != RunState::Fault {
+        live_log::clear(tx, run).await?;
+    }
     let Facts { cause, submission, counted, .. } = facts_of(tx, run).await?;
     students::touch_author(tx, submission).await?;
     let was_stopped = matches!(state, RunState::Cancelled | RunState::Superseded);
@@ -251,8 +254,6 @@ pub(super) async fn queue(
 ) -> Result<RunId> {
     let retry = "UPDATE submissions SET snapshot = 'wanted', snapshot_tries = 0, snapshot_due_at = 0 WHERE id = $1 AND snapshot = 'failed'";
     sqlx::query(retry).bind(submission.0).execute(&mut **tx).await?;
-    let readmit = "UPDATE submissions SET is_dismissed = 0 WHERE id = $1 AND is_dismissed = 1";
-    sqlx::query(readmit).bind(submission.0).execute(&mut **tx).await?;
     let run = insert(tx, submission, cause, RunState::Queued).await?;
     if matches!(cause, Cause::Push | Cause::Staff | Cause::Retry) {
         outbox::enqueue(tx, Item::Status(run)).await?;

@@ -13,8 +13,8 @@ use utoipa::ToSchema;
 use super::audit::{self, Act, Action};
 use super::query::Select;
 use super::{
-    RunId, Store, SubmissionId, Transaction, lifecycle, named, now, outbox, parsed, snapshots,
-    students, timestamp,
+    RunId, RunState, Store, SubmissionId, Transaction, lifecycle, named, now, outbox, parsed,
+    snapshots, students, timestamp,
 };
 use crate::course::Assignment;
 use crate::problem::Seed;
@@ -54,6 +54,7 @@ impl Regrade {
 pub struct RegradeFilter {
     pub id: Option<i64>,
     pub assignment: Option<String>,
+    pub only_open: bool,
     pub before: Option<i64>,
     pub limit: u32,
 }
@@ -108,6 +109,7 @@ impl Store {
         );
         let select = select.given("g.id = ?", filter.id).given("g.id < ?", filter.before);
         let select = select.given("g.assignment_id = ?", filter.assignment.clone());
+        let select = select.given("g.state = ?", filter.only_open.then(|| "open".to_owned()));
         let regrade = |row: &sqlx::any::AnyRow| {
             let (state, runs_left): (String, i64) =
                 (row.try_get("state")?, row.try_get("runs_left")?);
@@ -160,6 +162,14 @@ impl Store {
             if lifecycle::count(&mut tx, run).await? {
                 outbox::enqueue_regraded(&mut tx, run).await?;
             }
+        }
+        // They would bring the old tasks back when they end.
+        let outdated = sqlx::query_scalar(
+            "SELECT r.id FROM runs r JOIN submissions s ON s.id = r.submission_id JOIN runs counted ON counted.id = s.counted_run_id
+             WHERE r.state IN ('queued', 'running') AND counted.regrade_id = $1 AND r.assignment_blob <> counted.assignment_blob",
+        );
+        for run in outdated.bind(regrade.id).fetch_all(&mut *tx).await? {
+            lifecycle::end(&mut tx, RunId(run), RunState::Cancelled).await?;
         }
         students::touch_all(&mut tx).await?;
         let act = Act::new(

@@ -18,6 +18,8 @@ pub enum Rerun {
     Busy(RunId),
     /// The student has had too many. With a limit above 0, the next is free at this time.
     Limited(Option<Timestamp>),
+    /// Staff have set the submission aside.
+    Dismissed,
 }
 
 fn act_on<'a>(run: &'a Run, actor: &'a str, action: Action, detail: serde_json::Value) -> Act<'a> {
@@ -42,6 +44,8 @@ impl Store {
         {
             return Ok(Rerun::Busy(active));
         }
+        let readmit = sqlx::query("UPDATE submissions SET is_dismissed = 0 WHERE id = $1");
+        readmit.bind(run.submission.0).execute(&mut *tx).await?;
         let new = lifecycle::queue(&mut tx, run.submission, Cause::Staff).await?;
         if let Some(assignment) = assignment {
             let blob = snapshots::insert_assignment(&mut tx, assignment).await?;
@@ -55,6 +59,9 @@ impl Store {
 
     pub async fn rerun_for_author(&self, run: &Run, per_hour: u16) -> Result<Rerun> {
         let mut tx = self.begin().await?;
+        if lifecycle::facts_of(&mut tx, run.id).await?.is_dismissed {
+            return Ok(Rerun::Dismissed);
+        }
         let standing = lifecycle::make_way(&mut tx, run.submission).await?;
         let active = sqlx::query_scalar(
             "SELECT id FROM runs WHERE submission_id = $1 AND state IN ('queued', 'running') AND cause <> 'regrade'",
@@ -100,7 +107,9 @@ impl Store {
         if cause.counts()
             && lifecycle::standing_of(&mut tx, submission).await? == Some((run.id, state))
         {
-            let query = sqlx::query("UPDATE submissions SET is_dismissed = 1 WHERE id = $1");
+            let query = sqlx::query(
+                "UPDATE submissions SET is_dismissed = 1 WHERE id = $1 AND counted_run_id IS NULL",
+            );
             query.bind(submission.0).execute(&mut *tx).await?;
         }
         lifecycle::end(&mut tx, run.id, RunState::Cancelled).await?;

@@ -135,6 +135,28 @@ impl Store {
         select.fetch(&self.pool, "r.id DESC", 1).await?.first().map(run_from).transpose()
     }
 
+    /// The counted run of the last push to the same pull request that was graded before this one.
+    pub async fn previous_result(&self, run: &Run) -> Result<Option<Run>> {
+        let query = sqlx::query_scalar::<_, i64>(
+            "SELECT earlier.counted_run_id FROM submissions s JOIN submissions earlier ON earlier.pull_request_id = s.pull_request_id
+             WHERE s.id = $1 AND earlier.head_at < s.head_at AND earlier.assignment_id = s.assignment_id
+               AND earlier.counted_run_id IS NOT NULL ORDER BY earlier.head_at DESC LIMIT 1",
+        );
+        match query.bind(run.submission.0).fetch_optional(&self.pool).await? {
+            Some(previous) => self.run(RunId(previous)).await,
+            None => Ok(None),
+        }
+    }
+
+    /// How many commits were handed in in each quarter of an hour, by its start.
+    pub async fn submissions_over_time(&self, assignment: &str) -> Result<Vec<(Timestamp, i64)>> {
+        let query = sqlx::query_as::<_, (i64, i64)>(
+            "SELECT submitted_at / 900000 * 900000, COUNT(*) FROM submissions WHERE assignment_id = $1 GROUP BY 1 ORDER BY 1",
+        );
+        let counts = query.bind(assignment).fetch_all(&self.pool).await?;
+        counts.into_iter().map(|(at, count)| Ok((timestamp(at)?, count))).collect()
+    }
+
     /// The run that speaks for a pull request's head.
     pub async fn head_run(&self, repo: &str, pr: i64) -> Result<Option<Run>> {
         let select = select(false)

@@ -1,6 +1,6 @@
 //! Each submission's source, base and assignment, with unchanged content shared.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -51,6 +51,25 @@ pub struct SnapshotTree {
     store: Store,
     runtime: Handle,
     listing: Listing,
+}
+
+impl SnapshotTree {
+    /// The paths whose content differs from `other`'s, or that only one of them has.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
+        let blob = |tree: &'a Self, path: &str| tree.listing.get(path).map(|file| &file.blob);
+        let paths = self.listing.keys().chain(other.listing.keys()).map(String::as_str);
+        paths.filter(|path| blob(self, path) != blob(other, path)).collect()
+    }
+
+    /// As [`Tree::read`], without blocking, and with a limit of the caller's.
+    pub async fn fetch(&self, path: &str, max_bytes: u64) -> Result<Entry> {
+        Ok(match self.listing.get(path) {
+            None => Entry::Absent,
+            Some(file) if file.mode == "120000" => Entry::Link,
+            Some(file) if file.size > max_bytes => Entry::TooLarge,
+            Some(file) => Entry::File(self.store.blob(&file.blob).await?),
+        })
+    }
 }
 
 impl Tree for SnapshotTree {

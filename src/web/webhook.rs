@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::{ApiError, App};
-use crate::github::commands::{self, Command};
+use crate::github::commands;
 use crate::github::event::{self, Event};
 use crate::github::intake;
 use crate::github::signature::{self, Signature};
@@ -56,18 +56,16 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
         Event::PullRequest(seen) => {
             take_pull_request(&office, &Delivery { id, digest }, &seen).await
         }
-        Event::Comment(comment) => {
-            match Command::parse(&comment.body).filter(|_| is_ours(&comment.repo)) {
-                Some(command) => {
-                    let delivery = Delivery { id, digest };
-                    once(office.store.clone(), delivery, async move {
-                        commands::obey(&office, &comment, command).await
-                    })
-                    .await
-                }
-                None => Ok(ignored()),
+        Event::Comment(comment) => match commands::find(&office.course.get(), &comment) {
+            Some(command) => {
+                let delivery = Delivery { id, digest };
+                once(office.store.clone(), delivery, async move {
+                    commands::obey(&office, &comment, command).await
+                })
+                .await
             }
-        }
+            None => Ok(ignored()),
+        },
         Event::Rerequest(request) if is_ours(&request.repo) => {
             // Two presses of the button can have the same payload.
             let delivery = Delivery { digest: hash(format!("{id} {digest}")), id };

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::support::github_app::{APP_ID, FakeApp};
+use crate::support::github_app::FakeApp;
 use crate::support::{DEVICE_ONLY, GPUGRADE, Scenario, Seen, course, kernel, quick_task, task};
 
 /// Returns the requests that it made.
@@ -18,22 +18,7 @@ pub async fn play_a_course() -> Vec<Seen> {
     let tasks: Vec<_> =
         (0..12).map(|n| task(&format!("t{n}"), "transpose", "source = 'a.cl'")).collect();
     let course = course(DEVICE_ONLY, &tasks);
-    let mut scenario = Scenario::start_in(
-        &course,
-        &["--no-pacing"],
-        |api| app.around(api),
-        |room| {
-            let launcher = &mut room.launcher;
-            app.state().repositories = launcher.folder.clone();
-            launcher.api_url += "/api/v3";
-            (launcher.git_url, launcher.forge_token) = (String::new(), String::new());
-            launcher.environment = vec![
-                ("GPUGRADE_APP_ID".into(), APP_ID.to_string()),
-                ("GPUGRADE_APP_KEY".into(), app.state().pem.clone()),
-            ];
-        },
-    )
-    .await;
+    let mut scenario = app.start(&course, false).await;
 
     app.state().replies_to_lose = 1;
     let typos = kernel("transpose_naive", &[("    if (x", "    p; q; r; s; t;\n    if (x")]);
@@ -87,9 +72,6 @@ pub async fn play_a_course() -> Vec<Seen> {
         scenario.room.forge.state().pulls.insert(1, event["pull_request"].clone());
         app.fail_to_deliver("pull_request", event);
     }
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    scenario.room.launcher.listen = port.to_string();
-    app.state().hook = (format!("http://{port}"), scenario.room.launcher.secret.clone());
     scenario.server = scenario.room.launcher.start().await.unwrap();
     let is_dated = |page: &Value| {
         times.iter().all(|time| {

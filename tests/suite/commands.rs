@@ -103,6 +103,8 @@ fn the_demo_prints_right_and_wrong_pull_requests() {
         "✅ **Passed: 3/3",
         "the figure `error` must be",
         "harness/main.cpp",
+        "1 day late",
+        "/sign-in?token=",
     ] {
         assert_ends(&output, 0, says);
     }

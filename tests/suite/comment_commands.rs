@@ -40,6 +40,16 @@ async fn only_listed_staff_change_marks_and_each_command_acts_once() {
         ["Only the course'", "Only this pull r", "Nothing was chan", "The deadline is "]
     );
     assert!(!comments.concat().contains("private"));
+    let mut stale = scenario.write(1, TEACHER, "/grade 85/100").await;
+    scenario.said(1, "out of 4, not 100").await;
+    stale["comment"] = json!({"id": 99, "body": "/extend 1d", "user": stale["comment"]["user"], "created_at": "2020-01-01T00:00:00Z"});
+    scenario.server.deliver("issue_comment", &stale).await.unwrap();
+    scenario.said(1, "this arrived late").await;
+    let mut draft = scenario.event("opened", 2, &scenario.push(2, &[]));
+    draft["pull_request"]["draft"] = json!(true);
+    scenario.deliver(&draft).await;
+    scenario.write(2, TEACHER, "/extend 2d").await;
+    scenario.said(2, "extended to 2020-01-03 23:59 UTC").await;
     let entry = &scenario.call("GET", "/audit?student=@sample-student-1", "").await["entries"][0];
     assert_eq!([&entry["actor"], &entry["reason"]], ["@Sample-Teacher", "a private matter"]);
 }

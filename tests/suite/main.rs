@@ -7,6 +7,8 @@ mod commands;
 mod comment_commands;
 mod containers;
 mod containment;
+mod dashboard;
+mod dashboard_access;
 mod delivery;
 mod explanations;
 mod gitea;

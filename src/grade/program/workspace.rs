@@ -135,6 +135,10 @@ impl Visit<'_> {
             cancel: grading.cancel.clone(),
         })?;
 
+        if let Some(echo) = grading.echo {
+            confined.echo_to(echo.clone());
+        }
+
         let mut channel = &confined.channel;
         let send = |file: Option<File>| {
             file.map_or(Ok(0), |mut file| io::copy(&mut file, &mut &confined.channel))

@@ -82,7 +82,10 @@ impl Container {
             while let Some(Ok(piece)) = output.next().await {
                 match piece {
                     LogOutput::StdOut { message } => drop(to_judge.write_all(&message).await),
-                    other => captured.push(other.as_ref()),
+                    other => {
+                        self.control.echo(other.as_ref());
+                        captured.push(other.as_ref());
+                    }
                 }
                 if captured.total() > self.output_limit {
                     return Ok(Exit::Exceeded(Limit::Output));

@@ -134,8 +134,11 @@ pub struct Image {
 impl Image {
     fn start(&self, spec: &Spec, route: GpuRoute) -> io::Result<Confined> {
         let (channel, inner_channel) = UnixStream::pair()?;
-        let control =
-            Arc::new(Control { deadline: Mutex::new(None), stop: spec.cancel.child_token() });
+        let control = Arc::new(Control {
+            deadline: Mutex::new(None),
+            stop: spec.cancel.child_token(),
+            echo: Default::default(),
+        });
         let archives = request::archives(&spec.files)?;
         let (started, has_started) = mpsc::channel();
         let profile = self

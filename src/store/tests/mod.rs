@@ -1,3 +1,4 @@
+mod dating;
 mod students;
 
 use jiff::Timestamp;
@@ -32,6 +33,7 @@ fn push(sha: &str, second: i64) -> Observation {
         base_sha: "base".into(),
         wants_grade: true,
         is_opening: false,
+        dates_pushes: true,
         at: Timestamp::from_second(second).unwrap(),
     }
 }
@@ -134,7 +136,7 @@ async fn closing_cancels_and_a_late_push_does_not_reopen() {
     assert!(!store.renew(&lease, LONG).await.unwrap());
     assert_eq!(
         states(&store).await,
-        [("a".into(), RunState::Cancelled), ("b".into(), RunState::Superseded)]
+        [("a".into(), RunState::Cancelled), ("b".into(), RunState::Cancelled)]
     );
 
     accept(&store, push("b", 4)).await;

@@ -27,12 +27,13 @@ pub async fn require(
     let secret = credentials
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, secret)| secret.trim());
-    let Some(bearer) = app.bearer(secret.unwrap_or_default()).await? else {
+    let Some(bearer) = app.identity(app.credential(secret.unwrap_or_default()).await?).await?
+    else {
         let refusal =
             ApiError::new(StatusCode::UNAUTHORIZED, "the bearer token is missing or wrong");
         return Ok(([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response());
     };
-    if bearer.scope < needed {
+    if bearer.scope < Some(needed) {
         let message = format!("this needs a token with the scope `{}`", named(needed));
         return Err(ApiError::new(StatusCode::FORBIDDEN, message));
     }

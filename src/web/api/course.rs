@@ -167,9 +167,8 @@ pub async fn get_leaderboard(
     State(app): State<Arc<App>>,
     Query(filter): Query<BoardFilter>,
 ) -> Answer<Leaderboard> {
-    let mut boards = app.office.class().await?.leaderboard();
-    boards.retain(|board| filter.assignment.as_ref().is_none_or(|id| *id == board.assignment));
-    boards.retain(|board| filter.task.as_ref().is_none_or(|id| *id == board.task));
+    let boards =
+        app.office.class().await?.leaderboard(filter.assignment.as_deref(), filter.task.as_deref());
     Ok(Json(Leaderboard { boards }))
 }
 

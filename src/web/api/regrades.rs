@@ -46,6 +46,7 @@ pub async fn list_regrades(
 ) -> Answer<RegradePage> {
     let filter = RegradeFilter {
         id: None,
+        only_open: false,
         assignment: filter.assignment,
         before: page.before,
         limit: page.limit().to_fetch(),

@@ -87,8 +87,10 @@ pub async fn get_logs(
             &tasks.find(|task| task.id == id).ok_or(Refusal::NotFound("task in the report"))?.log,
         ));
     }
+    let live = app.office.store.live_log(run.id).await?;
     let logs = tasks
         .map(|task| (task.id.as_str(), &task.log))
+        .chain((!live.is_empty()).then_some(("progress", &live)))
         .chain(run.fault.iter().map(|fault| ("fault", fault)));
     Ok(logs.map(|(title, log)| format!("==> {title} <==\n{}\n", printable(log))).collect())
 }

@@ -201,6 +201,7 @@ pub async fn put_roster(
     Ok(Json(
         app.office
             .import_roster(file.into(), charset, &actor, options.preview.unwrap_or_default())
-            .await?,
+            .await?
+            .1,
     ))
 }

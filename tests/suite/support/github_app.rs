@@ -1,28 +1,36 @@
 //! GitHub Enterprise Server's side of an App: its tokens, checks, deliveries and private git.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use axum::body::Bytes;
-use axum::extract::{Path as Segments, State};
+use axum::extract::{Path as Segments, Query, Request, State};
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{any, get, patch, post};
 use axum::{Json, Router};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
-use gpugrade::demo::RunningServer;
+use gpugrade::demo::{Classroom, RunningServer};
 use jiff::{SignedDuration, Timestamp};
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
-pub const APP_ID: u64 = 42;
+use super::Scenario;
+
+const APP_ID: u64 = 42;
 
 /// The others take the installation's token.
-pub fn has_own_access_rule(path: &str) -> bool {
-    ["/api/v3/app", "/login/"].iter().any(|start| path.starts_with(start))
+pub fn has_own_access_rule(path: &str, headers: &HeaderMap) -> bool {
+ is_user(path, headers) ||     ["/api/v3/app", "/login/"].iter().any(|start| path.starts_with(start))
         || path.ends_with("/installation")
         || path.contains(".git/")
+}
+
+fn is_user(path: &str, headers: &HeaderMap) -> bool {
+    path == "/api/v3/user" && headers.get("authorization").is_some_and(|value| value == "Bearer user-token")
 }
 
 #[derive(Default)]
@@ -37,7 +45,10 @@ pub struct AppState {
     /// Each attempt, with its payload.
     pub deliveries: Vec<(Value, Value)>,
     /// The server's address and the webhook's secret.
-    pub hook: (String, String),
+    hook: (String, String),
+    /// The user whom the browser is signed in as.
+    pub signed_in: Value,
+    challenge: String,
 }
 
 #[derive(Clone)]
@@ -81,7 +92,25 @@ impl FakeApp {
         let git = Router::new()
             .route("/sample-course/tasks.git/{*rest}", any(git))
             .with_state(self.clone());
-        git.nest("/api/v3", api.merge(app.with_state(self.clone())))
+        let sign_in = Router::new().route("/login/oauth/authorize", get(authorize)).route("/login/oauth/access_token", post(exchange));
+        let all = git.merge(sign_in.with_state(self.clone())).nest("/api/v3", api.merge(app.with_state(self.clone())));
+        all.layer(from_fn_with_state(self.clone(), answer_as_user))
+    }
+
+    pub async fn start(&self, course: &str, with_sign_in: bool) -> Scenario {
+        let prepare = |room: &mut Classroom| {
+            let (launcher, mut state) = (&mut room.launcher, self.state());
+            launcher.listen = super::free_address().to_string();
+            launcher.api_url += "/api/v3";
+            (launcher.git_url, launcher.forge_token) = (String::new(), String::new());
+            state.repositories = launcher.folder.clone();
+            state.hook = (format!("http://{}", launcher.listen), launcher.secret.clone());
+            let app = [("APP_ID", &*APP_ID.to_string()), ("APP_KEY", &state.pem)].map(|(name, value)| (name, value.to_owned()));
+            let client = [("CLIENT_ID", "sample-client".to_owned()), ("CLIENT_SECRET", "sample-client-secret".to_owned())];
+            let settings = app.into_iter().chain(client.into_iter().filter(|_| with_sign_in));
+            launcher.environment = settings.map(|(name, value)| (format!("GPUGRADE_{name}"), value)).collect();
+        };
+        Scenario::start_in(course, &["--no-pacing"], |api| self.around(api), prepare).await
     }
 
     pub fn fail_to_deliver(&self, event: &str, payload: Value) {
@@ -119,6 +148,24 @@ impl FakeApp {
 }
 
 type Answer = Result<Json<Value>, StatusCode>;
+
+async fn authorize(State(app): State<FakeApp>, Query(query): Query<HashMap<String, String>>) -> Redirect {
+    app.state().challenge = query["code_challenge"].clone();
+    Redirect::to(&format!("{}?code=sample-code&state={}", query["redirect_uri"], query["state"]))
+}
+
+async fn exchange(State(app): State<FakeApp>, Json(request): Json<Value>) -> Json<Value> {
+    let proof = BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, request["code_verifier"].as_str().unwrap().as_bytes()));
+    let is_right = proof == app.state().challenge && request["client_secret"] == "sample-client-secret";
+    Json(if is_right { json!({"access_token": "user-token"}) } else { json!({"error": "bad_verification_code"}) })
+}
+
+async fn answer_as_user(State(app): State<FakeApp>, request: Request, next: Next) -> Response {
+    if is_user(request.uri().path(), request.headers()) {
+        return Json(app.state().signed_in.clone()).into_response();
+    }
+    next.run(request).await
+}
 
 async fn convert(State(app): State<FakeApp>) -> Json<Value> {
     Json(json!({

@@ -60,7 +60,7 @@ async fn intercept(State(wire): State<Arc<Wire>>, request: Request, next: Next) 
         headers,
         body: serde_json::from_slice(&bytes).unwrap_or_default(),
     };
-    if !super::github_app::has_own_access_rule(seen.uri.path())
+    if !super::github_app::has_own_access_rule(seen.uri.path(), &seen.headers)
         && seen.headers.get("authorization").is_none_or(|value| value != "Bearer sample-token")
     {
         return StatusCode::UNAUTHORIZED.into_response();

@@ -1,0 +1,116 @@
+//! How a mark was worked out, with the forms that change it.
+
+use askama::Template;
+use askama::filters::HtmlSafe;
+use axum::response::Redirect;
+use serde::Deserialize;
+
+use super::labels;
+use super::page::{Asked, Failure, encode, local};
+use super::viewer::{Posted, Viewer};
+use crate::course::{MarkedTask, Points};
+use crate::marks::{Mark, MarkState, Reckoning, Student, StudentId, Submission, TaskMark};
+use crate::office::{Decision, Refusal, Subject};
+use crate::store::Scope;
+
+#[derive(Template)]
+#[template(path = "mark.html")]
+pub struct MarkPanel<'a> {
+    viewer: &'a Viewer,
+    student: &'a Student,
+    pub reckoning: Reckoning<'a>,
+    pub mark: Mark,
+    /// Where a form leads.
+    back: String,
+    /// Where approving does instead, in a review.
+    pub onward: Option<String>,
+}
+
+impl HtmlSafe for MarkPanel<'_> {}
+
+impl<'a> MarkPanel<'a> {
+    pub fn new(
+        viewer: &'a Viewer,
+        student: &'a Student,
+        reckoning: Reckoning<'a>,
+        page: &str,
+    ) -> Self {
+        let back = format!("{page}#mark-{}", encode(&reckoning.scheme.id));
+        Self { viewer, student, mark: reckoning.mark(), reckoning, back, onward: None }
+    }
+
+    pub fn action(&self) -> String {
+        format!("/students/{}/marks/{}", self.student.id, encode(&self.mark.assignment))
+    }
+
+    fn tasks(&self) -> impl Iterator<Item = (&MarkedTask, &TaskMark)> {
+        self.reckoning.scheme.tasks.iter().zip(&self.mark.tasks)
+    }
+
+    fn to_approve(&self) -> Option<Points> {
+        let is_open =
+            self.mark.decisions.approval.is_none() && self.mark.decisions.overridden.is_none();
+        self.mark.proposed.or(self.mark.points.filter(|_| is_open))
+    }
+
+    fn is_untouched(&self) -> bool {
+        self.mark.state == MarkState::Missing && self.mark.decisions == Default::default()
+    }
+
+    pub fn counts(&self, submission: &Submission) -> bool {
+        self.mark.counted.as_ref().is_some_and(|counted| counted.submission == submission.id)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum What {
+    Extension,
+    Override,
+    Task,
+    Pick,
+    Approval,
+}
+
+#[derive(Deserialize)]
+pub struct Fields {
+    what: What,
+    /// Absent in a form that withdraws.
+    value: Option<String>,
+    #[serde(default)]
+    task: String,
+    #[serde(default)]
+    reason: String,
+    back: String,
+}
+
+pub async fn submit(
+    Asked((student, assignment), _): Asked<(StudentId, String)>,
+    Posted(viewer, fields): Posted<Fields>,
+) -> Result<Redirect, Failure> {
+    let Fields { what, value, task, reason, back } = fields;
+    let points = || {
+        value
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|why: &str| Refusal::Invalid(why.to_owned()))
+    };
+    let decision = match what {
+        What::Override => Decision::Override(points()?),
+        What::Task => Decision::TaskMark(task, points()?),
+        What::Approval if value.is_some() => Decision::Approve(points()?),
+        What::Approval => Decision::Unapprove,
+        What::Extension => Decision::Extension(value),
+        What::Pick => Decision::Pick(value),
+    };
+    let subject = Subject {
+        student,
+        assignment: &assignment,
+        actor: viewer.require(Scope::Grade)?,
+        reason: &reason,
+        given_at: None,
+    };
+    viewer.office().decide(subject, decision).await?;
+    Ok(Redirect::to(local(&back)))
+}

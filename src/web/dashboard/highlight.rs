@@ -1,0 +1,88 @@
+//! Colours C and its GPU dialects. It only cuts text into pieces; templates escape them.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::launch::COMMENT_OR_LITERAL;
+
+const KEYWORDS: &str = "break|case|catch|class|const|constexpr|continue|default|do|else|enum|extern|false|for|goto|if|inline|\
+    namespace|nullptr|return|sizeof|static|struct|switch|template|throw|true|try|typedef|typename|union|using|volatile|while|\
+    kernel|global|local|constant|private|restrict|layout|uniform|buffer|shared|readonly|writeonly|__\\w+";
+const TYPES: &str = r"auto|bool|void|signed|unsigned|size_t|dim3|u?(?:char|short|int|long)\d*(?:_t)?|(?:half|float|double)\d*|[iub]?vec\d|mat\d";
+/// The classes of the pattern's groups, in order.
+const CLASSES: [&str; 5] = ["remark", "directive", "keyword", "type", "literal"];
+
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = format!(
+        r"({COMMENT_OR_LITERAL})|(?m:^[ \t]*(#[ \t]*[a-z]+))|(?-u:\b(?:({KEYWORDS})|({TYPES})|(\d[\w.]*))\b)"
+    );
+    Regex::new(&pattern).expect("a valid pattern")
+});
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub class: Option<&'static str>,
+    pub text: String,
+}
+
+pub fn lines(path: &str, source: &str) -> Vec<Vec<Piece>> {
+    let extension = path.rsplit('.').next().unwrap_or_default();
+    let is_c = ["cl", "cu", "cuh", "comp", "glsl", "vk", "c", "cc", "cpp", "h", "hpp"]
+        .contains(&extension);
+    let mut lines = vec![Vec::new()];
+    let mut add = |class, text: &str| {
+        for (index, part) in text.split('\n').enumerate() {
+            lines.extend((index > 0).then(Vec::new));
+            if let Some(line) = lines.last_mut().filter(|_| !part.is_empty()) {
+                line.push(Piece { class, text: part.to_owned() });
+            }
+        }
+    };
+    let (source, mut done) = (source.strip_suffix('\n').unwrap_or(source), 0);
+    for found in TOKEN.captures_iter(if is_c { source } else { "" }) {
+        let Some((class, token)) = CLASSES
+            .into_iter()
+            .zip(found.iter().skip(1))
+            .find_map(|(class, token)| Some((class, token?)))
+        else {
+            continue;
+        };
+        add(None, &source[done..token.start()]);
+        add(
+            Some(if token.as_str().starts_with(['"', '\'']) { "literal" } else { class }),
+            token.as_str(),
+        );
+        done = token.end();
+    }
+    add(None, &source[done..]);
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn a_comment_keeps_its_class_over_lines() {
+        let classes = |line: &Vec<Piece>| {
+            line.iter().map(|piece| piece.class.unwrap_or("-")).collect::<Vec<_>>().join(" ")
+        };
+        let lines = lines("a.cl", "#define N 4\n__global int4 x; /* if\n*/ iffy(\"//\");\n");
+        assert_eq!(
+            lines.iter().map(classes).collect::<Vec<_>>(),
+            ["directive - literal", "keyword - type - remark", "remark - literal -"]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded_cases(256))]
+        #[test]
+        fn every_character_stays_on_its_line(source in r#"(if|я|[ #/*"'\\\n1a]){0,30}x"#) {
+            let text = |line: Vec<Piece>| line.into_iter().map(|piece| piece.text).collect::<String>();
+            prop_assert_eq!(lines("a.cu", &source).into_iter().map(text).collect::<Vec<_>>().join("\n"), source);
+        }
+    }
+}

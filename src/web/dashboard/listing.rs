@@ -1,0 +1,159 @@
+//! A run's findings, and its source with each finding on its line.
+
+use anyhow::Result;
+use askama::Template;
+use askama::filters::HtmlSafe;
+
+use super::highlight::{self, Piece};
+use super::labels::{self, Tone};
+use super::picture::Picture;
+use super::viewer::Viewer;
+use crate::grade::Entry;
+use crate::messages::say;
+use crate::report::{Finding, Flag, TaskReport};
+use crate::store::{Run, SnapshotTree};
+use crate::text::{decode_source, printable};
+
+pub const MAX_FILES: usize = 16;
+const MAX_FILE_BYTES: u64 = 128 << 10;
+const MAX_LINES: usize = 4000;
+
+/// `None` if it can't be shown. An absent file is empty.
+pub async fn text_of(tree: &SnapshotTree, path: &str) -> Result<Option<String>> {
+    Ok(match tree.fetch(path, MAX_FILE_BYTES).await? {
+        Entry::Absent => Some(String::new()),
+        Entry::Link | Entry::TooLarge => None,
+        Entry::File(bytes) => {
+            let text = Some(decode_source(&bytes))
+                .filter(|text| !text.contains('\0') && text.lines().count() <= MAX_LINES);
+            text.as_deref().map(printable)
+        }
+    })
+}
+
+#[derive(Template)]
+#[template(path = "sources.html")]
+pub struct Sources<'a> {
+    viewer: &'a Viewer,
+    pub files: Vec<SourceFile<'a>>,
+    left_out: usize,
+}
+
+impl HtmlSafe for Sources<'_> {}
+
+pub struct SourceFile<'a> {
+    path: String,
+    lines: Option<Vec<Vec<Piece>>>,
+    findings: Vec<&'a Finding>,
+}
+
+impl SourceFile<'_> {
+    fn findings_at(&self, line: usize) -> Vec<&Finding> {
+        self.findings
+            .iter()
+            .copied()
+            .filter(|finding| finding.line.map(|line| line as usize) == Some(line))
+            .collect()
+    }
+}
+
+fn tasks_of(run: Option<&Run>) -> impl Iterator<Item = &TaskReport> + Clone {
+    run.and_then(|run| run.report.as_ref()).into_iter().flat_map(|report| &report.tasks)
+}
+
+fn tone(finding: &Finding) -> Tone {
+    if finding.is_error() { Tone::Bad } else { Tone::Warn }
+}
+
+fn badge(finding: &Finding, viewer: &Viewer) -> labels::Badge {
+    let language = viewer.language();
+    tone(finding).badge(if finding.is_error() {
+        say!(language, "page-error")
+    } else {
+        say!(language, "page-advice")
+    })
+}
+
+impl<'a> Sources<'a> {
+    /// The files with findings, then those that were graded, then the others that the student changed.
+    pub async fn of(viewer: &'a Viewer, run: Option<&'a Run>) -> Result<Self> {
+        let mut sources = Self { viewer, files: Vec::new(), left_out: 0 };
+        let Some(id) = run.map(|run| run.id) else { return Ok(sources) };
+        let Some((tree, base)) = viewer.office().store.snapshot(id).await?.trees else {
+            return Ok(sources);
+        };
+        let findings = tasks_of(run).flat_map(|task| &task.findings);
+        let named = findings
+            .clone()
+            .filter_map(|finding| finding.file.as_ref())
+            .chain(tasks_of(run).filter_map(|task| task.source.as_ref()));
+        let mut seen = std::collections::HashSet::new();
+        for path in named
+            .map(|path| path.as_str())
+            .chain(tree.differences(&base))
+            .filter(|path| seen.insert(*path))
+        {
+            if sources.files.len() == MAX_FILES {
+                sources.left_out += 1;
+                continue;
+            }
+            let text = text_of(&tree, path).await?;
+            let mut here: Vec<_> = findings
+                .clone()
+                .filter(|finding| finding.file.as_ref().is_some_and(|file| file.as_str() == path))
+                .collect();
+            // Several tasks may share a file.
+            here.sort_by_key(|finding| (finding.line, &finding.message));
+            here.dedup_by_key(|finding| (finding.line, finding.message.clone()));
+            if text.as_deref() != Some("") {
+                let lines = text.map(|text| highlight::lines(path, &text));
+                sources.files.push(SourceFile { path: path.to_owned(), lines, findings: here });
+            }
+        }
+        Ok(sources)
+    }
+
+    fn anchor(&self, finding: &Finding) -> Option<String> {
+        let path = finding.file.as_ref()?.as_str();
+        let index = self.files.iter().position(|file| file.path == path && file.lines.is_some())?;
+        Some(
+            finding.line.map_or_else(
+                || format!("#file-{index}"),
+                |line| format!("#file-{index}-line-{line}"),
+            ),
+        )
+    }
+}
+
+#[derive(Template)]
+#[template(path = "findings.html")]
+pub struct Findings<'a> {
+    viewer: &'a Viewer,
+    pub tasks: Vec<(&'a TaskReport, Vec<Shown<'a>>)>,
+    /// Only for staff.
+    pub flags: &'a [Flag],
+}
+
+impl HtmlSafe for Findings<'_> {}
+
+pub struct Shown<'a> {
+    finding: &'a Finding,
+    anchor: Option<String>,
+    picture: Option<Picture>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn of(viewer: &'a Viewer, run: Option<&'a Run>, sources: &Sources) -> Self {
+        let show = |finding: &'a Finding| Shown {
+            finding,
+            anchor: sources.anchor(finding),
+            picture: Picture::of(finding, viewer.language()),
+        };
+        let attempted = tasks_of(run).filter(|task| !task.findings.is_empty());
+        let mut tasks: Vec<_> =
+            attempted.map(|task| (task, task.findings.iter().map(show).collect())).collect();
+        tasks.sort_by_key(|(task, _)| task.verdict == crate::report::Verdict::Missing);
+        let report = run.and_then(|run| run.report.as_ref()).filter(|_| viewer.is_staff());
+        Self { viewer, tasks, flags: report.map_or(&[], |report| &report.flags) }
+    }
+}

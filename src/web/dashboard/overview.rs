@@ -1,0 +1,117 @@
+//! What needs a person now, the queue, the devices and the next deadline.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use jiff::Timestamp;
+
+use super::page::{Page, render};
+use super::viewer::Viewer;
+use super::{labels, student};
+use crate::course::Scheme;
+use crate::marks::{MarkState, Student};
+use crate::messages::say;
+use crate::office::{Attention, Class, Concern, DeviceStatus};
+use crate::store::{Queue, Regrade, RegradeFilter, Scope};
+
+const SHOWN: usize = 8;
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct Overview<'a> {
+    viewer: &'a Viewer,
+    class: &'a Class,
+    /// The newest of each kind first.
+    concerns: BTreeMap<Concern, Vec<(&'a Student, &'a Attention)>>,
+    progress: Vec<Progress<'a>>,
+    regrades: Vec<Regrade>,
+    refusal: Option<String>,
+    queue: Queue,
+    devices: Vec<DeviceStatus>,
+}
+
+/// How far the class is with one assignment.
+pub struct Progress<'a> {
+    pub scheme: &'a Scheme,
+    pub handed_in: usize,
+    pub late: usize,
+    pub to_review: usize,
+    points: Vec<f64>,
+}
+
+impl<'a> Progress<'a> {
+    pub fn of(class: &'a Class, index: usize) -> Self {
+        let marks = || class.records.iter().map(|record| &record.marks[index]);
+        Self {
+            scheme: &class.course.schemes[index],
+            handed_in: marks().filter(|mark| mark.counted.is_some()).count(),
+            late: marks().filter(|mark| mark.days_late() > 0).count(),
+            to_review: marks()
+                .filter(|mark| mark.awaits_approval() || mark.state == MarkState::Unmarked)
+                .count(),
+            points: marks().filter_map(|mark| Some(mark.points?.as_f64())).collect(),
+        }
+    }
+
+    pub fn mean(&self) -> String {
+        match self.points.len() {
+            0 => "–".to_owned(),
+            count => format!("{:.1}", self.points.iter().sum::<f64>() / count as f64),
+        }
+    }
+}
+
+impl Overview<'_> {
+    fn next_due(&self) -> Option<(&Progress<'_>, Timestamp)> {
+        let due =
+            self.progress.iter().filter_map(|progress| Some((progress, progress.scheme.deadline?)));
+        due.filter(|(_, deadline)| *deadline > Timestamp::now())
+            .min_by_key(|(_, deadline)| *deadline)
+    }
+
+    fn open_matters(&self) -> usize {
+        let reviews: usize = self.progress.iter().map(|progress| progress.to_review).sum();
+        self.concerns.values().map(Vec::len).sum::<usize>()
+            + reviews
+            + self.regrades.len()
+            + usize::from(self.refusal.is_some())
+    }
+
+    fn longest_wait(&self) -> Option<Timestamp> {
+        let waiting = self.queue.runs.iter().filter(|run| !run.cause.is_background());
+        waiting.map(|run| run.created_at).min()
+    }
+}
+
+pub async fn show(viewer: Viewer) -> Page {
+    if viewer.identity.is_some() && !viewer.is_staff() {
+        return student::show_own(&viewer).await;
+    }
+    viewer.require(Scope::Read)?;
+    let office = viewer.office();
+    let class = office.class().await?;
+    let mut concerns = BTreeMap::<_, Vec<_>>::new();
+    for record in &class.records {
+        record.attention.iter().for_each(|item| {
+            concerns.entry(item.concern).or_default().push((&record.student, item))
+        });
+    }
+    concerns
+        .values_mut()
+        .for_each(|items| items.sort_by_key(|(_, item)| std::cmp::Reverse(item.run)));
+    render(Overview {
+        viewer: &viewer,
+        class: &class,
+        concerns,
+        progress: (0..class.course.schemes.len())
+            .map(|index| Progress::of(&class, index))
+            .collect(),
+        regrades: office
+            .store
+            .regrades(&RegradeFilter { only_open: true, limit: 20, ..RegradeFilter::default() })
+            .await?,
+        refusal: office.course.refusal(),
+        queue: office.store.queue(SHOWN as u32).await?,
+        devices: office.devices().await?,
+    })
+}

@@ -1,0 +1,67 @@
+//! Uploading a roster: a preview first, which carries the file on to the import.
+
+use askama::Template;
+use axum::extract::Multipart;
+use axum::extract::multipart::{MultipartError, MultipartRejection};
+use axum::http::StatusCode;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use serde::Deserialize;
+
+use super::labels;
+use super::page::{Page, render};
+use super::viewer::{Posted, Viewer};
+use crate::messages::say;
+use crate::roster::{self, Entry};
+use crate::store::{Enrolment, Scope};
+use crate::web::ApiError;
+
+const ROWS_SHOWN: usize = 200;
+
+#[derive(Template)]
+#[template(path = "roster.html")]
+struct RosterPage<'a> {
+    viewer: &'a Viewer,
+    enrolment: Enrolment,
+    /// As they were read, so that a wrong encoding or column shows.
+    entries: Vec<Entry>,
+    file: String,
+}
+
+fn too_large() -> ApiError {
+    ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the roster is cut off or larger than 8 MiB")
+}
+
+pub async fn preview(viewer: Viewer, form: Result<Multipart, MultipartRejection>) -> Page {
+    let actor = viewer.require(Scope::Admin)?;
+    let mut form = form.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
+    let (mut csrf, mut file) = (String::new(), Vec::new());
+    let read = async {
+        while let Some(field) = form.next_field().await? {
+            match field.name() {
+                Some("csrf") => csrf = field.text().await?,
+                _ => file = field.bytes().await?.into(),
+            }
+        }
+        Ok::<_, MultipartError>(())
+    };
+    read.await.map_err(|_| too_large())?;
+    viewer.check_csrf(&csrf)?;
+    if file.len() > roster::MAX_BYTES {
+        return Err(too_large().into());
+    }
+    let encoded = BASE64_URL_SAFE_NO_PAD.encode(&file);
+    let (roster, enrolment) = viewer.office().import_roster(file, None, actor, true).await?;
+    render(RosterPage { viewer: &viewer, enrolment, entries: roster.entries, file: encoded })
+}
+
+#[derive(Deserialize)]
+pub struct Confirmed {
+    file: String,
+}
+
+pub async fn apply(Posted(viewer, confirmed): Posted<Confirmed>) -> Page {
+    let actor = viewer.require(Scope::Admin)?;
+    let file = BASE64_URL_SAFE_NO_PAD.decode(confirmed.file).map_err(ApiError::bad_request)?;
+    let (_, enrolment) = viewer.office().import_roster(file, None, actor, false).await?;
+    render(RosterPage { viewer: &viewer, enrolment, entries: Vec::new(), file: String::new() })
+}
