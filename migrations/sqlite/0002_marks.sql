@@ -128,6 +128,7 @@ UPDATE submissions SET submitted_at = received_at, head_at = received_at;
 UPDATE submissions SET head_at = 1 + (SELECT MAX(other.received_at) FROM submissions other WHERE other.pull_request_id = submissions.pull_request_id)
     WHERE id IN (SELECT submission_id FROM pull_requests);
 CREATE INDEX submissions_of_assignment ON submissions (assignment_id, submitted_at);
+CREATE INDEX submissions_of_pull_request ON submissions (pull_request_id, assignment_id);
 CREATE INDEX submissions_by_sha ON submissions (sha);
 
 -- push, import, catch_up, staff, retry, practice or regrade

@@ -69,11 +69,6 @@ pub struct Class {
 }
 
 impl Class {
-    /// It is the same for as long as every record is, under one course.
-    pub(super) fn version(&self) -> (usize, i64) {
-        (self.records.len(), self.records.iter().map(|record| record.version).sum())
-    }
-
     /// Those on the roster first, each part by name.
     pub fn by_name(&self) -> Vec<&Record> {
         let mut records: Vec<&Record> = self.records.iter().map(|record| &**record).collect();

@@ -1,6 +1,7 @@
 //! A bulk regrade, and whose marks it would change.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -8,9 +9,9 @@ use serde_json::json;
 use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
-use super::{Class, Office, Refusal};
+use super::{Office, Record, Refusal};
 use crate::course::Points;
-use crate::marks::{Grade, Mark, MarkState, Reckoning, Student};
+use crate::marks::{Mark, MarkState, Reckoning, Student, StudentId};
 use crate::store::{Regrade, RegradeFilter, RegradeState};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -44,14 +45,14 @@ impl MarkChange {
     }
 }
 
-/// The changes of each open regrade, which take a while to work out for a large class.
+/// What each open regrade would change, by student, since a large class takes a while to work out.
 #[derive(Default)]
 pub(super) struct Cache(Mutex<HashMap<i64, Cached>>);
 
 struct Cached {
-    class_version: (usize, i64),
     runs_left: i64,
-    changes: Vec<MarkChange>,
+    /// Each with the record that it was worked out from.
+    changes: HashMap<StudentId, (Arc<Record>, Option<MarkChange>)>,
 }
 
 fn closed() -> Refusal {
@@ -77,6 +78,9 @@ impl Office {
         let filter = RegradeFilter { id: Some(id), limit: 1, ..RegradeFilter::default() };
         let regrade =
             self.store.regrades(&filter).await?.pop().ok_or(Refusal::NotFound("regrade"))?;
+        if !regrade.is_open() {
+            self.previews.0.lock().await.remove(&id);
+        }
         let changes = if regrade.is_open() { self.changes(&regrade).await? } else { Vec::new() };
         Ok(RegradePreview { regrade, changes })
     }
@@ -111,44 +115,32 @@ impl Office {
 
     async fn changes(&self, regrade: &Regrade) -> Result<Vec<MarkChange>> {
         let (class, mut cache) = (self.class().await?, self.previews.0.lock().await);
-        let (class_version, runs_left) = (class.version(), regrade.runs_left);
-        cache.retain(|_, cached| cached.class_version == class_version);
-        if let Some(cached) = cache.get(&regrade.id).filter(|cached| cached.runs_left == runs_left)
-        {
-            return Ok(cached.changes.clone());
-        }
-        let changes = self.work_out_changes(regrade, &class).await?;
-        cache.insert(regrade.id, Cached { class_version, runs_left, changes: changes.clone() });
-        Ok(changes)
-    }
-
-    async fn work_out_changes(&self, regrade: &Regrade, class: &Class) -> Result<Vec<MarkChange>> {
-        let Some(index) =
-            class.course.schemes.iter().position(|scheme| scheme.id == regrade.assignment)
-        else {
-            return Ok(Vec::new());
-        };
-        let results = self.store.regrade_results(regrade.id).await?;
-        let mut handed_in = self.store.submissions_to(&regrade.assignment).await?;
-        let mut changes = Vec::new();
-        for record in class.by_name() {
-            let before = &record.marks[index];
-            let mut submissions =
-                record.student.account_id.and_then(|id| handed_in.remove(&id)).unwrap_or_default();
-            for submission in &mut submissions {
-                let is_judged = submission.grade.digest().is_some_and(|old| !old.is_unjudged());
-                if let Some((run, new)) =
-                    results.get(&submission.id).filter(|(_, new)| !(is_judged && new.is_unjudged()))
-                {
-                    submission.grade = Grade::Counted(*run, new.clone());
-                }
+        let Some(scheme) = class.course.scheme(&regrade.assignment) else { return Ok(Vec::new()) };
+        cache.retain(|id, cached| *id != regrade.id || cached.runs_left == regrade.runs_left);
+        let cached = cache
+            .entry(regrade.id)
+            .or_insert(Cached { runs_left: regrade.runs_left, changes: HashMap::new() });
+        for record in &class.records {
+            let student = &record.student;
+            if cached.changes.get(&student.id).is_some_and(|(basis, _)| Arc::ptr_eq(basis, record))
+            {
+                continue;
             }
-            let scheme = &class.course.schemes[index];
+            let Some(before) = record.marks.iter().find(|mark| mark.assignment == scheme.id) else {
+                continue;
+            };
+            let submissions = self.store.submissions_as_regraded(student, regrade).await?;
             let after =
                 Reckoning { scheme, submissions: &submissions, decisions: &before.decisions }
                     .mark();
-            changes.extend(MarkChange::between(&record.student, before, &after));
+            cached
+                .changes
+                .insert(student.id, (record.clone(), MarkChange::between(student, before, &after)));
         }
-        Ok(changes)
+        Ok(class
+            .by_name()
+            .into_iter()
+            .filter_map(|record| cached.changes.get(&record.student.id)?.1.clone())
+            .collect())
     }
 }

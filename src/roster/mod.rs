@@ -3,7 +3,9 @@
 mod table;
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -110,7 +112,7 @@ fn entry(table: &Table, row: &Row) -> Result<Entry, Flaw> {
         login: login.transpose()?,
         account_id: cell(Field::AccountId)?.and_then(|id| id.parse().ok()).filter(|id| *id > 0),
         name: cell(Field::Name)?.or((!parts.is_empty()).then(|| parts.join(" "))),
-        identifier: cell(Field::Identifier)?.or(email.clone()),
+        identifier: cell(Field::Identifier)?.and_then(read_identifier).or(email.clone()),
         section: cell(Field::Section)?,
         email,
     };
@@ -120,6 +122,11 @@ fn entry(table: &Table, row: &Row) -> Result<Entry, Flaw> {
             row.line
         ))));
     }
+    if entry.name.is_none()
+        && entry.login.as_ref().is_some_and(|login| login.eq_ignore_ascii_case("total"))
+    {
+        return Err(Flaw::OfRow("it is a row of totals".to_owned()));
+    }
     let has_identifiers = table.has(Field::Identifier) || table.has(Field::Email);
     match (&entry.login, &entry.identifier, &entry.name) {
         (None, None, name) if has_identifiers || name.is_none() => {
@@ -127,6 +134,15 @@ fn entry(table: &Table, row: &Row) -> Result<Entry, Flaw> {
         }
         _ => Ok(entry),
     }
+}
+
+/// A number comes without what a spreadsheet has added to it, as in `1,002` or `1002.0`.
+fn read_identifier(cell: String) -> Option<String> {
+    static FORMATTED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([0-9]{1,3}(?:[, ][0-9]{3})+|[0-9]+)(?:\.00?)?$").expect("a valid pattern")
+    });
+    let number = FORMATTED.captures(&cell).map(|found| found[1].replace([',', ' '], ""));
+    number.or(cell.contains(char::is_alphanumeric).then_some(cell))
 }
 
 /// As in `1.23457E+11`.

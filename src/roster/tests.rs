@@ -93,6 +93,16 @@ fn a_classroom_export_brings_its_account_ids_and_an_email_can_be_the_identifier(
 }
 
 #[test]
+fn what_a_spreadsheet_adds_is_no_part_of_the_class() {
+    let roster = parse(b"login;id\n;-\na;1,001\nb;1 002\nc;1003.0\nTotal;3006\n", None).unwrap();
+    assert_eq!(
+        roster.entries,
+        [entry("a", "", "1001"), entry("b", "", "1002"), entry("c", "", "1003")]
+    );
+    assert_eq!(roster.skipped.iter().map(|skipped| skipped.row).collect::<Vec<_>>(), [2, 6]);
+}
+
+#[test]
 fn an_ambiguous_file_is_refused_with_its_cause() {
     for (text, cause) in [
         ("login,id\na,1\nA,2", "rows 2 and 3 have the login `a`"),

@@ -1,6 +1,6 @@
 //! All that one student's marks are worked out from: their submissions, and staff's decisions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -9,7 +9,8 @@ use sqlx::{Any, AssertSqlSafe, Executor};
 
 use super::audit::{self, Act};
 use super::{
-    RunId, RunState, Store, StudentId, SubmissionId, Transaction, parsed, students, timestamp,
+    Regrade, RunId, RunState, Store, StudentId, SubmissionId, Transaction, parsed, students,
+    timestamp,
 };
 use crate::course::Scheme;
 use crate::marks::{Decisions, Grade, Reckoning, Student, Submission};
@@ -51,7 +52,6 @@ impl Ledger {
 struct SubmissionRow {
     id: i64,
     assignment_id: String,
-    author_id: i64,
     repo: String,
     number: i64,
     sha: String,
@@ -65,14 +65,15 @@ struct SubmissionRow {
     last_state: String,
 }
 
-fn select_submissions(condition: &'static str) -> AssertSqlSafe<String> {
+/// `counted` is the run that counts for a submission `s`.
+fn select_submissions(counted: &'static str, condition: &'static str) -> AssertSqlSafe<String> {
     AssertSqlSafe(format!(
-        "SELECT s.id, s.assignment_id, p.author_id, p.repo, p.number, s.sha, s.submitted_at, s.submitted_until, s.head_at,
-                s.is_dismissed, s.counted_run_id, d.digest, r.id AS last_run_id, r.state AS last_state
-         FROM pull_requests p JOIN submissions s ON s.pull_request_id = p.id
+        "SELECT s.id, s.assignment_id, p.repo, p.number, s.sha, s.submitted_at, s.submitted_until, s.head_at,
+                s.is_dismissed, d.run_id AS counted_run_id, d.digest, r.id AS last_run_id, r.state AS last_state
+         FROM pull_requests p CROSS JOIN submissions s
               JOIN runs r ON r.id = (SELECT MAX(id) FROM runs WHERE submission_id = s.id AND cause NOT IN ('practice', 'regrade'))
-              LEFT JOIN digests d ON d.run_id = s.counted_run_id
-         WHERE {condition} ORDER BY s.head_at, s.id"
+              LEFT JOIN digests d ON d.run_id = {counted}
+         WHERE s.pull_request_id = p.id AND p.author_id = $1 {condition} ORDER BY s.head_at, s.id"
     ))
 }
 
@@ -106,7 +107,7 @@ impl Store {
     pub async fn ledger(&self, student: StudentId) -> Result<Option<Ledger>> {
         // The version comes first, so that it is never newer than the rest.
         let Some(row) = students::find(&self.pool, student).await? else { return Ok(None) };
-        let query = sqlx::query_as::<_, SubmissionRow>(select_submissions("p.author_id = $1"));
+        let query = sqlx::query_as::<_, SubmissionRow>(select_submissions("s.counted_run_id", ""));
         let mut pages = BTreeMap::<_, Page>::new();
         for row in query.bind(row.account_id).fetch_all(&self.pool).await? {
             let (assignment, submission) = row.read()?;
@@ -118,16 +119,28 @@ impl Store {
         Ok(Some(Ledger { version: row.version, student: row.into(), pages }))
     }
 
-    /// By their authors' accounts.
-    pub async fn submissions_to(&self, assignment: &str) -> Result<HashMap<i64, Vec<Submission>>> {
-        let sql = select_submissions("s.assignment_id = $1 AND p.author_id IS NOT NULL");
-        let mut submissions = HashMap::<_, Vec<_>>::new();
-        for row in
-            sqlx::query_as::<_, SubmissionRow>(sql).bind(assignment).fetch_all(&self.pool).await?
-        {
-            submissions.entry(row.author_id).or_default().push(row.read()?.1);
-        }
-        Ok(submissions)
+    /// A student's submissions to a regrade's assignment, as they would be once it is applied.
+    pub async fn submissions_as_regraded(
+        &self,
+        student: &Student,
+        regrade: &Regrade,
+    ) -> Result<Vec<Submission>> {
+        let counted = "COALESCE((
+            SELECT again.id FROM runs again JOIN digests fresh ON fresh.run_id = again.id
+            WHERE again.submission_id = s.id AND again.cause = 'regrade' AND again.regrade_id + 0 = $3
+              AND fresh.is_unjudged <= COALESCE((SELECT is_unjudged FROM digests WHERE run_id = s.counted_run_id), 1)
+        ), s.counted_run_id)";
+        let query = sqlx::query_as::<_, SubmissionRow>(select_submissions(
+            counted,
+            "AND s.assignment_id = $2",
+        ));
+        let rows = query
+            .bind(student.account_id)
+            .bind(&regrade.assignment)
+            .bind(regrade.id)
+            .fetch_all(&self.pool)
+            .await?;
+        rows.into_iter().map(|row| Ok(row.read()?.1)).collect()
     }
 
     /// `change` returns the detail for the audit log, or `None` if it changed nothing.

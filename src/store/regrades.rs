@@ -1,8 +1,5 @@
 //! Grading every submission of an assignment again. Nothing counts until it is applied.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,12 +10,11 @@ use utoipa::ToSchema;
 use super::audit::{self, Act, Action};
 use super::query::Select;
 use super::{
-    RunId, RunState, Store, SubmissionId, Transaction, lifecycle, named, now, outbox, parsed,
-    snapshots, students, timestamp,
+    RunId, RunState, Store, Transaction, lifecycle, named, now, outbox, parsed, snapshots,
+    students, timestamp,
 };
 use crate::course::Assignment;
 use crate::problem::Seed;
-use crate::report::Digest;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -129,19 +125,6 @@ impl Store {
             })
         };
         select.fetch(&self.pool, "g.id DESC", filter.limit).await?.iter().map(regrade).collect()
-    }
-
-    pub async fn regrade_results(
-        &self,
-        regrade: i64,
-    ) -> Result<HashMap<SubmissionId, (RunId, Arc<Digest>)>> {
-        let query = sqlx::query_as::<_, (i64, i64, String)>(
-            "SELECT r.submission_id, r.id, d.digest FROM runs r JOIN digests d ON d.run_id = r.id WHERE r.regrade_id = $1",
-        );
-        let result = |(submission, run, digest): (_, _, String)| {
-            Ok((SubmissionId(submission), (RunId(run), Arc::new(serde_json::from_str(&digest)?))))
-        };
-        query.bind(regrade).fetch_all(&self.pool).await?.into_iter().map(result).collect()
     }
 
     /// For one that is ready. False if it has been closed meanwhile.

@@ -20,7 +20,8 @@ async fn signed_in(scenario: &Scenario) -> Browser {
 #[tokio::test]
 #[cfg_attr(not(feature = "test-browser"), ignore = "needs Chromium")]
 async fn staff_follow_a_run_rerun_it_mark_it_and_export_the_gradebook() {
-    let slow = "[[assignment.task]]\nid = 'slow'\nrun = 'sh slow'\ntimeout = '10m'\npoints = 4\n".to_owned();
+    let slow = "[[assignment.task]]\nid = 'slow'\nrun = 'sh slow'\ntimeout = '10m'\npoints = 4\n"
+        .to_owned();
     let scenario = Scenario::start(&course("approval = true", &[slow])).await;
     let browser = signed_in(&scenario).await;
     browser.see("Empty. A push is graded at once.").await;
@@ -38,7 +39,10 @@ async fn staff_follow_a_run_rerun_it_mark_it_and_export_the_gradebook() {
     browser.see("Passed: 4/4 points").await;
     browser.press("/NEEDLE").await;
     browser.see("matching lines: 2").await;
-    assert_eq!(browser.run("return document.querySelector('.log').innerText").await, "needle one\nneedle two");
+    assert_eq!(
+        browser.run("return document.querySelector('.log').innerText").await,
+        "needle one\nneedle two"
+    );
     browser.click("Rerun").await;
     browser.see("Run 3").await;
     browser.see("Passed: 4/4 points").await;
@@ -63,10 +67,14 @@ async fn staff_follow_a_run_rerun_it_mark_it_and_export_the_gradebook() {
     assert!(!scenario.text("/gradebook.csv").await.contains("Образец"));
     browser.click("Import 2 students").await;
     browser.click("To the gradebook").await;
-    browser.click("a spreadsheet").await;
+    browser.click("CSV").await;
     let file = browser.folder().join("gradebook.csv");
     assert_eq!(
-        eventually(async || "no download".into(), async || std::fs::read_to_string(&file).ok().filter(|text| !text.is_empty())).await,
+        eventually(
+            async || "no download".into(),
+            async || std::fs::read_to_string(&file).ok().filter(|text| !text.is_empty())
+        )
+        .await,
         "\u{feff}github_username,name,identifier,a,total,notes\r\nsample-student-2,'=Второй,2,1.5,1.5,\r\nsample-student-1,Образец Первый,1,4,4,\r\n"
     );
 }
@@ -88,7 +96,12 @@ async fn a_student_who_signs_in_with_github_sees_only_their_own_runs() {
     browser.see("right, by student 1").await;
     browser.click("Rerun").await;
     browser.see("This run does not count").await;
-    for (path, refusal) in [("/runs/2", "no such run"), ("/runs/99", "no such run"), ("/gradebook", "for the course's staff"), ("/students/1", "for the course's staff")] {
+    for (path, refusal) in [
+        ("/runs/2", "no such run"),
+        ("/runs/99", "no such run"),
+        ("/gradebook", "for the course's staff"),
+        ("/students/1", "for the course's staff"),
+    ] {
         browser.open(&format!("{url}{path}")).await;
         browser.see(refusal).await;
     }
@@ -108,25 +121,54 @@ async fn a_student_who_signs_in_with_github_sees_only_their_own_runs() {
 async fn markup_stays_text_on_every_page() {
     let markup = |field: &str| format!("\"'><img class=injected src=x onerror=alert(1)>{field}");
     let program = "[[assignment.task]]\nid = 'p'\nrun = 'cat log'\n".to_owned();
-    let course = format!("name = '''{}'''\n{}", markup("course"), course(&format!("{DEVICE_ONLY}\nedits = {{ flag = ['**'] }}"), &[task("a", "transpose", ""), task("b", "transpose", ""), program]));
+    let course = format!(
+        "name = '''{}'''\n{}",
+        markup("course"),
+        course(
+            &format!("{DEVICE_ONLY}\nedits = {{ flag = ['**'] }}"),
+            &[task("a", "transpose", ""), task("b", "transpose", ""), program]
+        )
+    );
     let scenario = Scenario::start(&course).await;
     let (right, file) = (kernel("transpose_naive", &[]), markup("file"));
     for (run, edits) in [(1, &[("x < w", "x + 1 < w")][..]), (2, &[])] {
-        let sources = [kernel("transpose_naive", edits), format!("#error {}\n// {}{run}\n{right}", markup("finding"), markup("source"))];
+        let sources = [
+            kernel("transpose_naive", edits),
+            format!("#error {}\n// {}{run}\n{right}", markup("finding"), markup("source")),
+        ];
         let log = format!("</pre>{}", markup("log"));
-        let sha = scenario.push(1, &[("a.cl", &sources[0]), ("b.cl", &sources[1]), ("log", &log), (&file, &sources[1])]);
+        let sha = scenario.push(
+            1,
+            &[("a.cl", &sources[0]), ("b.cl", &sources[1]), ("log", &log), (&file, &sources[1])],
+        );
         let mut event = scenario.event("synchronize", 1, &sha);
         event["pull_request"]["title"] = json!(markup("title"));
         event["pull_request"]["user"]["login"] = json!(markup("login"));
         scenario.deliver(&event).await;
         scenario.comment(1, &sha).await;
     }
-    scenario.call("PUT", "/roster", format!("github,github_id,name,id\nsample,1001,\"{}\",1", markup("name").replace('"', "\"\""))).await;
-    scenario.call("PUT", "/students/1/marks/a/override", json!({"points": 1, "reason": markup("reason")})).await;
+    scenario
+        .call(
+            "PUT",
+            "/roster",
+            format!(
+                "github,github_id,name,id\nsample,1001,\"{}\",1",
+                markup("name").replace('"', "\"\"")
+            ),
+        )
+        .await;
+    scenario
+        .call(
+            "PUT",
+            "/students/1/marks/a/override",
+            json!({"points": 1, "reason": markup("reason")}),
+        )
+        .await;
     scenario.call("POST", "/tokens", json!({"name": markup("token"), "scope": "read"})).await;
 
     let browser = signed_in(&scenario).await;
-    let search = format!("/gradebook?{}", serde_urlencoded::to_string([("q", markup("search"))]).unwrap());
+    let search =
+        format!("/gradebook?{}", serde_urlencoded::to_string([("q", markup("search"))]).unwrap());
     for (path, fields) in [
         ("/", "course"),
         ("/gradebook", "name login"),
@@ -141,13 +183,26 @@ async fn markup_stays_text_on_every_page() {
         ("/tokens", "token"),
     ] {
         browser.open(&format!("{}{path}", scenario.server.url)).await;
-        browser.run("document.querySelectorAll('details').forEach((fold) => fold.open = true)").await;
+        browser
+            .run("document.querySelectorAll('details').forEach((fold) => fold.open = true)")
+            .await;
         let text = browser.text().await;
-        fields.split_whitespace().for_each(|field| assert!(text.contains(&markup(field)), "no {field} in {path}:\n{text}"));
-        assert_eq!(browser.run("return document.querySelectorAll('.injected').length").await, 0, "{path}");
+        fields.split_whitespace().for_each(|field| {
+            assert!(text.contains(&markup(field)), "no {field} in {path}:\n{text}")
+        });
+        assert_eq!(
+            browser.run("return document.querySelectorAll('.injected').length").await,
+            0,
+            "{path}"
+        );
     }
     browser.open(&format!("{}/runs/1", scenario.server.url)).await;
-    assert_eq!(browser.run("return document.querySelectorAll('.picture > svg, .line.bad + .finding').length").await, 2);
+    assert_eq!(
+        browser
+            .run("return document.querySelectorAll('.picture > svg, .line.bad + .finding').length")
+            .await,
+        2
+    );
     browser.fill("#log-search", "<img").await;
     browser.see("matching lines").await;
     assert_eq!(browser.run("return document.querySelectorAll('.injected').length").await, 0);

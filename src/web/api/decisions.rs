@@ -56,7 +56,7 @@ impl Target {
             assignment: &self.path.assignment,
             actor: &self.actor,
             reason: &reason,
- given_at: None,
+            given_at: None,
         };
         Ok(Json(office.decide(subject, decision).await?))
     }

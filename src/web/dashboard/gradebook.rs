@@ -58,7 +58,9 @@ impl Only {
     fn takes(self, record: &Record, mark: &Mark) -> bool {
         match self {
             Self::Late => mark.days_late() > 0,
-            Self::Missing => is_overdue(mark),
+            Self::Missing => {
+                is_overdue(mark) || (mark.state == MarkState::Missing && mark.deadline.is_none())
+            }
             Self::Overridden => mark.is_overridden(),
             Self::Extended => mark.decisions.extension.is_some(),
             Self::NotFinal => {
@@ -74,7 +76,7 @@ impl Only {
 /// Work that is not due yet is not missing.
 fn is_overdue(mark: &Mark) -> bool {
     mark.state == MarkState::Missing
-        && mark.deadline.is_none_or(|deadline| deadline <= Timestamp::now())
+        && mark.deadline.is_some_and(|deadline| deadline <= Timestamp::now())
 }
 
 fn total(record: &Record) -> Points {

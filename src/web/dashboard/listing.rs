@@ -10,7 +10,7 @@ use super::picture::Picture;
 use super::viewer::Viewer;
 use crate::grade::Entry;
 use crate::messages::say;
-use crate::report::{Finding, Flag, TaskReport};
+use crate::report::{Finding, Flag, TaskReport, Verdict};
 use crate::store::{Run, SnapshotTree};
 use crate::text::{decode_source, printable};
 
@@ -152,7 +152,9 @@ impl<'a> Findings<'a> {
         let attempted = tasks_of(run).filter(|task| !task.findings.is_empty());
         let mut tasks: Vec<_> =
             attempted.map(|task| (task, task.findings.iter().map(show).collect())).collect();
-        tasks.sort_by_key(|(task, _)| task.verdict == crate::report::Verdict::Missing);
+        tasks.sort_by_key(|(task, _)| {
+            (task.verdict == Verdict::Missing, task.verdict == Verdict::Passed)
+        });
         let report = run.and_then(|run| run.report.as_ref()).filter(|_| viewer.is_staff());
         Self { viewer, tasks, flags: report.map_or(&[], |report| &report.flags) }
     }

@@ -43,7 +43,7 @@ impl Picture {
         };
         Some(Self {
             language,
-            launch: launch.to_owned(),
+            launch: launch.replace('\n', "; "),
             scale: say!(language, "page-map-scale", name = name, block = block),
             rows: map.lines().count(),
             columns: map.lines().next()?.len(),

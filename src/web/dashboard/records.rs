@@ -123,7 +123,7 @@ impl<'a> AuditTable<'a> {
                     .flatten()
                     .filter(|(_, value)| !value.is_boolean());
                 fields
-                    .map(|(name, value)| format!("{name} {}", show(value)))
+                    .map(|(name, value)| format!("{name}: {}", show(value)))
                     .collect::<Vec<_>>()
                     .join(", ")
             }

@@ -46,8 +46,16 @@ impl Browser {
     pub async fn start() -> Self {
         let (home, port) = (tempfile::tempdir().unwrap(), super::free_address().port());
         let mut command = Command::new("chromedriver");
-        command.arg(format!("--port={port}")).env("HOME", home.path()).env("TMPDIR", home.path()).process_group(0);
-        let process = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("chromedriver is installed");
+        command
+            .arg(format!("--port={port}"))
+            .env("HOME", home.path())
+            .env("TMPDIR", home.path())
+            .process_group(0);
+        let process = command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("chromedriver is installed");
         let driver = Driver { process, home };
         let args = [
             "--headless=new",
@@ -58,11 +66,16 @@ impl Browser {
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             "--window-size=1280,900",
         ];
-        let options = json!({"args": args, "prefs": {"download.default_directory": driver.home.path()}});
+        let options =
+            json!({"args": args, "prefs": {"download.default_directory": driver.home.path()}});
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities([("goog:chromeOptions".to_owned(), options)].into_iter().collect());
         let url = format!("http://127.0.0.1:{port}");
-        let client = eventually(async || format!("{:?}", builder.connect(&url).await.err()), async || builder.connect(&url).await.ok()).await;
+        let client = eventually(
+            async || format!("{:?}", builder.connect(&url).await.err()),
+            async || builder.connect(&url).await.ok(),
+        )
+        .await;
         Self { client, driver }
     }
 
@@ -96,7 +109,9 @@ impl Browser {
 
     /// A link, a button or a fold, by the start of its text.
     pub async fn click(&self, label: &str) {
-        let path = format!("//main//*[self::a or self::button or self::summary][starts-with(normalize-space(), '{label}')]");
+        let path = format!(
+            "//main//*[self::a or self::button or self::summary][starts-with(normalize-space(), '{label}')]"
+        );
         self.find(Locator::XPath(&path)).await.click().await.unwrap();
     }
 
@@ -107,7 +122,11 @@ impl Browser {
     /// To whatever has the focus.
     pub async fn press(&self, keys: &str) {
         use fantoccini::actions::{InputSource, KeyAction, KeyActions};
-        let strokes = keys.chars().flat_map(|value| [KeyAction::Down { value }, KeyAction::Up { value }]);
-        self.client.perform_actions(strokes.fold(KeyActions::new("keys".to_owned()), KeyActions::then)).await.unwrap();
+        let strokes =
+            keys.chars().flat_map(|value| [KeyAction::Down { value }, KeyAction::Up { value }]);
+        self.client
+            .perform_actions(strokes.fold(KeyActions::new("keys".to_owned()), KeyActions::then))
+            .await
+            .unwrap();
     }
 }

@@ -24,13 +24,15 @@ const APP_ID: u64 = 42;
 
 /// The others take the installation's token.
 pub fn has_own_access_rule(path: &str, headers: &HeaderMap) -> bool {
- is_user(path, headers) ||     ["/api/v3/app", "/login/"].iter().any(|start| path.starts_with(start))
+    is_user(path, headers)
+        || ["/api/v3/app", "/login/"].iter().any(|start| path.starts_with(start))
         || path.ends_with("/installation")
         || path.contains(".git/")
 }
 
 fn is_user(path: &str, headers: &HeaderMap) -> bool {
-    path == "/api/v3/user" && headers.get("authorization").is_some_and(|value| value == "Bearer user-token")
+    path == "/api/v3/user"
+        && headers.get("authorization").is_some_and(|value| value == "Bearer user-token")
 }
 
 #[derive(Default)]
@@ -92,8 +94,12 @@ impl FakeApp {
         let git = Router::new()
             .route("/sample-course/tasks.git/{*rest}", any(git))
             .with_state(self.clone());
-        let sign_in = Router::new().route("/login/oauth/authorize", get(authorize)).route("/login/oauth/access_token", post(exchange));
-        let all = git.merge(sign_in.with_state(self.clone())).nest("/api/v3", api.merge(app.with_state(self.clone())));
+        let sign_in = Router::new()
+            .route("/login/oauth/authorize", get(authorize))
+            .route("/login/oauth/access_token", post(exchange));
+        let all = git
+            .merge(sign_in.with_state(self.clone()))
+            .nest("/api/v3", api.merge(app.with_state(self.clone())));
         all.layer(from_fn_with_state(self.clone(), answer_as_user))
     }
 
@@ -105,10 +111,15 @@ impl FakeApp {
             (launcher.git_url, launcher.forge_token) = (String::new(), String::new());
             state.repositories = launcher.folder.clone();
             state.hook = (format!("http://{}", launcher.listen), launcher.secret.clone());
-            let app = [("APP_ID", &*APP_ID.to_string()), ("APP_KEY", &state.pem)].map(|(name, value)| (name, value.to_owned()));
-            let client = [("CLIENT_ID", "sample-client".to_owned()), ("CLIENT_SECRET", "sample-client-secret".to_owned())];
+            let app = [("APP_ID", &*APP_ID.to_string()), ("APP_KEY", &state.pem)]
+                .map(|(name, value)| (name, value.to_owned()));
+            let client = [
+                ("CLIENT_ID", "sample-client".to_owned()),
+                ("CLIENT_SECRET", "sample-client-secret".to_owned()),
+            ];
             let settings = app.into_iter().chain(client.into_iter().filter(|_| with_sign_in));
-            launcher.environment = settings.map(|(name, value)| (format!("GPUGRADE_{name}"), value)).collect();
+            launcher.environment =
+                settings.map(|(name, value)| (format!("GPUGRADE_{name}"), value)).collect();
         };
         Scenario::start_in(course, &["--no-pacing"], |api| self.around(api), prepare).await
     }
@@ -149,15 +160,26 @@ impl FakeApp {
 
 type Answer = Result<Json<Value>, StatusCode>;
 
-async fn authorize(State(app): State<FakeApp>, Query(query): Query<HashMap<String, String>>) -> Redirect {
+async fn authorize(
+    State(app): State<FakeApp>,
+    Query(query): Query<HashMap<String, String>>,
+) -> Redirect {
     app.state().challenge = query["code_challenge"].clone();
     Redirect::to(&format!("{}?code=sample-code&state={}", query["redirect_uri"], query["state"]))
 }
 
 async fn exchange(State(app): State<FakeApp>, Json(request): Json<Value>) -> Json<Value> {
-    let proof = BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(&ring::digest::SHA256, request["code_verifier"].as_str().unwrap().as_bytes()));
-    let is_right = proof == app.state().challenge && request["client_secret"] == "sample-client-secret";
-    Json(if is_right { json!({"access_token": "user-token"}) } else { json!({"error": "bad_verification_code"}) })
+    let proof = BASE64_URL_SAFE_NO_PAD.encode(ring::digest::digest(
+        &ring::digest::SHA256,
+        request["code_verifier"].as_str().unwrap().as_bytes(),
+    ));
+    let is_right =
+        proof == app.state().challenge && request["client_secret"] == "sample-client-secret";
+    Json(if is_right {
+        json!({"access_token": "user-token"})
+    } else {
+        json!({"error": "bad_verification_code"})
+    })
 }
 
 async fn answer_as_user(State(app): State<FakeApp>, request: Request, next: Next) -> Response {
