@@ -44,6 +44,8 @@ progress-compiling = compiling
 progress-sanitizing = checking for races and memory errors
 progress-reference = measuring the reference kernel
 status-queued = Waiting for the grader
+status-place = Waiting for the grader: number { $place } in the queue, about { $minutes } min
+status-no-device = Waiting for the grader: number { $place } in the queue; no device is working now
 status-overtaken = Not graded: a newer push overtook it
 status-cancelled = Not graded: the pull request was closed or withdrawn
 
@@ -287,7 +289,7 @@ reply-not-submitted = This pull request has handed nothing in, so there is nothi
 reply-rerun-limit = You have used your { $limit } reruns for this hour. The next is free at { $time }. A new push is always graded.
 reply-rerun-off = This course has no reruns on request. A new push is always graded.
 reply-rerun-busy = This commit is being graded already.
-reply-rerun-dismissed = Staff have set this commit aside, and only they can rerun it. A new push is always graded.
+reply-rerun-dismissed = This commit is set aside, and only staff can rerun it. A new push is always graded.
 reply-refused = Nothing was changed: { $why }.
 reply-graded = The mark is recorded: { $points }.
 reply-task-graded = The points for `{ $task }` are recorded: { $points }.

@@ -44,6 +44,17 @@ pub async fn execute(url: &str, sql: String) -> Result<()> {
     Ok(connection.close().await?)
 }
 
+pub async fn numbers(url: &str, sql: &str) -> Result<Vec<i64>> {
+    let mut connection = AnyConnection::connect(url).await?;
+    let numbers =
+        sqlx::query_scalar(AssertSqlSafe(sql.to_owned())).fetch_all(&mut connection).await?;
+    Ok(connection.close().await.map(|()| numbers)?)
+}
+
+pub async fn count(url: &str, rows: &str) -> Result<i64> {
+    Ok(numbers(url, &format!("SELECT COUNT(*) FROM {rows}")).await?.iter().sum())
+}
+
 /// Its server is stopped.
 pub async fn make() -> Result<Classroom> {
     let room =
@@ -60,7 +71,7 @@ pub async fn make() -> Result<Classroom> {
 
     let (pulls, samples) = (STUDENTS * ASSIGNMENTS, class::KERNEL_SAMPLES.len());
     let sql = format!(
-        "BEGIN; PRAGMA defer_foreign_keys = ON;
+        "PRAGMA foreign_keys = OFF; BEGIN;
          CREATE TEMP TABLE numbers AS WITH RECURSIVE up (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM up WHERE n + 1 < {RUNS})
              SELECT n, {FIRST_COPY} + n AS id, 1 + n / 7 % {samples} AS sample, n % {pulls} / {STUDENTS} AS assignment FROM up;
          INSERT INTO students (id, account_id, login, login_at, roster_login, name, identifier, on_roster, settled_version)

@@ -12,10 +12,8 @@ use crate::{peak_megabytes, percentile};
 
 const ROUNDS: i64 = 100;
 
-pub async fn measure() -> Result<()> {
-    let mut room = large_course::make().await?;
-    room.launcher.arguments.push("--no-worker".to_owned());
-    finish_a_regrade(&room).await?;
+pub async fn measure(room: &Classroom) -> Result<()> {
+    finish_a_regrade(room).await?;
     let server = room.launcher.start().await?;
     let sign_in = Request::get(format!("{}/sign-in?token={}", server.url, room.launcher.secret));
     let cookie = fetch(sign_in.body("")?).await?.headers()["set-cookie"]
@@ -25,6 +23,8 @@ pub async fn measure() -> Result<()> {
         .context("no cookie")?
         .to_owned();
     let time = async |path: &str| {
+        // Within the limit on requests.
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         let started = Instant::now();
         let answer = fetch(
             Request::get(format!("{}{path}", server.url)).header("cookie", &cookie).body("")?,

@@ -38,7 +38,14 @@ pub fn required(name: &str) -> Result<String, Failure> {
 
 /// The files that hold secrets.
 pub fn files() -> impl Iterator<Item = std::path::PathBuf> {
-    let names = ["WEBHOOK_SECRET", "GITHUB_TOKEN", "ADMIN_TOKEN", "APP_KEY", "CLIENT_SECRET"];
+    let names = [
+        "WEBHOOK_SECRET",
+        "GITHUB_TOKEN",
+        "ADMIN_TOKEN",
+        "APP_KEY",
+        "CLIENT_SECRET",
+        "DATABASE_URL",
+    ];
     let files = names.into_iter().filter_map(|name| env::var_os(format!("GPUGRADE_{name}_FILE")));
     files.map(std::path::PathBuf::from).filter(|file| file.is_file())
 }

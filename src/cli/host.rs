@@ -77,6 +77,17 @@ pub struct HostArgs {
 }
 
 impl HostArgs {
+    /// For another process that should find the same.
+    pub fn as_arguments(&self) -> Vec<String> {
+        let kind = clap::ValueEnum::to_possible_value(&self.sandbox.sandbox)
+            .map(|kind| format!("--sandbox={}", kind.get_name()));
+        let device = self.device.as_ref().map(|spec| format!("--device={spec}"));
+        [kind, device, Some(format!("--image={}", self.sandbox.image))]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
     /// The devices that were asked for, or else all that these assignments' systems see. There is at least one.
     pub fn fleet(
         &self,
@@ -89,7 +100,8 @@ impl HostArgs {
         let image_of = |assignment: &Assignment| {
             assignment.image.clone().filter(|_| self.sandbox.brand().is_some())
         };
-        for image in assignments.iter().map(image_of).collect::<BTreeSet<_>>() {
+        let default = assignments.is_empty().then_some(None);
+        for image in assignments.iter().map(image_of).chain(default).collect::<BTreeSet<_>>() {
             let host = hosts.with_image(image.as_deref()).context(NO_SANDBOX)?;
             interfaces.extend(host.seen.devices.iter().flat_map(Device::interfaces).cloned());
             if host.sandbox.image().is_some() && !host.seen.devices.is_empty() {

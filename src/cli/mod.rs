@@ -1,5 +1,7 @@
 //! The command line, one file per command.
 
+mod data;
+mod database;
 mod demo;
 mod devices;
 mod doctor;
@@ -9,6 +11,7 @@ mod grade;
 mod host;
 mod revision;
 mod serve;
+mod worker;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -32,6 +35,19 @@ enum Command {
     Grade(grade::Args),
     /// Receive webhooks, grade pull requests and comment on them
     Serve(serve::Args),
+    /// Grade a course's jobs on this machine's devices, or through Slurm
+    Worker(worker::Args),
+    /// Copy the course's database to a file, while its servers run
+    Backup(database::FileArgs),
+    /// Fill a new database from a backup
+    Restore(database::FileArgs),
+    /// Copy a course from its data folder's SQLite to PostgreSQL
+    Move(database::MoveArgs),
+    /// Give a PostgreSQL role the rights of a worker
+    Grant(database::GrantArgs),
+    /// Run one job that a worker has handed to Slurm
+    #[command(hide = true)]
+    Job(worker::JobArgs),
     /// Make the course's GitHub App, in a browser
     GithubApp(github_app::Args),
     /// Grade a sample class through the real server, print its comments, and open its dashboard
@@ -74,6 +90,15 @@ fn print(text: &str) -> io::Result<()> {
     }
 }
 
+fn in_runtime<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(work);
+    // Long enough for a cancelled job to take its sandboxes down.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(5));
+    result
+}
+
 fn print_progress(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
@@ -81,15 +106,24 @@ fn print_progress(line: &str) {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let filter = EnvFilter::try_from_env("GPUGRADE_LOG")
-        .unwrap_or_else(|_| EnvFilter::new("warn,gpugrade=info"));
+        .unwrap_or_else(|_| EnvFilter::new("warn,sqlx=error,gpugrade=info"));
     let log = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
         .log_internal_errors(false);
-    log.with_ansi(io::stderr().is_terminal()).with_writer(io::stderr).init();
+    match std::env::var_os("GPUGRADE_LOG_FORMAT").is_some_and(|format| format == "json") {
+        true => log.json().flatten_event(true).with_span_list(false).with_writer(io::stderr).init(),
+        false => log.with_ansi(io::stderr().is_terminal()).with_writer(io::stderr).init(),
+    }
     let result = match cli.command {
         Command::Grade(args) => grade::run(&args),
         Command::Serve(args) => serve::run(&args),
+        Command::Worker(args) => worker::run(&args),
+        Command::Job(args) => worker::run_job(&args),
+        Command::Backup(args) => database::back_up(&args),
+        Command::Restore(args) => database::restore(&args),
+        Command::Move(args) => database::move_to_postgres(&args),
+        Command::Grant(args) => database::grant(&args),
         Command::GithubApp(args) => github_app::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Doctor(args) => doctor::run(&args),

@@ -1,37 +1,36 @@
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::data::{DataFolder, DatabaseArgs, process_name};
 use super::environment::Endpoints;
 use super::host::{HostArgs, keep_from_sandbox};
-use super::{Failure, Status, environment, print, usage};
+use super::{Failure, Status, environment, in_runtime, print, usage};
 use crate::course::Course;
 use crate::github::{Client, Remote};
 use crate::grade::Fleet;
 use crate::office::{Links, LiveCourse, Office};
-use crate::server::{self, Server};
+use crate::server::Server;
 use crate::store::Store;
+use crate::web::App;
+use crate::worker::{Crew, Site};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The course file
     #[arg(long, value_name = "FILE")]
     course: PathBuf,
-    /// The folder for the database and caches
+    /// The folder for caches, and for the database unless --database names another
     #[arg(long, value_name = "DIR")]
     data: PathBuf,
     /// The address and port for HTTP
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8080")]
     listen: String,
-    /// An `sqlite:` URL [default: gpugrade.db in the data folder]
-    #[arg(long, value_name = "URL")]
-    database: Option<String>,
+    #[command(flatten)]
+    database: DatabaseArgs,
     /// Accept and store submissions, but grade none on this machine
     #[arg(long)]
     no_worker: bool,
@@ -41,17 +40,15 @@ pub struct Args {
     /// How often to look on the forge for pull requests that no delivery told of
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     reconcile_every: u64,
+    /// Drop the logs from reports that are older than this [default: keep them]
+    #[arg(long, value_name = "DAYS")]
+    keep_logs: Option<u16>,
     #[command(flatten)]
     host: HostArgs,
 }
 
 pub fn run(args: &Args) -> Result<Status, Failure> {
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(serve(args));
-    // Long enough for a cancelled job to take its sandboxes down.
-    runtime.shutdown_timeout(Duration::from_secs(5));
-    result
+    in_runtime(serve(args))
 }
 
 async fn serve(args: &Args) -> Result<Status, Failure> {
@@ -66,17 +63,12 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let client = Client::new(&endpoints.api, credentials).map_err(|error| {
         usage(format!("cannot set up the GitHub client: {}", error.root_cause()))
     })?;
-    let database = match &args.database {
-        Some(url) if url.starts_with("sqlite:") && url.contains('?') => url.clone(),
-        Some(url) if url.starts_with("sqlite:") => format!("{url}?mode=rwc"),
-        Some(_) => return Err(usage("--database takes an `sqlite:` URL")),
-        None => Store::sqlite_url(&args.data.join("gpugrade.db"))?,
-    };
+    let database = args.database.or_in(&args.data)?;
 
-    let _lock = lock(&args.data).await?;
-    let (cache, home) = (args.data.join("cache"), home(&args.data)?);
+    let data = DataFolder::lock(&args.data).await?;
+    let name = process_name(&data.home);
     let fleet = (!args.no_worker)
-        .then(|| args.host.fleet(&course.assignments, Some(cache), Some(home)))
+        .then(|| args.host.fleet(&course.assignments, Some(data.cache()), Some(data.home.clone())))
         .transpose()?
         .map(Arc::new);
     if let Some(fleet) = &fleet {
@@ -91,9 +83,6 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         .map_err(|error| usage(format!("cannot listen on {}: {error}", args.listen)))?;
     let (mut terminate, mut hangup) =
         (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    for device in fleet.iter().flat_map(|fleet| &fleet.devices) {
-        tracing::info!("grading `{}` on {}", course.name, device.name());
-    }
     let address = format!("http://{}", listener.local_addr()?);
 
     let base = public_url.or(endpoints.is_on_this_machine().then(|| address.clone()));
@@ -105,18 +94,30 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         course,
         Box::new(move |course| vet(course, vetter.as_deref())),
     );
-    let office =
-        Arc::new(Office::open(store, course, links, server::devices(fleet.as_deref())).await?);
-    let server = Server {
+    let crew = match fleet {
+        Some(fleet) => Some(Crew::gather(store.clone(), Site::Here(fleet), name.clone()).await?),
+        None => store.release(&name).await.map(|()| None)?,
+    };
+    let office = Arc::new(Office::open(store, course, links).await?);
+    let app = App {
         office: office.clone(),
-        fleet,
-        remote: Remote { base_url: endpoints.web, client: Arc::new(client) },
-        git_cache: args.data.join("cache/git"),
-        paces_itself: !args.no_pacing,
-        reconcile_interval: Duration::from_secs(args.reconcile_every),
+        reconcile: Arc::default(),
         webhook_secret,
         admin_token,
         oauth,
+        forge_url: endpoints.web.clone(),
+        requests: Default::default(),
+        rates: Default::default(),
+    };
+    let server = Server {
+        app: Arc::new(app),
+        name,
+        crew,
+        remote: Remote { base_url: endpoints.web, client: Arc::new(client) },
+        git_cache: data.cache().join("git"),
+        paces_itself: !args.no_pacing,
+        reconcile_interval: Duration::from_secs(args.reconcile_every),
+        log_days: args.keep_logs,
     };
     print(&format!("listening on {address}\n"))?;
     let reload_on_hangup = async {
@@ -145,33 +146,4 @@ fn vet(course: &Course, fleet: Option<&Fleet>) -> anyhow::Result<()> {
         .iter()
         .try_for_each(|path| keep_from_sandbox(path, fleet))
         .map_err(|failure| failure.1)
-}
-
-/// A name for this data folder, by which a server finds the containers of its last life.
-fn home(data: &Path) -> std::io::Result<String> {
-    let file = data.join("home");
-    if let Some(known) = std::fs::read_to_string(&file).ok().filter(|known| !known.is_empty()) {
-        return Ok(known);
-    }
-    let fresh = crate::problem::Seed::fresh()?.to_string();
-    std::fs::write(file, &fresh).map(|()| fresh)
-}
-
-/// The system drops the lock when the process ends, however it ends.
-async fn lock(data: &Path) -> Result<File, Failure> {
-    let created = DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(data)
-        .and_then(|()| File::create(data.join("lock")));
-    let file =
-        created.with_context(|| format!("cannot write to {}", data.display())).map_err(usage)?;
-    // A server that was just killed may need a moment to be gone.
-    for _ in 0..40 {
-        match file.try_lock() {
-            Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
-            result => return Ok(result.map(|()| file)?),
-        }
-    }
-    Err(usage(format!("another server is using {}", data.display())))
 }

@@ -42,6 +42,13 @@ pub struct FigureRule {
     pub rank: bool,
 }
 
+#[cfg(any(test, feature = "fuzz"))]
+impl ProgramTask {
+    pub fn with_preset() -> Self {
+        Preset::GpgpuTasks.task()
+    }
+}
+
 impl FigureRule {
     pub fn is_bounded(&self) -> bool {
         self.below.is_some() || self.above.is_some()

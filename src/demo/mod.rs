@@ -3,6 +3,7 @@
 
 pub mod class;
 mod forge;
+mod postgres;
 mod repository;
 mod server;
 
@@ -14,6 +15,7 @@ use axum::Router;
 use tempfile::TempDir;
 
 pub use forge::{BOT, Comment, Forge, ForgeState, Status};
+pub use postgres::{Postgres, test_database};
 pub use repository::Repository;
 pub use server::{Launcher, RunningServer, fetch, http};
 
@@ -92,4 +94,9 @@ impl Classroom {
         };
         self.wait_for(Duration::from_secs(300), find).await
     }
+}
+
+/// For a server whose address must be known before it starts.
+pub fn free_address() -> std::io::Result<std::net::SocketAddr> {
+    std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()
 }

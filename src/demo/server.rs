@@ -28,6 +28,8 @@ pub struct Launcher {
     pub arguments: Vec<String>,
     pub environment: Vec<(String, String)>,
     pub listen: String,
+    /// The data folder's name.
+    pub data: String,
 }
 
 /// It is killed when dropped.
@@ -51,6 +53,7 @@ impl Launcher {
             forge_token: "sample-token".to_owned(),
             arguments: Vec::new(),
             environment: Vec::new(),
+            data: "data".to_owned(),
             listen: "127.0.0.1:0".to_owned(),
         })
     }
@@ -60,22 +63,13 @@ impl Launcher {
     }
 
     pub async fn start(&self) -> Result<RunningServer> {
-        let mut command = Command::new(&self.program);
+        let mut command = self.command();
         command.args(["serve", "--listen", &self.listen]).args(&self.arguments);
         command
             .arg("--course")
             .arg(self.folder.join("course.toml"))
             .arg("--data")
-            .arg(self.folder.join("data"));
-        // The settings of a real course must not reach this one.
-        for (name, _) in std::env::vars_os() {
-            if name.to_str().is_some_and(|name| {
-                name.starts_with("GPUGRADE_")
-                    && !["GPUGRADE_LOG", "GPUGRADE_RUNNER"].contains(&name)
-            }) {
-                command.env_remove(name);
-            }
-        }
+            .arg(self.folder.join(&self.data));
         for (name, value) in [
             ("GPUGRADE_WEBHOOK_SECRET", &self.secret),
             ("GPUGRADE_ADMIN_TOKEN", &self.secret),
@@ -86,18 +80,49 @@ impl Launcher {
             command.env(name, value);
         }
         command.envs(self.environment.clone());
+        let (process, url) = self.spawn(command, "listening on ").await?;
+        Ok(RunningServer { process, url, secret: self.secret.clone() })
+    }
+
+    /// With a data folder of that name. It is killed when dropped.
+    pub async fn start_worker(
+        &self,
+        name: &str,
+        database: &str,
+        arguments: &[&str],
+    ) -> Result<Child> {
+        let mut command = self.command();
+        command.arg("worker").arg("--data").arg(self.folder.join(name)).args(arguments);
+        command.envs(self.environment.clone()).env("GPUGRADE_DATABASE_URL", database);
+        Ok(self.spawn(command, "working as ").await?.0)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        // The settings of a real course must not reach this one.
+        for (name, _) in std::env::vars_os() {
+            if name.to_str().is_some_and(|name| {
+                name.starts_with("GPUGRADE_")
+                    && !["GPUGRADE_LOG", "GPUGRADE_TOOLCHAIN"].contains(&name)
+            }) {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    /// Waits for its first line, and returns what follows `greeting` there.
+    async fn spawn(&self, mut command: Command, greeting: &str) -> Result<(Child, String)> {
         let log = File::options().create(true).append(true).open(self.folder.join("server.log"))?;
         let mut process = command.stdout(Stdio::piped()).stderr(log).kill_on_drop(true).spawn()?;
-        let mut lines =
-            BufReader::new(process.stdout.take().context("the server has no output")?).lines();
-        let Some(url) = lines
+        let line = BufReader::new(process.stdout.take().context("it has no output")?)
+            .lines()
             .next_line()
-            .await?
-            .and_then(|line| Some(line.strip_prefix("listening on ")?.to_owned()))
-        else {
-            bail!("the server did not start:\n{}", self.log().trim());
-        };
-        Ok(RunningServer { process, url, secret: self.secret.clone() })
+            .await?;
+        match line.as_deref().and_then(|line| line.strip_prefix(greeting)) {
+            Some(rest) => Ok((process, rest.to_owned())),
+            None => bail!("gpugrade did not start:\n{}", self.log().trim()),
+        }
     }
 }
 

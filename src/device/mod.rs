@@ -5,7 +5,7 @@ mod discovery;
 mod survey;
 mod toolkit;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 pub use access::toolchain;
 pub use discovery::{Discovery, discover, find_runner, merge, merge_systems};
@@ -35,6 +35,25 @@ pub struct Interface {
     pub access: Access,
 }
 
+/// A device as other machines know it: enough to tell which jobs suit it, and not how to reach it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Description {
+    pub index: usize,
+    interfaces: Vec<(Api, DeviceFacts)>,
+}
+
+impl Description {
+    pub fn device(&self, index: usize) -> Option<Device> {
+        let interface = |(api, facts): &(Api, DeviceFacts)| Interface {
+            api: *api,
+            facts: facts.clone(),
+            access: Access::default(),
+        };
+        (!self.interfaces.is_empty())
+            .then(|| Device { index, interfaces: self.interfaces.iter().map(interface).collect() })
+    }
+}
+
 impl Interface {
     pub fn name(&self) -> &str {
         &self.facts.id.name
@@ -46,6 +65,13 @@ impl Interface {
 }
 
 impl Device {
+    pub fn describe(&self) -> Description {
+        let facts = |interface: &Interface| {
+            (interface.api, DeviceFacts { extensions: Vec::new(), ..interface.facts.clone() })
+        };
+        Description { index: self.index, interfaces: self.interfaces.iter().map(facts).collect() }
+    }
+
     pub fn interfaces(&self) -> &[Interface] {
         &self.interfaces
     }

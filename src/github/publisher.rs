@@ -89,7 +89,13 @@ impl Publisher {
     async fn send_status(&self, message: &Message, run: RunId) -> Result<(), ForgeError> {
         let store = &self.office.store;
         let run = store.run(run).await?.context("the run is gone")?;
-        let (state, title) = status(&run, store.assignment_of(run.id).await?.language);
+        let language = store.assignment_of(run.id).await?.language;
+        let (state, title) = match run.state {
+            RunState::Queued => {
+                (CommitState::Pending, self.office.place_in_queue(run.id, language).await?)
+            }
+            _ => status(&run, language),
+        };
         let link = self.office.links.to(run.id);
         if self.client.app_id().is_none() {
             let request =

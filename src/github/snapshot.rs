@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::git::{Mirror, Remote};
 use crate::grade::{MAX_FILE_BYTES, MAX_FILES, MAX_TREE_BYTES};
-use crate::store::{Store, WantedSnapshot};
+use crate::store::{Signal, Store, WantedSnapshot};
 
 /// Keeps each transaction short, so that webhooks don't wait.
 const BATCH_BYTES: usize = 4 << 20;
@@ -44,7 +44,7 @@ impl Snapshotter {
                         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
                     }
                     this.busy().remove(&wanted.repo);
-                    this.store.wake();
+                    this.store.signal(Signal::Changes).await;
                 });
             }
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Host, Hosts};
 use crate::course::{Api, Assignment, Task};
 use crate::device::{Device, Interface};
+use crate::protocol::DeviceKind;
 
 pub struct Fleet {
     pub hosts: Hosts,
@@ -65,17 +66,19 @@ impl Need {
         }
     }
 
+    /// The lower, the better the device suits the job.
+    pub fn rank(&self, device: &Device) -> (usize, DeviceKind) {
+        (self.prefers.chunks(1).filter(|spec| !device.is_of_class(spec)).count(), device.kind())
+    }
+
     /// The devices that can run the job: the preferred ones if there are any, and of the best kind.
-    fn best_among<'a>(&self, devices: &'a [Device], system: Option<&Host>) -> Vec<&'a Device> {
+    pub fn best_among<'a>(&self, devices: &'a [Device], system: Option<&Host>) -> Vec<&'a Device> {
         let can_run = |device: &&Device| {
             let seen = system.map_or(Some(*device), |system| system.view_of(device));
             seen.is_some_and(|seen| self.api.is_none_or(|api| seen.through(api).is_some()))
                 && (self.device.is_empty() || device.matches_any(&self.device))
         };
-        let misses = |device: &Device| {
-            self.prefers.chunks(1).filter(|spec| !device.is_of_class(spec)).count()
-        };
-        let rank = |device: &Device| (misses(device), device.kind());
+        let rank = |device: &Device| self.rank(device);
         let best = devices.iter().filter(can_run).map(rank).min();
         devices.iter().filter(can_run).filter(|device| Some(rank(device)) == best).collect()
     }

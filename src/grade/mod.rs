@@ -11,6 +11,8 @@ mod diagnostics;
 mod edits;
 mod explain;
 mod fleet;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzzing;
 mod gate;
 mod headers;
 mod hearing;
@@ -44,6 +46,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use assemble::assemble;
+pub use control::probe;
 pub use edits::flags;
 use fleet::Station;
 pub use fleet::{Demand, Fleet, Need};

@@ -152,12 +152,12 @@ impl Sources {
         Some(format!("{line:>4} | {}", one_line(text.trim(), 160)))
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzz"))]
     pub fn of(files: &[(&str, &str)]) -> Self {
-        let path = |name| RepoPath::ROOT.join(name).unwrap();
+        let path = |name| RepoPath::ROOT.join(name).unwrap_or(RepoPath::ROOT);
         let texts = files.iter().map(|(name, text)| (path(name), text.to_string()));
         let (main, headers) = (path(files[0].0), Headers::default());
-        let api = Api::of(&main).unwrap();
+        let api = Api::of(&main).unwrap_or(Api::OpenCl);
         Self {
             main,
             api,

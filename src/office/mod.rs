@@ -23,18 +23,21 @@ pub use links::Links;
 pub use regrade::{MarkChange, RegradePreview};
 
 use crate::course::show_time;
-use crate::messages::say;
+use crate::messages::{Language, say};
 use crate::roster::Roster;
-use crate::store::{Account, Enrolment, Rerun, Run, RunId, Scope, Store, StudentId, Token};
+use crate::store::{
+    Account, Announced, Enrolment, Rerun, Run, RunId, Scope, Store, StudentId, Token,
+};
 use crate::text::one_line;
 
+/// For a device that has yet to finish one.
+const USUAL_JOB_TIME: std::time::Duration = std::time::Duration::from_secs(10);
 const MAX_TOKEN_NAME_CHARS: usize = 64;
 
 pub struct Office {
     pub store: Store,
     pub course: LiveCourse,
     pub links: Links,
-    devices: Vec<DeviceStatus>,
     records: class::Cache,
     previews: regrade::Cache,
 }
@@ -67,22 +70,18 @@ pub struct DeviceStatus {
     /// `gpu`, `accelerator` or `cpu`.
     pub kind: String,
     pub apis: Vec<String>,
+    /// Why it takes no jobs, if it doesn't.
+    pub trouble: Option<String>,
     /// What it is grading now.
     pub run: Option<RunId>,
 }
 
 impl Office {
-    pub async fn open(
-        store: Store,
-        course: LiveCourse,
-        links: Links,
-        devices: Vec<DeviceStatus>,
-    ) -> anyhow::Result<Self> {
+    pub async fn open(store: Store, course: LiveCourse, links: Links) -> anyhow::Result<Self> {
         let office = Self {
             store,
             course,
             links,
-            devices,
             records: Default::default(),
             previews: Default::default(),
         };
@@ -188,10 +187,41 @@ impl Office {
 
     pub async fn devices(&self) -> anyhow::Result<Vec<DeviceStatus>> {
         let leases = self.store.leases().await?;
-        let status = |device: &DeviceStatus| DeviceStatus {
-            run: leases.iter().find(|(worker, _)| *worker == device.worker).map(|(_, run)| *run),
-            ..device.clone()
+        let status = |announced: Announced| {
+            let device = announced.description.device(announced.description.index)?;
+            let silence = (!announced.is_present).then(|| "its worker is not answering".to_owned());
+            Some(DeviceStatus {
+                run: leases
+                    .iter()
+                    .find(|(worker, _)| *worker == announced.worker)
+                    .map(|(_, run)| *run),
+                worker: announced.worker,
+                name: device.name().to_owned(),
+                kind: device.kind_name().to_owned(),
+                apis: device
+                    .interfaces()
+                    .iter()
+                    .map(|interface| interface.api.name().to_owned())
+                    .collect(),
+                trouble: silence.or(announced.trouble),
+            })
         };
-        Ok(self.devices.iter().map(status).collect())
+        Ok(self.store.devices().await?.into_iter().filter_map(status).collect())
+    }
+
+    /// A queued run's place and wait, in words.
+    pub async fn place_in_queue(&self, run: RunId, language: Language) -> anyhow::Result<String> {
+        let (place, devices) = (1 + self.store.runs_ahead(run).await?, self.store.devices().await?);
+        let working = devices.iter().filter(|device| device.is_working());
+        let jobs_per_minute: f64 = working
+            .map(|device| 60.0 / device.job_time.unwrap_or(USUAL_JOB_TIME).as_secs_f64().max(0.1))
+            .sum();
+        Ok(match jobs_per_minute > 0.0 {
+            true => {
+                let minutes = (place as f64 / jobs_per_minute).ceil();
+                say!(language, "status-place", place = place, minutes = minutes)
+            }
+            false => say!(language, "status-no-device", place = place),
+        })
     }
 }

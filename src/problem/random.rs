@@ -26,7 +26,7 @@ impl Seed {
         Ok(Self(bytes))
     }
 
-    #[cfg(test)]
+    #[cfg(any(test, feature = "fuzz"))]
     pub fn for_tests() -> Self {
         Self([7; 32])
     }

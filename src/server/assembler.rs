@@ -12,22 +12,26 @@ pub async fn run(store: Store) {
 
 /// One run's error holds up no other.
 async fn step(store: &Store) -> Result<bool> {
-    let mut result = Ok(());
+    let mut result = store.note_starts().await;
     let unplanned = store.unplanned_runs().await?;
     for &run in &unplanned {
         result = result.and(plan(store, run).await);
     }
-    for run in store.runs_with_news().await? {
+    let with_news = store.runs_with_news().await?;
+    for &run in &with_news {
         result = result.and(collect(store, run).await);
     }
-    result.map(|()| !unplanned.is_empty())
+    result.map(|()| !unplanned.is_empty() || !with_news.is_empty())
 }
 
 async fn plan(store: &Store, run: RunId) -> Result<()> {
     // Left in the queue, a run that can't be planned would keep others from their turn.
     let fault =
         |error| (Plan::default(), Progress::Fault(format!("cannot plan the run: {error:#}")));
-    let (plan, progress) = make_plan(store, run).await.unwrap_or_else(fault);
+    let (plan, progress) = match make_plan(store, run).await {
+        Err(error) if error.chain().any(|cause| cause.is::<sqlx::Error>()) => return Err(error),
+        made => made.unwrap_or_else(fault),
+    };
     store.save_plan(run, &plan, &progress).await?;
     log(run, &progress);
     Ok(())
@@ -65,8 +69,9 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
             }
             JobOutcome::Failed(job, why) => match job.fallback(assignment) {
                 Some(result) => results.push(result),
-                None => fault = Some(why),
+                None => fault = fault.or(Some(Progress::Fault(why))),
             },
+            JobOutcome::Stopped(why) => fault = Some(Progress::Stopped(why)),
         }
         ended.push((job, next));
     }
@@ -78,7 +83,7 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
         None => report,
     };
     let progress = match fault {
-        Some(fault) => Progress::Fault(fault),
+        Some(fault) => fault,
         None => tokio::task::spawn_blocking(move || with_flags(report, &snapshot)).await??,
     };
     store.save_progress(run, &ended, &progress).await?;
@@ -113,7 +118,7 @@ fn log(run: RunId, progress: &Progress) {
                 tracing::warn!(%run, task = task.id, unchecked = ?task.unchecked, "passed without every check");
             }
         }
-        Progress::Fault(fault) => {
+        Progress::Fault(fault) | Progress::Stopped(fault) => {
             tracing::error!(%run, "the run is a fault, and needs a person: {fault}")
         }
     }

@@ -77,11 +77,6 @@ impl Store {
         let query = sqlx::query(
             "INSERT INTO repo_checks (repo, checked_at) VALUES ($1, $2) ON CONFLICT (repo) DO UPDATE SET checked_at = $2",
         );
-        Ok(query
-            .bind(repo.to_lowercase())
-            .bind(at.as_millisecond())
-            .execute(&self.pool)
-            .await
-            .map(drop)?)
+        self.write(query.bind(repo.to_lowercase()).bind(at.as_millisecond())).await.map(drop)
     }
 }

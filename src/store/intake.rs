@@ -237,7 +237,7 @@ impl Store {
 
     pub async fn forget_delivery(&self, delivery: &Delivery) -> Result<()> {
         let query = sqlx::query("DELETE FROM deliveries WHERE id = $1").bind(&delivery.id);
-        Ok(query.execute(&self.pool).await.map(drop)?)
+        self.write(query).await.map(drop)
     }
 }
 
@@ -346,7 +346,7 @@ async fn grade_head(tx: &mut Transaction, submission: SubmissionId, cause: Cause
     match lifecycle::make_way(tx, submission).await? {
         Some((run, RunState::Done)) => outbox::enqueue_result(tx, run).await.map(|()| run),
         Some((run, RunState::Queued | RunState::Running)) => Ok(run),
-        Some((run, _)) if lifecycle::facts_of(tx, run).await?.is_dismissed => Ok(run),
+        Some((run, _)) if lifecycle::facts_of(tx, run).await?.is_held => Ok(run),
         _ => lifecycle::queue(tx, submission, cause).await,
     }
 }

@@ -3,12 +3,16 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use sqlx::AssertSqlSafe;
 
-use super::{RunId, Store, Transaction, after, back_off, now, turns};
+use super::{Engine, RunId, Signal, Store, Transaction, after, back_off, now, turns};
 use crate::course::Api;
 use crate::grade::{Demand, Job, JobResult, Need};
+use crate::text::printable;
 
 const MAX_FAULTS: i64 = 3;
+const MAX_BREAKAGES: i64 = 2;
 /// A lost lease is usually a restart, so it takes many to suggest that the job is the cause.
 const MAX_ATTEMPTS: i64 = 50;
 
@@ -18,20 +22,39 @@ pub struct Lease {
     job: i64,
     attempt: i64,
     faults: i64,
+    breakages: i64,
     spec: String,
 }
 
 impl Lease {
+    /// It has left a device broken before, or was the first to find one so.
+    pub fn is_suspected(&self) -> bool {
+        self.breakages > 0
+    }
+
     pub fn job(&self) -> Result<Job> {
         anyhow::ensure!(self.attempt <= MAX_ATTEMPTS, "its worker was lost {MAX_ATTEMPTS} times");
         Ok(serde_json::from_str(&self.spec)?)
     }
 }
 
+/// How one attempt at a job went.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Ending {
+    Done(JobResult),
+    Fault(String),
+    /// The device failed its probe afterwards.
+    BrokeDevice(String),
+    /// It failed it beforehand, so the job was not begun.
+    DeviceWasBroken(String),
+}
+
 pub enum JobOutcome {
     Open,
     Done(JobResult),
     Failed(Job, String),
+    /// For breaking devices.
+    Stopped(String),
 }
 
 /// An API's name if that is all that a device must have, and else the need's JSON.
@@ -82,39 +105,44 @@ pub(super) async fn cancel(tx: &mut Transaction, run: RunId) -> Result<()> {
 }
 
 impl Store {
-    /// The first job in the queue whose demand the worker `takes`.
+    /// The demand of the first job in the queue that the worker `takes`. An idle worker writes nothing.
+    pub async fn next_demand(&self, takes: impl Fn(&Demand) -> bool) -> Result<Option<Demand>> {
+        // It steps from one demand to the next in the index, so the queue's length doesn't matter.
+        let heads = sqlx::query_scalar::<_, String>(
+            "WITH RECURSIVE kinds (needs) AS (
+                 SELECT MIN(needs) FROM jobs WHERE state IN ('queued', 'leased')
+                 UNION ALL
+                 SELECT (SELECT MIN(needs) FROM jobs WHERE state IN ('queued', 'leased') AND needs > kinds.needs) FROM kinds WHERE needs IS NOT NULL
+             )
+             SELECT head.needs FROM kinds JOIN jobs head ON head.id = (
+                 SELECT id FROM jobs WHERE needs = kinds.needs AND state IN ('queued', 'leased') AND due_at <= $1 ORDER BY ticket, id LIMIT 1
+             ) ORDER BY head.ticket, head.id",
+        );
+        let heads = heads.bind(now()).fetch_all(&self.pool).await?;
+        Ok(heads.iter().filter_map(|needs| read_demand(needs).ok()).find(takes))
+    }
+
     pub async fn claim(
         &self,
         worker: &str,
-        takes: impl Fn(&Demand) -> bool,
+        demand: &Demand,
         term: Duration,
     ) -> Result<Option<Lease>> {
-        // An idle worker takes no write lock.
-        let waiting = sqlx::query_scalar::<_, String>(
-            "SELECT needs FROM jobs WHERE state IN ('queued', 'leased') AND due_at <= $1 GROUP BY needs ORDER BY MIN(ticket), MIN(id)",
-        );
-        let waiting = waiting.bind(now()).fetch_all(&self.pool).await?;
-        let is_taken = |needs: &String| read_demand(needs).is_ok_and(|demand| takes(&demand));
-        let Some(needs) = waiting.into_iter().find(is_taken) else { return Ok(None) };
-        let next = sqlx::query_scalar::<_, i64>(
-            "SELECT id FROM jobs WHERE needs = $1 AND state IN ('queued', 'leased') AND due_at <= $2 ORDER BY ticket, id LIMIT 1",
-        );
-        let mut tx = self.begin().await?;
-        let Some(job) = next.bind(needs).bind(now()).fetch_optional(&mut *tx).await? else {
-            return Ok(None);
-        };
-        let query = sqlx::query_as(
-            "UPDATE jobs SET state = 'leased', attempt = attempt + 1, worker = $1, due_at = $2 WHERE id = $3
-             RETURNING run_id, attempt, faults, spec",
-        );
-        let (run, attempt, faults, spec) =
-            query.bind(worker).bind(after(term)).bind(job).fetch_one(&mut *tx).await?;
-        sqlx::query("UPDATE runs SET state = 'running' WHERE id = $1 AND state = 'queued'")
-            .bind(run)
-            .execute(&mut *tx)
-            .await?;
-        self.commit(tx).await?;
-        Ok(Some(Lease { run: RunId(run), job, attempt, faults, spec }))
+        let lock = if self.engine == Engine::Postgres { "FOR UPDATE SKIP LOCKED" } else { "" };
+        let query = sqlx::query_as(AssertSqlSafe(format!(
+            "UPDATE jobs SET state = 'leased', attempt = attempt + 1, worker = $1, due_at = $2 WHERE id = (
+                 SELECT id FROM jobs WHERE needs = $3 AND state IN ('queued', 'leased') AND due_at <= $4 ORDER BY ticket, id LIMIT 1 {lock}
+             ) RETURNING id, run_id, attempt, faults, breakages, spec"
+        )));
+        let query =
+            query.bind(worker).bind(after(term)).bind(write_demand(demand.clone())?).bind(now());
+        let turn = self.turn_to_write().await;
+        // All of it, since SQLite commits only when the statement has run to its end.
+        let claimed = query.fetch_all(&self.pool).await?.pop();
+        drop(turn);
+        let Some((job, run, attempt, faults, breakages, spec)) = claimed else { return Ok(None) };
+        self.signal(Signal::Changes).await;
+        Ok(Some(Lease { run: RunId(run), job, attempt, faults, breakages, spec }))
     }
 
     /// False if the job was cancelled, or has gone to another worker.
@@ -122,76 +150,73 @@ impl Store {
         let query = sqlx::query(
             "UPDATE jobs SET due_at = $1 WHERE id = $2 AND attempt = $3 AND state = 'leased'",
         );
-        Ok(query
-            .bind(after(term))
-            .bind(lease.job)
-            .bind(lease.attempt)
-            .execute(&self.pool)
-            .await?
-            .rows_affected()
-            == 1)
+        Ok(self.write(query.bind(after(term)).bind(lease.job).bind(lease.attempt)).await? == 1)
     }
 
     /// A fault puts the job back, until it has had too many. A lost lease writes nothing.
-    pub async fn finish(&self, lease: &Lease, outcome: &Result<JobResult, String>) -> Result<()> {
-        let (state, result, fault) = match outcome {
-            Ok(result) => ("done", Some(serde_json::to_string(result)?), None),
-            Err(fault) if lease.faults + 1 < MAX_FAULTS => ("queued", None, Some(fault)),
-            Err(fault) => ("failed", None, Some(fault)),
+    pub async fn finish(&self, lease: &Lease, ending: &Ending) -> Result<()> {
+        let (mut faults, mut breakages) = (lease.faults, lease.breakages);
+        let (result, fault) = match ending {
+            Ending::Done(result) => (Some(serde_json::to_string(result)?), None),
+            Ending::Fault(why) | Ending::BrokeDevice(why) | Ending::DeviceWasBroken(why) => {
+                (None, Some(printable(why)))
+            }
         };
-        let mut tx = self.begin().await?;
-        let query = sqlx::query_scalar(
-            "UPDATE jobs SET state = $1, result = $2, fault = $3, faults = faults + $4, is_news = $5, due_at = $6
-             WHERE id = $7 AND attempt = $8 AND state = 'leased' RETURNING owner",
+        faults += i64::from(matches!(ending, Ending::Fault(_)));
+        breakages += i64::from(matches!(ending, Ending::BrokeDevice(_)));
+        let state = match result {
+            Some(_) => "done",
+            None if faults < MAX_FAULTS && breakages < MAX_BREAKAGES => "queued",
+            None => "failed",
+        };
+        let query = sqlx::query(
+            "UPDATE jobs SET state = $1, result = $2, fault = $3, faults = $4, breakages = $5, is_news = $6, due_at = $7
+             WHERE id = $8 AND attempt = $9 AND state = 'leased'",
         );
         let query = query
             .bind(state)
             .bind(result)
             .bind(fault)
-            .bind(i64::from(outcome.is_err()))
+            .bind(faults)
+            .bind(breakages)
             .bind(i64::from(state != "queued"));
-        let query = query.bind(after(back_off(lease.faults))).bind(lease.job).bind(lease.attempt);
-        if let Some(owner) = query.fetch_optional(&mut *tx).await? {
-            turns::line_up(&mut tx, owner).await?;
-        }
-        self.commit(tx).await
-    }
-
-    /// Ends the leases of a worker that is known to be gone, without waiting for them to run out.
-    pub async fn release(&self, worker: &str) -> Result<()> {
-        let query = sqlx::query(
-            "UPDATE jobs SET state = 'queued', due_at = 0 WHERE worker = $1 AND state IN ('queued', 'leased')",
-        );
-        query.bind(worker).execute(&self.pool).await?;
+        self.write(query.bind(after(back_off(lease.faults))).bind(lease.job).bind(lease.attempt))
+            .await?;
+        self.signal(Signal::Changes).await;
         Ok(())
     }
 
     /// Runs with a job that has ended since they were last looked at.
     pub async fn runs_with_news(&self) -> Result<Vec<RunId>> {
         let query = sqlx::query_scalar(
-            "SELECT DISTINCT run_id FROM jobs WHERE is_news = 1 ORDER BY run_id",
+            "SELECT DISTINCT run_id FROM jobs WHERE is_news = 1 ORDER BY run_id LIMIT 64",
         );
         Ok(query.fetch_all(&self.pool).await?.into_iter().map(RunId).collect())
     }
 
     pub async fn job_outcomes(&self, run: RunId) -> Result<Vec<(i64, JobOutcome)>> {
-        let query = sqlx::query_as(
-            "SELECT id, spec, state, result, fault FROM jobs WHERE run_id = $1 ORDER BY id",
+        let query = sqlx::query_as::<_, (i64, String, String, Option<String>, Option<String>, i64)>(
+            "SELECT id, spec, state, result, fault, breakages FROM jobs WHERE run_id = $1 ORDER BY id",
         );
-        let outcome = |(id, spec, state, result, fault): (
-            i64,
-            String,
-            String,
-            Option<String>,
-            Option<String>,
-        )| match result {
-            Some(result) => Ok((id, JobOutcome::Done(serde_json::from_str(&result)?))),
-            None if state == "failed" => Ok((
+        let mut outcomes = Vec::new();
+        for (id, spec, state, result, fault, breakages) in
+            query.bind(run.0).fetch_all(&self.pool).await?
+        {
+            let fault = fault.unwrap_or_default();
+            outcomes.push((
                 id,
-                JobOutcome::Failed(serde_json::from_str(&spec)?, fault.unwrap_or_default()),
-            )),
-            None => Ok((id, JobOutcome::Open)),
-        };
-        query.bind(run.0).fetch_all(&self.pool).await?.into_iter().map(outcome).collect()
+                match result {
+                    Some(result) => JobOutcome::Done(serde_json::from_str(&result)?),
+                    None if breakages >= MAX_BREAKAGES => JobOutcome::Stopped(format!(
+                        "it left a device broken twice, and is stopped: {fault}"
+                    )),
+                    None if state == "failed" => {
+                        JobOutcome::Failed(serde_json::from_str(&spec)?, fault)
+                    }
+                    None => JobOutcome::Open,
+                },
+            ));
+        }
+        Ok(outcomes)
     }
 }

@@ -42,18 +42,12 @@ impl Store {
 
     pub async fn answer_key(&self, key: &str, status: u16, body: &str) -> Result<()> {
         let query = sqlx::query("UPDATE keyed_requests SET status = $1, body = $2 WHERE id = $3");
-        Ok(query
-            .bind(i64::from(status))
-            .bind(body)
-            .bind(key)
-            .execute(&self.pool)
-            .await
-            .map(drop)?)
+        self.write(query.bind(i64::from(status)).bind(body).bind(key)).await.map(drop)
     }
 
     /// For a request that changed nothing, and may be made again.
     pub async fn release_key(&self, key: &str) -> Result<()> {
         let query = sqlx::query("DELETE FROM keyed_requests WHERE id = $1").bind(key);
-        Ok(query.execute(&self.pool).await.map(drop)?)
+        self.write(query).await.map(drop)
     }
 }

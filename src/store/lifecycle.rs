@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 
 use super::outbox::{self, Item};
 use super::{
-    RunId, RunState, Store, SubmissionId, Transaction, jobs, live_log, named, now, parsed, students,
+    RunId, RunState, Signal, Store, SubmissionId, Transaction, jobs, live_log, named, now, parsed,
+    students, turns,
 };
 use crate::grade::{Job, Plan};
 use crate::problem::Seed;
@@ -49,6 +50,8 @@ pub enum Progress {
     Waiting,
     Report(Report),
     Fault(String),
+    /// A fault after which only staff can have the submission graded again.
+    Stopped(String),
 }
 
 impl Store {
@@ -73,7 +76,9 @@ impl Store {
             jobs::insert(&mut tx, run, &plan.jobs).await?;
             record(&mut tx, run, progress).await?;
         }
-        self.commit(tx).await
+        self.commit(tx).await?;
+        self.signal(Signal::Jobs).await;
+        Ok(())
     }
 
     pub async fn settled_tasks(&self, run: RunId) -> Result<Vec<TaskReport>> {
@@ -102,6 +107,9 @@ impl Store {
         progress: &Progress,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
+        let start =
+            sqlx::query("UPDATE runs SET state = 'running' WHERE id = $1 AND state = 'queued'");
+        start.bind(run.0).execute(&mut *tx).await?;
         let is_running = facts_of(&mut tx, run).await?.state == RunState::Running;
         for (job, next) in ended {
             let query =
@@ -111,7 +119,29 @@ impl Store {
             }
         }
         record(&mut tx, run, progress).await?;
-        self.commit(tx).await
+        let (owner, _) = turns::place_of(&mut tx, run).await?;
+        turns::line_up(&mut tx, owner).await?;
+        self.commit(tx).await?;
+        if ended.iter().any(|(_, next)| !next.is_empty()) {
+            self.signal(Signal::Jobs).await;
+        }
+        Ok(())
+    }
+
+    /// Marks the runs that a worker has begun, since a worker may not.
+    pub async fn note_starts(&self) -> Result<()> {
+        let begun = "SELECT r.id FROM jobs j CROSS JOIN runs r WHERE j.state = 'leased' AND r.id = j.run_id AND r.state = 'queued'";
+        let runs: Vec<i64> = sqlx::query_scalar(begun).fetch_all(&self.pool).await?;
+        if runs.is_empty() {
+            return Ok(());
+        }
+        let mut tx = self.begin().await?;
+        for run in runs {
+            let query =
+                sqlx::query("UPDATE runs SET state = 'running' WHERE id = $1 AND state = 'queued'");
+            query.bind(run).execute(&mut *tx).await?;
+        }
+        tx.commit().await
     }
 
     /// Queues a skipped submission at low priority, unless something else has happened to it.
@@ -119,7 +149,7 @@ impl Store {
         let mut tx = self.begin().await?;
         if let Some((run, RunState::Superseded | RunState::Cancelled)) =
             standing_of(&mut tx, submission).await?
-            && !facts_of(&mut tx, run).await?.is_dismissed
+            && !facts_of(&mut tx, run).await?.is_held
         {
             queue(&mut tx, submission, Cause::CatchUp).await?;
         }
@@ -152,12 +182,13 @@ pub(super) struct Facts {
     pub submission: SubmissionId,
     /// Its submission's.
     pub counted: Option<RunId>,
-    pub is_dismissed: bool,
+    /// It is set aside or stopped, and only staff can have it graded again.
+    pub is_held: bool,
 }
 
 pub(super) async fn facts_of(tx: &mut Transaction, run: RunId) -> Result<Facts> {
     let query = sqlx::query_as::<_, (String, String, i64, Option<i64>, i64)>(
-        "SELECT r.state, r.cause, s.id, s.counted_run_id, s.is_dismissed
+        "SELECT r.state, r.cause, s.id, s.counted_run_id, s.is_dismissed + s.is_stopped
          FROM runs r JOIN submissions s ON s.id = r.submission_id WHERE r.id = $1",
     );
     let (state, cause, submission, counted, dismissed) =
@@ -167,7 +198,7 @@ pub(super) async fn facts_of(tx: &mut Transaction, run: RunId) -> Result<Facts> 
         cause: parsed(cause)?,
         submission: SubmissionId(submission),
         counted: counted.map(RunId),
-        is_dismissed: dismissed == 1,
+        is_held: dismissed > 0,
     })
 }
 
@@ -176,7 +207,7 @@ pub(super) async fn record(tx: &mut Transaction, run: RunId, progress: &Progress
     let (report, fault) = match progress {
         Progress::Waiting => return Ok(()),
         Progress::Report(report) => (Some(report), None),
-        Progress::Fault(fault) => (None, Some(fault)),
+        Progress::Fault(fault) | Progress::Stopped(fault) => (None, Some(fault)),
     };
     let query = sqlx::query(
         "UPDATE runs SET report = $1, fault = $2 WHERE id = $3 AND state IN ('queued', 'running')",
@@ -185,7 +216,14 @@ pub(super) async fn record(tx: &mut Transaction, run: RunId, progress: &Progress
     if query.execute(&mut **tx).await?.rows_affected() == 0 {
         return Ok(());
     }
-    let counts = facts_of(tx, run).await?.cause.counts();
+    let Facts { cause, submission, .. } = facts_of(tx, run).await?;
+    let counts = cause.counts();
+    if matches!(progress, Progress::Stopped(_)) {
+        sqlx::query("UPDATE submissions SET is_stopped = 1 WHERE id = $1")
+            .bind(submission.0)
+            .execute(&mut **tx)
+            .await?;
+    }
     match report {
         Some(report) if report.partial => {}
         Some(report) => {

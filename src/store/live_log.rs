@@ -7,9 +7,9 @@ use super::{RunId, Store, Transaction};
 impl Store {
     pub async fn append_live_log(&self, run: RunId, text: &str) -> Result<()> {
         let query = sqlx::query(
-            "INSERT INTO live_logs (run_id, text) SELECT id, $2 FROM runs WHERE id = $1 AND state = 'running'",
+            "INSERT INTO live_logs (run_id, text) SELECT id, $2 FROM runs WHERE id = $1 AND state IN ('queued', 'running')",
         );
-        Ok(query.bind(run.0).bind(text).execute(&self.pool).await.map(drop)?)
+        self.write(query.bind(run.0).bind(text)).await.map(drop)
     }
 
     pub async fn live_log(&self, run: RunId) -> Result<String> {

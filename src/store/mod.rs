@@ -1,13 +1,16 @@
 //! All SQL: submissions, snapshots, runs, the job queue, the outbox, students and their ledgers.
 //!
-//! Queries keep to what SQLite and PostgreSQL share.
+//! Queries keep to what SQLite and PostgreSQL share, but for the claim and what `engine` holds.
 
 mod audit;
 mod dating;
+mod devices;
+mod engine;
 mod enrolment;
 mod intake;
 mod jobs;
 mod keyed_requests;
+mod leadership;
 mod ledger;
 mod lifecycle;
 mod live_log;
@@ -17,31 +20,37 @@ mod query;
 mod queue;
 mod regrades;
 mod reruns;
+mod retention;
 mod runs;
 mod sessions;
 mod settings;
+mod signals;
 mod snapshots;
 mod students;
 mod tokens;
+mod transfer;
+mod tree;
 mod turns;
 
-use std::path::Path;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
-use sqlx::any::AnyPoolOptions;
-use sqlx::migrate::MigrateError;
-use sqlx::{Any, AnyPool, Executor};
-use tokio::sync::watch;
+use sqlx::any::AnyArguments;
+use sqlx::query::Query;
+use sqlx::{Any, AnyConnection, AnyPool};
+use tokio::sync::{Mutex, MutexGuard, OwnedMutexGuard};
 
 pub use audit::{Act, Action, AuditEntry, AuditFilter};
+pub use devices::Announced;
+pub use engine::Engine;
 pub use enrolment::Enrolment;
 pub use intake::{Account, Delivery, Observation, Placement, Receipt, Source};
-pub use jobs::{JobOutcome, Lease};
+pub use jobs::{Ending, JobOutcome, Lease};
 pub use keyed_requests::Keyed;
 pub use ledger::Ledger;
 pub use lifecycle::{Cause, Progress};
@@ -49,58 +58,66 @@ pub use outbox::{Allowance, IN_DOUBT, Item, Message, Note, Posted};
 pub use queue::{Queue, Waiting};
 pub use regrades::{Regrade, RegradeFilter, RegradeState};
 pub use reruns::Rerun;
+pub use retention::Leftovers;
 pub use runs::{Run, RunFilter, RunState};
 pub use sessions::Credential;
-pub use snapshots::{FileRecord, Listing, Snapshot, SnapshotTree, WantedSnapshot};
+pub use signals::Signal;
+pub use snapshots::WantedSnapshot;
 pub use tokens::{Scope, Token};
+pub use tree::{FileRecord, Listing, PackedSnapshot, Snapshot, SnapshotTree};
 
 pub use crate::marks::{RunId, StudentId, SubmissionId};
 use crate::text::named;
 
 const HOUR_MS: i64 = 3_600_000;
-/// How long a loop sleeps when nothing in this process has changed the store.
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
-
-type Transaction = sqlx::Transaction<'static, Any>;
 
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
-    changes: watch::Sender<()>,
+    engine: Engine,
+    signals: signals::Signals,
+    /// Held for each of this process's transactions.
+    writer: Arc<Mutex<()>>,
     /// When any server first used this database, and when this process began to.
     first_start: i64,
     opened_at: i64,
 }
 
-impl Store {
-    /// The URL of an SQLite file, which is created if need be.
-    pub fn sqlite_url(file: &Path) -> Result<String> {
-        const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
-        let file = std::path::absolute(file)?;
-        let path = percent_encode(file.as_os_str().as_encoded_bytes(), ESCAPED).to_string();
-        Ok(format!("sqlite://{path}?mode=rwc"))
-    }
+struct Transaction {
+    inner: sqlx::Transaction<'static, Any>,
+    _turn: OwnedMutexGuard<()>,
+}
 
-    pub async fn open(url: &str) -> Result<Self> {
-        sqlx::any::install_default_drivers();
-        let options = AnyPoolOptions::new().max_connections(4).after_connect(|connection, _| {
-            // FULL, so that an acknowledged delivery survives a power cut too.
-            let pragmas =
-                "PRAGMA busy_timeout = 8000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
-            Box::pin(async move { connection.execute(pragmas).await.map(drop) })
-        });
-        let pool = options.connect(url).await.context("cannot open the database")?;
-        match sqlx::migrate!("migrations/sqlite").run(&pool).await {
-            Err(MigrateError::VersionMissing(_)) => {
-                anyhow::bail!("the database is from a newer gpugrade")
-            }
-            result => result.context("cannot migrate the database")?,
+impl Deref for Transaction {
+    type Target = AnyConnection;
+
+    fn deref(&self) -> &AnyConnection {
+        &self.inner
+    }
+}
+
+impl DerefMut for Transaction {
+    fn deref_mut(&mut self) -> &mut AnyConnection {
+        &mut self.inner
+    }
+}
+
+impl Transaction {
+    async fn commit(self) -> Result<()> {
+        Ok(self.inner.commit().await?)
+    }
+}
+
+impl Store {
+    fn new(pool: AnyPool, engine: Engine) -> Self {
+        Self {
+            pool,
+            engine,
+            signals: Default::default(),
+            writer: Arc::default(),
+            first_start: now(),
+            opened_at: now(),
         }
-        let first_start =
-            settings::first(&pool, "first_start", &now().to_string()).await?.parse()?;
-        let store = Self { pool, changes: watch::Sender::new(()), first_start, opened_at: now() };
-        store.make_missing_digests().await?;
-        Ok(store)
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -108,39 +125,25 @@ impl Store {
         Ok(())
     }
 
-    /// Calls `step` for ever: at once if it found work, and else when there may be some.
-    pub async fn keep_doing<F: Future<Output = Result<bool>>>(
-        &self,
-        what: &str,
-        mut step: impl FnMut() -> F,
-    ) {
-        let mut changes = self.changes.subscribe();
-        loop {
-            changes.mark_unchanged();
-            match step().await {
-                Ok(true) => {}
-                Ok(false) => drop(tokio::time::timeout(POLL_INTERVAL, changes.changed()).await),
-                Err(error) => {
-                    tracing::error!("{what} failed, and will be tried again: {error:#}");
-                    tokio::time::sleep(2 * POLL_INTERVAL).await;
-                }
-            }
-        }
-    }
-
-    /// Makes every loop of this process look for work now.
-    pub fn wake(&self) {
-        self.changes.send_replace(());
-    }
-
-    async fn begin(&self) -> Result<Transaction> {
-        Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
-    }
-
+    /// Commits, and has the servers look for what follows from it.
     async fn commit(&self, transaction: Transaction) -> Result<()> {
         transaction.commit().await?;
-        self.wake();
+        self.signal(Signal::Changes).await;
         Ok(())
+    }
+
+    /// One statement that needs no transaction. Returns how many rows it changed.
+    async fn write(&self, query: Query<'_, Any, AnyArguments>) -> Result<u64> {
+        let _turn = self.turn_to_write().await;
+        Ok(query.execute(&self.pool).await?.rows_affected())
+    }
+
+    /// SQLite has one writer, and lets the others sleep far longer than it takes.
+    async fn turn_to_write(&self) -> Option<MutexGuard<'_, ()>> {
+        match self.engine {
+            Engine::Sqlite => Some(self.writer.lock().await),
+            Engine::Postgres => None,
+        }
     }
 }
 

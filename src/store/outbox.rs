@@ -217,7 +217,7 @@ impl Store {
     pub async fn begin_sending(&self, message: &Message, hold: Duration) -> Result<()> {
         let query = sqlx::query("UPDATE outbox SET tries = $1, due_at = $2 WHERE id = $3");
         let due_at = after(hold.max(back_off(message.tries)));
-        query.bind(message.tries + 1).bind(due_at).bind(message.id).execute(&self.pool).await?;
+        self.write(query.bind(message.tries + 1).bind(due_at).bind(message.id)).await?;
         Ok(())
     }
 
@@ -259,14 +259,14 @@ impl Store {
             "UPDATE students SET version = version + 1 WHERE account_id = (SELECT author_id FROM pull_requests WHERE id = $1)",
         );
         query.bind(message.pull_request).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn forget_comment(&self, message: &Message) -> Result<()> {
         let query = sqlx::query(
             "UPDATE pull_requests SET comment_id = NULL, comment_run_id = NULL WHERE id = $1",
         );
-        Ok(query.bind(message.pull_request).execute(&self.pool).await.map(drop)?)
+        self.write(query.bind(message.pull_request)).await.map(drop)
     }
 
     /// Those with no newer result on its way.

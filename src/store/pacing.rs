@@ -18,7 +18,7 @@ impl Store {
             "INSERT INTO forge_requests (at, creates, quiet_until) VALUES ($1, $2, $3)",
         );
         query.bind(now()).bind(i64::from(creates)).bind(after(quiet)).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     /// How long until the next request may be made.

@@ -7,6 +7,9 @@ use utoipa::ToSchema;
 
 use super::{Cause, RunId, RunState, Store, StudentId, now, parsed, timestamp};
 
+/// Past this many, each earlier run is taken to be another student's.
+const RUNS_TOLD_APART: i64 = 500;
+
 #[derive(Debug, Clone, Default, Serialize, ToSchema)]
 pub struct Queue {
     pub running: i64,
@@ -69,6 +72,34 @@ impl Store {
             });
         }
         Ok(Queue { running, queued, background, unfetched, unpublished, runs })
+    }
+
+    /// How many runs are to be graded before this one, if students take turns.
+    pub async fn runs_ahead(&self, run: RunId) -> Result<i64> {
+        let query = sqlx::query_as::<_, (i64, i64)>(
+            "SELECT COALESCE(p.author_id, -p.id), COUNT(*)
+             FROM (SELECT id FROM runs WHERE state IN ('queued', 'running') AND is_background = 0 AND id < $1 LIMIT $2) earlier
+                  JOIN runs r ON r.id = earlier.id JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id
+             GROUP BY 1",
+        );
+        let earlier = query.bind(run.0).bind(RUNS_TOLD_APART).fetch_all(&self.pool).await?;
+        let query = sqlx::query_as::<_, (i64, i64)>(
+            "SELECT COALESCE(p.author_id, -p.id), (SELECT COUNT(*) FROM runs WHERE state IN ('queued', 'running') AND is_background = 0 AND id < $1)
+             FROM runs r JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id WHERE r.id = $1",
+        );
+        let (owner, all) = query.bind(run.0).fetch_one(&self.pool).await?;
+        let own = earlier.iter().find(|(who, _)| *who == owner).map_or(0, |(_, runs)| *runs);
+        Ok(earlier.iter().map(|(_, runs)| (*runs).min(own + 1)).sum::<i64>()
+            + (all - RUNS_TOLD_APART).max(0))
+    }
+
+    /// Commits that have no result, because their last run is a fault.
+    pub async fn open_faults(&self) -> Result<i64> {
+        let query = sqlx::query_scalar(
+            "SELECT COUNT(*) FROM runs r JOIN submissions s ON s.id = r.submission_id
+             WHERE r.state = 'fault' AND s.counted_run_id IS NULL AND r.id = (SELECT MAX(id) FROM runs WHERE submission_id = s.id)",
+        );
+        Ok(query.fetch_one(&self.pool).await?)
     }
 
     /// Each busy worker, with its run.

@@ -85,7 +85,7 @@ impl Store {
         let query = sqlx::query(
             "INSERT INTO runs (submission_id, state, seed, created_at, cause, is_background, assignment_blob, regrade_id)
              SELECT id, 'queued', $1, $2, 'regrade', 1, $3, $4 FROM submissions
-             WHERE assignment_id = $5 AND snapshot <> 'failed' AND (is_dismissed = 0 OR counted_run_id IS NOT NULL) ORDER BY id",
+             WHERE assignment_id = $5 AND snapshot <> 'failed' AND is_stopped = 0 AND (is_dismissed = 0 OR counted_run_id IS NOT NULL) ORDER BY id",
         );
         let query = query.bind(Seed::fresh()?.to_string()).bind(now()).bind(&blob).bind(id);
         let runs = query.bind(&assignment.id).execute(&mut *tx).await?.rows_affected();

@@ -18,7 +18,7 @@ pub enum Rerun {
     Busy(RunId),
     /// The student has had too many. With a limit above 0, the next is free at this time.
     Limited(Option<Timestamp>),
-    /// Staff have set the submission aside.
+    /// The submission is set aside or stopped.
     Dismissed,
 }
 
@@ -44,7 +44,8 @@ impl Store {
         {
             return Ok(Rerun::Busy(active));
         }
-        let readmit = sqlx::query("UPDATE submissions SET is_dismissed = 0 WHERE id = $1");
+        let readmit =
+            sqlx::query("UPDATE submissions SET is_dismissed = 0, is_stopped = 0 WHERE id = $1");
         readmit.bind(run.submission.0).execute(&mut *tx).await?;
         let new = lifecycle::queue(&mut tx, run.submission, Cause::Staff).await?;
         if let Some(assignment) = assignment {
@@ -59,7 +60,7 @@ impl Store {
 
     pub async fn rerun_for_author(&self, run: &Run, per_hour: u16) -> Result<Rerun> {
         let mut tx = self.begin().await?;
-        if lifecycle::facts_of(&mut tx, run.id).await?.is_dismissed {
+        if lifecycle::facts_of(&mut tx, run.id).await?.is_held {
             return Ok(Rerun::Dismissed);
         }
         let standing = lifecycle::make_way(&mut tx, run.submission).await?;

@@ -35,12 +35,10 @@ impl Store {
             .await?;
         let query =
             sqlx::query("INSERT INTO sessions (hash, credential, expires_at) VALUES ($1, $2, $3)");
-        query
-            .bind(hash(&secret))
-            .bind(serde_json::to_string(credential)?)
-            .bind(after(term))
-            .execute(&self.pool)
-            .await?;
+        self.write(
+            query.bind(hash(&secret)).bind(serde_json::to_string(credential)?).bind(after(term)),
+        )
+        .await?;
         Ok(secret)
     }
 
@@ -54,6 +52,6 @@ impl Store {
 
     pub async fn close_session(&self, secret: &str) -> Result<()> {
         let query = sqlx::query("DELETE FROM sessions WHERE hash = $1").bind(hash(secret));
-        Ok(query.execute(&self.pool).await.map(drop)?)
+        self.write(query).await.map(drop)
     }
 }

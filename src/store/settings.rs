@@ -35,7 +35,7 @@ impl Store {
         let query = sqlx::query(
             "INSERT INTO settings (name, value) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
         );
-        Ok(query.bind(name).bind(value).execute(&self.pool).await.map(drop)?)
+        self.write(query.bind(name).bind(value)).await.map(drop)
     }
 
     /// A listed login belongs to the first account seen with it, since a freed login can be taken.

@@ -1,31 +1,17 @@
 //! Each submission's source, base and assignment, with unchanged content shared.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use tokio::runtime::Handle;
 
 use super::lifecycle::{self, Cause, Progress};
-use super::{RunId, RunState, Store, SubmissionId, Transaction, after, back_off, hash, now};
-use crate::course::{Assignment, RepoPath};
-use crate::grade::{Entry, Fault, Files, Listed, MAX_SOURCE_BYTES, Tree, files_of};
-use crate::problem::Seed;
+use super::{
+    RunId, RunState, Snapshot, SnapshotTree, Store, SubmissionId, Transaction, after, back_off,
+    hash, now,
+};
+use crate::course::Assignment;
 
 /// After this many the run is a fault. The snapshot is still sought for about an hour.
 const TRIES_BEFORE_FAULT: i64 = 5;
 const MAX_TRIES: i64 = 13;
-
-/// The files of one commit, by path.
-pub type Listing = BTreeMap<String, FileRecord>;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct FileRecord {
-    /// Git's, as in `100644`.
-    pub mode: String,
-    pub blob: String,
-    pub size: u64,
-}
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct WantedSnapshot {
@@ -36,71 +22,6 @@ pub struct WantedSnapshot {
     pub sha: String,
     pub base_branch: String,
     pub base_sha: String,
-}
-
-/// All that a run is graded from.
-pub struct Snapshot {
-    pub assignment: Assignment,
-    pub seed: Seed,
-    /// The source and its base, unless the commit was too large to keep.
-    pub trees: Option<(SnapshotTree, SnapshotTree)>,
-}
-
-/// Reads block, so they belong on a blocking thread.
-pub struct SnapshotTree {
-    store: Store,
-    runtime: Handle,
-    listing: Listing,
-}
-
-impl SnapshotTree {
-    /// The paths whose content differs from `other`'s, or that only one of them has.
-    pub fn differences<'a>(&'a self, other: &'a Self) -> BTreeSet<&'a str> {
-        let blob = |tree: &'a Self, path: &str| tree.listing.get(path).map(|file| &file.blob);
-        let paths = self.listing.keys().chain(other.listing.keys()).map(String::as_str);
-        paths.filter(|path| blob(self, path) != blob(other, path)).collect()
-    }
-
-    /// As [`Tree::read`], without blocking, and with a limit of the caller's.
-    pub async fn fetch(&self, path: &str, max_bytes: u64) -> Result<Entry> {
-        Ok(match self.listing.get(path) {
-            None => Entry::Absent,
-            Some(file) if file.mode == "120000" => Entry::Link,
-            Some(file) if file.size > max_bytes => Entry::TooLarge,
-            Some(file) => Entry::File(self.store.blob(&file.blob).await?),
-        })
-    }
-}
-
-impl Tree for SnapshotTree {
-    fn read(&self, path: &RepoPath) -> Result<Entry, Fault> {
-        let is_link = |path: &str| self.listing.get(path).is_some_and(|file| file.mode == "120000");
-        if is_link(path.as_str()) || path.ancestors().any(|folder| is_link(folder.as_str())) {
-            return Ok(Entry::Link);
-        }
-        match self.listing.get(path.as_str()) {
-            None => Ok(Entry::Absent),
-            Some(file) if file.size > MAX_SOURCE_BYTES => Ok(Entry::TooLarge),
-            Some(_) => self.content(path).map(Entry::File),
-        }
-    }
-
-    fn list(&self) -> Result<Option<Files>, Fault> {
-        let files = self.listing.iter();
-        Ok(files_of(files.map(|(path, file)| {
-            (path.as_str(), Listed::in_git(&file.mode, &file.blob, file.size))
-        })))
-    }
-
-    fn content(&self, path: &RepoPath) -> Result<Vec<u8>, Fault> {
-        let file = self
-            .listing
-            .get(path.as_str())
-            .ok_or_else(|| Fault::new("the snapshot has no such file", path))?;
-        self.runtime
-            .block_on(self.store.blob(&file.blob))
-            .map_err(|error| Fault::new("cannot read the snapshot", error))
-    }
 }
 
 /// Returns its blob's id.
@@ -134,10 +55,10 @@ impl Store {
         for (id, content) in blobs {
             insert_blob(&mut tx, &id, content).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
-    async fn blob(&self, id: &str) -> Result<Vec<u8>> {
+    pub(super) async fn blob(&self, id: &str) -> Result<Vec<u8>> {
         let query = sqlx::query_scalar("SELECT content FROM blobs WHERE id = $1").bind(id);
         query.fetch_one(&self.pool).await.with_context(|| format!("blob {id}"))
     }
@@ -221,6 +142,6 @@ impl Store {
 
     async fn tree(&self, id: &str) -> Result<SnapshotTree> {
         let listing = serde_json::from_slice(&self.blob(id).await?)?;
-        Ok(SnapshotTree { store: self.clone(), runtime: Handle::current(), listing })
+        Ok(SnapshotTree::in_store(self, listing))
     }
 }

@@ -96,7 +96,7 @@ impl Store {
             let query = sqlx::query("UPDATE students SET settled_version = $1 WHERE id = $2");
             query.bind(version).bind(student.0).execute(&mut *tx).await?;
         }
-        Ok(tx.commit().await?)
+        tx.commit().await
     }
 
     pub async fn set_on_leaderboard(

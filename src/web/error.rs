@@ -57,6 +57,7 @@ impl From<Refusal> for ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let error = ErrorDetail { status: self.status.as_u16(), message: self.message };
-        (self.status, Json(ErrorBody { error })).into_response()
+        let wait = (self.status == StatusCode::TOO_MANY_REQUESTS).then_some([("retry-after", "1")]);
+        (self.status, wait, Json(ErrorBody { error })).into_response()
     }
 }

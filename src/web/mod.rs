@@ -6,6 +6,8 @@ mod dashboard;
 mod error;
 mod extract;
 mod identity;
+mod metrics;
+mod rates;
 mod webhook;
 
 use std::sync::Arc;
@@ -32,18 +34,23 @@ pub struct App {
     pub oauth: Option<OAuth>,
     /// Where its repositories are.
     pub forge_url: String,
+    pub requests: metrics::Requests,
+    pub rates: rates::Rates,
 }
 
 pub fn router(app: Arc<App>) -> Router {
     Router::new()
         .route("/webhook", post(webhook::receive))
         .route("/healthz", get(health))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics::show))
         .nest("/api/v1", api::router(&app))
         .merge(dashboard::router())
         .fallback(not_found)
         .method_not_allowed_fallback(async || {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this route has no such method")
         })
+        .layer(axum::middleware::from_fn_with_state(app.clone(), metrics::time_request))
         .with_state(app)
 }
 
@@ -60,6 +67,12 @@ async fn not_found(uri: Uri, headers: HeaderMap) -> Response {
 async fn health(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError> {
     app.office.store.ping().await?;
     Ok(Json(json!({"status": "ok"})))
+}
+
+async fn readiness(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError> {
+    app.rates.admit(Some("readiness"))?;
+    app.office.store.is_writable().await?;
+    Ok(Json(json!({"status": "ready"})))
 }
 
 async fn download_gradebook(app: &App, options: gradebook::Options) -> Result<Response, ApiError> {

@@ -1,113 +1,220 @@
 //! Claims jobs for one device, or those that need none, one at a time, and runs them from their snapshots.
 
+mod crew;
 mod live_log;
+mod local;
 mod memory;
+pub mod node;
+mod slurm;
 
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
 
-use crate::grade::{self, Demand, Fleet, Grading, JobResult, Tree};
-use crate::sandbox::Echo;
-use crate::store::{Lease, Store};
+pub use crew::{Crew, Site};
+pub use slurm::Slurm;
+
+use crate::grade::Demand;
+use crate::store::{Ending, Lease, Signal};
+use crate::text::one_line;
 use live_log::LiveLog;
+use local::Probe;
+use node::{Answer, Errand, Parcel};
 
-const LEASE_TERM: Duration = Duration::from_secs(30);
+const LEASE_TERM: Duration = Duration::from_secs(20);
 /// Also how soon a cancelled job gives up its device.
 const HEARTBEAT: Duration = Duration::from_secs(2);
 const LOG_INTERVAL: Duration = Duration::from_millis(400);
+const FIRST_PROBE_REST: Duration = Duration::from_secs(2);
+const LONGEST_PROBE_REST: Duration = Duration::from_secs(60);
 
-pub struct Worker {
-    pub store: Store,
-    pub name: String,
-    pub fleet: Arc<Fleet>,
-    pub role: Role,
+struct Worker {
+    crew: Arc<Crew>,
+    name: String,
+    role: Role,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+enum Role {
     /// With its index.
     Device(usize),
     Builder,
-    /// It takes the jobs that need no device, and answers those that no device here can run.
+    /// It takes the jobs that need no device, and answers those that no device can run.
     Helper,
 }
 
 impl Worker {
-    /// Dropping the future stops the job in hand.
-    pub async fn run(&self) {
-        memory::map_large_blocks();
-        self.store.keep_doing("working", || self.step()).await;
-    }
-
-    fn takes(&self, demand: &Demand) -> bool {
-        let suited = self.fleet.best_for(demand);
-        match self.role {
-            Role::Device(ours) => suited.iter().any(|device| device.index == ours),
-            Role::Builder => *demand == Demand::Builder,
-            Role::Helper => *demand != Demand::Builder && suited.is_empty(),
+    async fn run(self) {
+        let busy = Mutex::new(());
+        let step = || async {
+            let _busy = busy.lock().await;
+            self.step().await
+        };
+        tokio::select! {
+            () = self.crew.store.keep_doing_on(Signal::Jobs, "working", step) => {}
+            _idle = async { self.crew.drain.cancelled().await; busy.lock().await } => {}
         }
     }
 
     async fn step(&self) -> Result<bool> {
-        let Some(lease) =
-            self.store.claim(&self.name, |demand| self.takes(demand), LEASE_TERM).await?
+        let Crew { store, drain, .. } = &*self.crew;
+        if drain.is_cancelled() {
+            return Ok(false);
+        }
+        let Some(demand) = store.next_demand(|demand| self.crew.takes(self.role, demand)).await?
         else {
             return Ok(false);
         };
-        tracing::info!(run = %lease.run, worker = self.name, "job started");
-        let cancel = CancellationToken::new();
-        let _stop_with_worker = cancel.clone().drop_guard();
-        let log = Arc::new(LiveLog::default());
-        let outcome = tokio::select! {
-            never = self.keep_logging(&lease, &log) => match never {},
-            outcome = self.work(&lease, cancel.clone(), log.clone()) => outcome.map_err(|error| format!("{error:#}")),
-            never = self.keep_lease(&lease, &cancel) => match never {},
-        };
-        if let Err(fault) = &outcome {
-            tracing::warn!(run = %lease.run, worker = self.name, "job failed: {fault}");
+        // Only on the latest news is a job one that nobody can run.
+        if self.role == Role::Helper && matches!(demand, Demand::Device(_)) {
+            self.crew.learn_of_others().await?;
+            if !self.crew.takes(self.role, &demand) {
+                return Ok(true);
+            }
         }
-        self.flush(&lease, &log).await;
-        self.store.finish(&lease, &outcome).await?;
+        let Some(lease) = store.claim(&self.name, &demand, LEASE_TERM).await? else {
+            return Ok(false);
+        };
+        let span = tracing::info_span!("job", run = lease.run.0, worker = self.name);
+        if let Some(trouble) = self.see_through(&lease).instrument(span).await? {
+            self.stay_out(trouble, lease.job().map(|job| Probe::after(&job)).unwrap_or_default())
+                .await;
+        }
         Ok(true)
+    }
+
+    /// Returns what is wrong with the device, if anything.
+    async fn see_through(&self, lease: &Lease) -> Result<Option<String>> {
+        tracing::info!("job started");
+        let (cancel, log, started) =
+            (CancellationToken::new(), Arc::new(LiveLog::default()), Instant::now());
+        let _stop_with_worker = cancel.clone().drop_guard();
+        let ending = tokio::select! {
+            ending = self.work(lease, &cancel, log.clone()) => ending.unwrap_or_else(|error| Ending::Fault(format!("{error:#}"))),
+            never = self.keep_lease(lease, &cancel) => match never {},
+            never = self.keep_logging(lease, &log) => match never {},
+        };
+        match &ending {
+            Ending::Done(_) => {
+                let took = started.elapsed();
+                self.crew.note(&self.name, |device| {
+                    device.job_time = Some((device.job_time.unwrap_or(took) * 7 + took) / 8)
+                });
+            }
+            Ending::Fault(why) | Ending::BrokeDevice(why) | Ending::DeviceWasBroken(why) => {
+                tracing::warn!("job failed: {why}")
+            }
+        }
+        self.flush(lease, &log).await;
+        // A restart of the database is no reason to do the work again.
+        let giving_up = Instant::now() + LEASE_TERM;
+        while let Err(error) = self.crew.store.finish(lease, &ending).await {
+            anyhow::ensure!(Instant::now() < giving_up, error);
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Ok(match ending {
+            Ending::BrokeDevice(why) | Ending::DeviceWasBroken(why) => Some(why),
+            Ending::Done(_) | Ending::Fault(_) => None,
+        })
     }
 
     async fn work(
         &self,
         lease: &Lease,
-        cancel: CancellationToken,
+        cancel: &CancellationToken,
         log: Arc<LiveLog>,
-    ) -> Result<JobResult> {
-        let (job, fleet, role) = (lease.job()?, self.fleet.clone(), self.role);
-        let snapshot = self.store.snapshot(lease.run).await?;
-        let work = move || {
-            let (source, base) = snapshot.trees.as_ref().context("the run has no snapshot")?;
-            let progress = &|task: &str, step: &str| {
-                tracing::debug!(task, step);
-                log.step(task, step);
-            };
-            let listener = log.clone();
-            let echo: Echo = Arc::new(move |output| listener.output(output));
-            let grading = Grading {
-                assignment: &snapshot.assignment,
-                source,
-                base: Some(base as &dyn Tree),
-                seed: snapshot.seed,
-                cancel,
-                progress,
-                echo: Some(&echo),
-            };
-            let device = fleet.devices.iter().find(|device| Role::Device(device.index) == role);
-            let result = grade::run_job(&job, &grading, &fleet.hosts, device);
-            memory::return_freed();
-            Ok(result?)
+    ) -> Result<Ending> {
+        let (job, suspected, role) = (lease.job()?, lease.is_suspected(), self.role);
+        let snapshot = match self.crew.store.snapshot(lease.run).await {
+            Ok(snapshot) => snapshot,
+            Err(error) => return Ok(Ending::Fault(format!("cannot read the snapshot: {error:#}"))),
         };
-        tokio::task::spawn_blocking(work).await?
+        match &self.crew.site {
+            Site::Here(fleet) => {
+                let (fleet, cancel, span) =
+                    (fleet.clone(), cancel.clone(), tracing::Span::current());
+                let work = move || {
+                    let device =
+                        fleet.devices.iter().find(|device| Role::Device(device.index) == role);
+                    span.in_scope(|| {
+                        local::run((&job, &snapshot, suspected), (&fleet, device), log, &cancel)
+                    })
+                };
+                Ok(tokio::task::spawn_blocking(work).await?)
+            }
+            Site::Slurm(slurm, _) => {
+                let (snapshot, files) = snapshot.pack().await?;
+                let errand = Errand::Job {
+                    job,
+                    snapshot: Box::new(snapshot),
+                    on_device: matches!(role, Role::Device(_)),
+                    suspected,
+                };
+                match slurm
+                    .send(&format!("run-{}", lease.run), Parcel { errand, files }, &*log, cancel)
+                    .await?
+                {
+                    Answer::Ended(ending) => Ok(ending),
+                    _ => bail!("the node gave no result"),
+                }
+            }
+        }
     }
 
-    async fn keep_logging(&self, lease: &Lease, log: &LiveLog) -> std::convert::Infallible {
+    /// Until the device passes its probe.
+    async fn stay_out(&self, mut trouble: String, probe: Probe) {
+        let mut rest = FIRST_PROBE_REST;
+        loop {
+            tracing::error!(worker = self.name, "the device is taken out: {trouble}");
+            self.tell(Some(one_line(&trouble, 500))).await;
+            let probing = async {
+                tokio::time::sleep(rest).await;
+                self.probe(probe.clone()).await.unwrap_or_else(|error| Some(format!("{error:#}")))
+            };
+            match self.crew.drain.run_until_cancelled(probing).await {
+                None => return,
+                Some(Some(still)) => (trouble, rest) = (still, (2 * rest).min(LONGEST_PROBE_REST)),
+                Some(None) => break,
+            }
+        }
+        tracing::info!(worker = self.name, "the device is back");
+        self.tell(None).await;
+    }
+
+    async fn probe(&self, probe: Probe) -> Result<Option<String>> {
+        let (role, cancel) = (self.role, self.crew.drain.clone());
+        match &self.crew.site {
+            Site::Here(fleet) => {
+                let fleet = fleet.clone();
+                let work = move || {
+                    let device =
+                        fleet.devices.iter().find(|device| Role::Device(device.index) == role)?;
+                    probe.run(&fleet, device, &cancel).err().map(|why| why.to_string())
+                };
+                Ok(tokio::task::spawn_blocking(work).await?)
+            }
+            Site::Slurm(slurm, _) => match slurm
+                .send("probe", Parcel::of(Errand::Probe(probe)), &LiveLog::default(), &cancel)
+                .await?
+            {
+                Answer::Trouble(trouble) => Ok(trouble),
+                _ => bail!("the node did not probe its device"),
+            },
+        }
+    }
+
+    async fn tell(&self, trouble: Option<String>) {
+        self.crew.note(&self.name, |device| device.trouble = trouble);
+        // The next round of announcing makes up for a failure.
+        let _ = self.crew.announce().await;
+    }
+
+    async fn keep_logging(&self, lease: &Lease, log: &LiveLog) -> Infallible {
         loop {
             tokio::time::sleep(LOG_INTERVAL).await;
             self.flush(lease, log).await;
@@ -116,24 +223,20 @@ impl Worker {
 
     async fn flush(&self, lease: &Lease, log: &LiveLog) {
         if let Some(text) = log.take()
-            && let Err(error) = self.store.append_live_log(lease.run, &text).await
+            && let Err(error) = self.crew.store.append_live_log(lease.run, &text).await
         {
-            tracing::warn!(run = %lease.run, "cannot store the live log: {error:#}");
+            tracing::warn!("cannot store the live log: {error:#}");
         }
     }
 
     /// Never returns, so that the device stays ours until a cancelled job has really stopped.
-    async fn keep_lease(
-        &self,
-        lease: &Lease,
-        cancel: &CancellationToken,
-    ) -> std::convert::Infallible {
+    async fn keep_lease(&self, lease: &Lease, cancel: &CancellationToken) -> Infallible {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            match self.store.renew(lease, LEASE_TERM).await {
+            match self.crew.store.renew(lease, LEASE_TERM).await {
                 Ok(true) => {}
                 Ok(false) => cancel.cancel(),
-                Err(error) => tracing::warn!(run = %lease.run, "cannot renew the lease: {error:#}"),
+                Err(error) => tracing::warn!("cannot renew the lease: {error:#}"),
             }
         }
     }

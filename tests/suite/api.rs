@@ -69,10 +69,10 @@ async fn every_route_refuses_a_missing_revoked_or_under_scoped_token() {
     insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!("routes", routes.join("\n"));
     });
-    for file in ["gpugrade.db", "gpugrade.db-wal"] {
-        let stored = std::fs::read(scenario.room.launcher.folder.join("data").join(file)).unwrap();
-        assert!(!secrets.iter().any(|secret| String::from_utf8_lossy(&stored).contains(secret)));
-    }
+    let copy = scenario.room.launcher.folder.join("copy.db");
+    gpugrade::store::Store::back_up(&scenario.database(), &copy).await.unwrap();
+    let stored = String::from_utf8_lossy(&std::fs::read(copy).unwrap()).into_owned();
+    assert!(stored.contains("marker") && !secrets.iter().any(|secret| stored.contains(secret)));
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 
 mod api;
 mod app;
+mod chaos;
 mod commands;
 mod comment_commands;
 mod containers;
@@ -17,14 +18,17 @@ mod gpu;
 mod gpu_cuda;
 mod gpu_tricks;
 mod kernels;
+mod operations;
 mod programs;
 mod publishing;
 mod restart;
 mod sandbox;
 mod sanitizers;
 mod scenarios;
+mod slurm;
 mod speed;
 mod stored_data;
 mod support;
 mod term;
 mod vulkan;
+mod workers;

@@ -69,8 +69,9 @@ impl Term {
                     ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
                     ("NO_FAKE_STAT", "1".into()),
                 ];
-                room.launcher.environment =
-                    settings.map(|(name, value)| (name.to_owned(), value)).into();
+                room.launcher
+                    .environment
+                    .extend(settings.map(|(name, value)| (name.to_owned(), value)));
             },
         )
         .await;

@@ -22,9 +22,11 @@ use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, TaskReport, Verdict};
 use crate::text::{head_and_tail, one_line};
 use build::{Build, Builder};
+#[cfg(any(test, feature = "fuzz"))]
+pub(super) use errors::first as first_error;
 use shelf::Shelf;
 use stage::Stage;
-use verdict::Trial;
+pub(super) use verdict::Trial;
 use workspace::{Outcome, Overlay, Purpose, Visit};
 
 /// Of a build, and of each program.

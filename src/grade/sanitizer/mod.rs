@@ -146,3 +146,15 @@ impl Sanitized {
         self.excuse = Some(Finding::advice(FindingKind::Unchecked, message));
     }
 }
+
+#[cfg(any(test, feature = "fuzz"))]
+pub(super) fn read_as_each_tool(log: &str, sources: &super::sources::Sources) -> Vec<Finding> {
+    let defects = [
+        oclgrind::parse(log).defects,
+        compute_sanitizer::parse(log, &|file| sources.identify(file).is_some()).defects,
+    ];
+    defects
+        .iter()
+        .flat_map(|defects| describe::findings(defects, sources, "", Language::English))
+        .collect()
+}

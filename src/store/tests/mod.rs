@@ -16,9 +16,19 @@ fn opencl(demand: &Demand) -> bool {
 }
 const LONG: Duration = Duration::from_secs(600);
 
-async fn open() -> (Store, TempDir) {
+/// With its URL.
+async fn open_at() -> (Store, TempDir, String) {
     let folder = tempfile::Builder::new().prefix("a b?%#").tempdir().unwrap();
-    (Store::open(&Store::sqlite_url(&folder.path().join("db")).unwrap()).await.unwrap(), folder)
+    let url = crate::demo::test_database()
+        .await
+        .unwrap()
+        .unwrap_or(Store::sqlite_url(&folder.path().join("db")).unwrap());
+    (Store::open(&url).await.unwrap(), folder, url)
+}
+
+async fn open() -> (Store, TempDir) {
+    let (store, folder, _) = open_at().await;
+    (store, folder)
 }
 
 fn push(sha: &str, second: i64) -> Observation {
@@ -66,6 +76,17 @@ async fn plan(store: &Store, run: RunId) -> RunId {
     };
     store.save_plan(run, &plan, &Progress::Waiting).await.unwrap();
     run
+}
+
+async fn claim(
+    store: &Store,
+    worker: &str,
+    takes: impl Fn(&Demand) -> bool,
+    term: Duration,
+) -> Option<Lease> {
+    let lease = store.claim(worker, &store.next_demand(takes).await.unwrap()?, term).await.unwrap();
+    store.note_starts().await.unwrap();
+    lease
 }
 
 async fn report(store: &Store, run: RunId) {
@@ -130,7 +151,7 @@ async fn a_delivery_is_a_duplicate_by_its_id_or_by_its_content() {
 async fn closing_cancels_and_a_late_push_does_not_reopen() {
     let (store, _folder) = open().await;
     planned(&store, push("a", 1)).await;
-    let lease = store.claim("worker", opencl, LONG).await.unwrap().unwrap();
+    let lease = claim(&store, "worker", opencl, LONG).await.unwrap();
     accept(&store, Observation { wants_grade: false, ..push("b", 3) }).await;
     accept(&store, push("b", 2)).await;
     assert!(!store.renew(&lease, LONG).await.unwrap());
@@ -147,7 +168,7 @@ async fn closing_cancels_and_a_late_push_does_not_reopen() {
 async fn closing_withdraws_a_partial_report() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    store.claim("worker", opencl, LONG).await.unwrap().unwrap();
+    claim(&store, "worker", opencl, LONG).await.unwrap();
     let partial =
         Report::new(&sample::course().assignments[0], Seed::for_tests(), vec![]).into_partial();
     store.save_progress(run, &[], &Progress::Report(partial)).await.unwrap();
@@ -172,7 +193,7 @@ async fn a_graded_commit_is_never_rerolled_but_its_comment_returns() {
 async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
     let (store, _folder) = open().await;
     let old = planned(&store, push("a", 1)).await;
-    store.claim("worker", opencl, LONG).await.unwrap().unwrap();
+    claim(&store, "worker", opencl, LONG).await.unwrap();
     let new = planned(&store, push("b", 2)).await;
     report(&store, old).await;
     assert_eq!(
@@ -186,20 +207,14 @@ async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
 async fn a_worker_that_lost_its_lease_writes_nothing() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    assert!(
-        store
-            .claim("no device", |demand| *demand == Demand::Nothing, LONG)
-            .await
-            .unwrap()
-            .is_none()
-    );
-    let lost = store.claim("first", opencl, Duration::ZERO).await.unwrap().unwrap();
-    let held = store.claim("second", opencl, LONG).await.unwrap().unwrap();
-    assert!(store.claim("third", opencl, LONG).await.unwrap().is_none());
+    assert!(claim(&store, "no device", |demand| *demand == Demand::Nothing, LONG).await.is_none());
+    let lost = claim(&store, "first", opencl, Duration::ZERO).await.unwrap();
+    let held = claim(&store, "second", opencl, LONG).await.unwrap();
+    assert!(claim(&store, "third", opencl, LONG).await.is_none());
 
-    store.finish(&lost, &Ok(JobResult::Judged(vec![]))).await.unwrap();
+    store.finish(&lost, &Ending::Done(JobResult::Judged(vec![]))).await.unwrap();
     assert_eq!(store.runs_with_news().await.unwrap(), []);
-    store.finish(&held, &Ok(JobResult::Judged(vec![]))).await.unwrap();
+    store.finish(&held, &Ending::Done(JobResult::Judged(vec![]))).await.unwrap();
     assert_eq!(store.runs_with_news().await.unwrap(), [run]);
 }
 
@@ -235,7 +250,7 @@ async fn the_hourly_limit_counts_creations() {
 async fn moving_to_another_assignment_cancels_the_old_ones_run() {
     let (store, _folder) = open().await;
     planned(&store, push("a", 1)).await;
-    store.claim("worker", opencl, LONG).await.unwrap().unwrap();
+    claim(&store, "worker", opencl, LONG).await.unwrap();
     let other = Assignment { id: "other".into(), ..sample::course().assignments.remove(0) };
     deliver(&store, &Delivery { id: "2".into(), digest: "2".into() }, &push("a", 2), &other).await;
     assert_eq!(
@@ -247,12 +262,38 @@ async fn moving_to_another_assignment_cancels_the_old_ones_run() {
 
 #[tokio::test]
 async fn a_database_from_a_newer_release_is_refused() {
-    let (store, folder) = open().await;
-    let future = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (9999, '', 1, x'00', 0)";
-    sqlx::query(future).execute(&store.pool).await.unwrap();
-    let error =
-        Store::open(&Store::sqlite_url(&folder.path().join("db")).unwrap()).await.err().unwrap();
-    assert_eq!(error.to_string(), "the database is from a newer gpugrade");
+    let (store, _folder, url) = open_at().await;
+    let future = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (9999, '', TRUE, $1, 0)";
+    sqlx::query(future).bind(vec![0u8]).execute(&store.pool).await.unwrap();
+    for opened in [Store::open(&url).await, Store::join(&url).await] {
+        assert_eq!(opened.err().unwrap().to_string(), "the database is from a newer gpugrade");
+    }
+}
+
+#[tokio::test]
+async fn each_job_goes_to_one_of_many_workers_and_the_lead_to_one_server() {
+    let (store, _folder, url) = open_at().await;
+    for number in 0..12 {
+        planned(&store, Observation { number, ..push("a", 1) }).await;
+    }
+    assert_eq!(store.runs_ahead(RunId(12)).await.unwrap(), 11);
+    let work = async |name| {
+        let (store, mut runs) = (Store::join(&url).await.unwrap(), Vec::new());
+        while let Some(lease) =
+            store.claim(name, &Demand::Device(Api::OpenCl.into()), LONG).await.unwrap()
+        {
+            runs.push(lease.run.0);
+        }
+        runs
+    };
+    let mut runs = <[_; 3]>::from(tokio::join!(work("a"), work("b"), work("c"))).concat();
+    runs.sort();
+    assert_eq!(runs, Vec::from_iter(1..=12));
+
+    let lead = async |server, term| store.lead(server, term).await.unwrap();
+    assert!(lead("a", LONG).await && !lead("b", LONG).await && lead("a", Duration::ZERO).await);
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    assert!(lead("b", LONG).await && !lead("a", LONG).await);
 }
 
 #[tokio::test]
@@ -274,14 +315,15 @@ async fn students_take_turns_and_background_work_comes_last() {
     for number in 1..=4 {
         planned(&store, by(1, number)).await;
     }
-    let mut lease = store.claim("worker", opencl, LONG).await.unwrap();
+    let mut lease = claim(&store, "worker", opencl, LONG).await;
     planned(&store, by(2, 50)).await;
     let mut order = Vec::new();
     while let Some(held) = lease {
         order.push(store.run(held.run).await.unwrap().unwrap().pr);
         tokio::time::sleep(Duration::from_millis(2)).await;
-        store.finish(&held, &Ok(JobResult::Judged(vec![]))).await.unwrap();
-        lease = store.claim("worker", opencl, LONG).await.unwrap();
+        store.finish(&held, &Ending::Done(JobResult::Judged(vec![]))).await.unwrap();
+        store.save_progress(held.run, &[], &Progress::Waiting).await.unwrap();
+        lease = claim(&store, "worker", opencl, LONG).await;
     }
     assert_eq!(order, [1, 50, 2, 3, 4, 99]);
 }

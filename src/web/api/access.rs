@@ -27,8 +27,9 @@ pub async fn require(
     let secret = credentials
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, secret)| secret.trim());
-    let Some(bearer) = app.identity(app.credential(secret.unwrap_or_default()).await?).await?
-    else {
+    let bearer = app.identity(app.credential(secret.unwrap_or_default()).await?).await?;
+    app.rates.admit(bearer.as_ref().map(|bearer| bearer.actor.as_str()))?;
+    let Some(bearer) = bearer else {
         let refusal =
             ApiError::new(StatusCode::UNAUTHORIZED, "the bearer token is missing or wrong");
         return Ok(([(header::WWW_AUTHENTICATE, "Bearer")], refusal).into_response());

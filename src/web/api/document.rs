@@ -57,6 +57,7 @@ pub fn add_common_parts(document: &mut openapi::OpenApi, scope: Scope) {
             add_error(operation, 401, "The token is missing, wrong or revoked");
             add_error(operation, 403, "The token's scope is too narrow");
             add_error(operation, 404, "Something that the request names doesn't exist");
+            add_error(operation, 429, "Too many requests");
             add_error(operation, 503, "The server failed");
         }
     }

@@ -74,6 +74,7 @@ impl Overview<'_> {
         self.concerns.values().map(Vec::len).sum::<usize>()
             + reviews
             + self.regrades.len()
+            + self.devices.iter().filter(|device| device.trouble.is_some()).count()
             + usize::from(self.refusal.is_some())
     }
 

@@ -28,6 +28,8 @@ struct RunPage<'a> {
     viewer: &'a Viewer,
     run: &'a Run,
     standing: Vec<String>,
+    /// In the queue.
+    place: Option<String>,
     /// Of the same commit, for those who may open them.
     other_runs: Vec<Run>,
     findings: Findings<'a>,
@@ -50,7 +52,9 @@ impl RunPage<'_> {
                 };
                 (tone, first_line(report, ""))
             }
-            (None, RunState::Queued) => (Tone::Wait, say!(language, "page-queued")),
+            (None, RunState::Queued) => {
+                (Tone::Wait, self.place.clone().unwrap_or_else(|| say!(language, "page-queued")))
+            }
             (None, RunState::Running) => (Tone::Wait, say!(language, "page-running")),
             (None, RunState::Superseded) => (Tone::Off, say!(language, "status-overtaken")),
             (None, RunState::Cancelled) => (Tone::Off, say!(language, "status-cancelled")),
@@ -98,16 +102,21 @@ pub async fn show(viewer: Viewer, Asked(id, Key { key }): Asked<RunId, Key>) -> 
         .iter()
         .flat_map(|report| &report.tasks)
         .map(|task| (task.id.clone(), printable(&task.log)));
-    let mut logs: Vec<_> = [(say!(viewer.language(), "page-progress"), store.live_log(id).await?)]
-        .into_iter()
-        .chain(tasks)
-        .collect();
+    let mut logs: Vec<_> =
+        [(say!(viewer.course.language, "page-progress"), store.live_log(id).await?)]
+            .into_iter()
+            .chain(tasks)
+            .collect();
     logs.retain(|(_, log)| !log.trim().is_empty());
     let sources = Sources::of(&viewer, Some(&run)).await?;
     render(RunPage {
         viewer: &viewer,
         run: &run,
         standing: viewer.office().standing(&run).await?,
+        place: match run.state == RunState::Queued && !run.cause.is_background() {
+            true => Some(viewer.office().place_in_queue(id, viewer.language()).await?),
+            false => None,
+        },
         other_runs,
         findings: Findings::of(&viewer, Some(&run), &sources),
         sources,

@@ -45,14 +45,10 @@ impl FromRequestParts<Arc<App>> for Viewer {
             Some(secret) => app.office.store.session(secret).await?,
             None => None,
         };
+        let identity = app.identity(credential).await?;
+        app.rates.admit(identity.as_ref().map(|identity| identity.actor.as_str()))?;
         let path = parts.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
-        Ok(Self {
-            app: app.clone(),
-            course: app.office.course.get(),
-            identity: app.identity(credential).await?,
-            cookies,
-            path,
-        })
+        Ok(Self { app: app.clone(), course: app.office.course.get(), identity, cookies, path })
     }
 }
 

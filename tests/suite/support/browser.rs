@@ -44,7 +44,8 @@ pub async fn eventually<T>(what: impl AsyncFn() -> String, find: impl AsyncFn() 
 
 impl Browser {
     pub async fn start() -> Self {
-        let (home, port) = (tempfile::tempdir().unwrap(), super::free_address().port());
+        let (home, port) =
+            (tempfile::tempdir().unwrap(), gpugrade::demo::free_address().unwrap().port());
         let mut command = Command::new("chromedriver");
         command
             .arg(format!("--port={port}"))

@@ -106,7 +106,7 @@ impl FakeApp {
     pub async fn start(&self, course: &str, with_sign_in: bool) -> Scenario {
         let prepare = |room: &mut Classroom| {
             let (launcher, mut state) = (&mut room.launcher, self.state());
-            launcher.listen = super::free_address().to_string();
+            launcher.listen = gpugrade::demo::free_address().unwrap().to_string();
             launcher.api_url += "/api/v3";
             (launcher.git_url, launcher.forge_token) = (String::new(), String::new());
             state.repositories = launcher.folder.clone();
@@ -118,8 +118,9 @@ impl FakeApp {
                 ("CLIENT_SECRET", "sample-client-secret".to_owned()),
             ];
             let settings = app.into_iter().chain(client.into_iter().filter(|_| with_sign_in));
-            launcher.environment =
-                settings.map(|(name, value)| (format!("GPUGRADE_{name}"), value)).collect();
+            launcher
+                .environment
+                .extend(settings.map(|(name, value)| (format!("GPUGRADE_{name}"), value)));
         };
         Scenario::start_in(course, &["--no-pacing"], |api| self.around(api), prepare).await
     }

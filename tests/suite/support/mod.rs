@@ -10,11 +10,6 @@ pub use scenario::{Mishap, Scenario, Seen, assert_comment};
 
 pub const GPUGRADE: &str = env!("CARGO_BIN_EXE_gpugrade");
 
-/// For a server whose address must be known before it starts.
-pub fn free_address() -> std::net::SocketAddr {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
-}
-
 /// A sample task's solution, with each `(right, wrong)` replaced, and its kernel renamed to `k`.
 pub fn kernel(task: &str, edits: &[(&str, &str)]) -> String {
     kernel_in(Api::OpenCl, task, edits)

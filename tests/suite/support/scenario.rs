@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::GPUGRADE;
 
+const DATABASE: &str = "GPUGRADE_DATABASE_URL";
 const PATIENCE: Duration = Duration::from_secs(180);
 
 /// What the fake GitHub does to the next new comment.
@@ -118,6 +119,8 @@ impl Scenario {
                 .unwrap();
         room.launcher.arguments =
             arguments.iter().chain(&["--device=cpu"]).map(|word| word.to_string()).collect();
+        let database = gpugrade::demo::test_database().await.unwrap();
+        room.launcher.environment.extend(database.map(|url| (DATABASE.to_owned(), url)));
         prepare(&mut room);
         Self { server: room.launcher.start().await.unwrap(), room, wire }
     }
@@ -126,6 +129,18 @@ impl Scenario {
     pub async fn restart(&mut self) {
         self.server.process.kill().await.unwrap();
         self.server = self.room.launcher.start().await.unwrap();
+    }
+
+    pub fn database(&self) -> String {
+        let launcher = &self.room.launcher;
+        let given = launcher
+            .environment
+            .iter()
+            .find(|(name, _)| name == DATABASE)
+            .map(|(_, url)| url.clone());
+        given.unwrap_or(
+            gpugrade::store::Store::sqlite_url(&launcher.folder.join("data/gpugrade.db")).unwrap(),
+        )
     }
 
     pub fn expect(&self, mishaps: impl IntoIterator<Item = Mishap>) {

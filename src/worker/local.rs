@@ -1,0 +1,82 @@
+//! Runs a job on this machine, and finds out whether a fault has left its device broken.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::memory;
+use crate::course::Api;
+use crate::device::Device;
+use crate::grade::{self, Demand, Fault, Fleet, Grading, Job, Tree};
+use crate::sandbox::Echo;
+use crate::store::{Ending, Snapshot};
+
+/// Is told what a job says while it works.
+pub trait Listener: Send + Sync + 'static {
+    fn step(&self, task: &str, step: &str);
+    fn output(&self, bytes: &[u8]);
+}
+
+/// What a device is probed with: the API and the image in which it failed.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Probe {
+    api: Option<Api>,
+    image: Option<String>,
+}
+
+impl Probe {
+    pub fn after(job: &Job) -> Self {
+        match job.demand() {
+            Demand::Device(need) => Self { api: need.api, image: need.image },
+            Demand::Nothing | Demand::Builder => Self::default(),
+        }
+    }
+
+    /// Blocks.
+    pub fn run(
+        &self,
+        fleet: &Fleet,
+        device: &Device,
+        cancel: &CancellationToken,
+    ) -> Result<(), Fault> {
+        grade::probe(&fleet.hosts, device, self.api, self.image.as_deref(), cancel.clone())
+    }
+}
+
+/// Blocks. A job that is `suspected` of breaking devices starts only on one that is shown to work.
+pub fn run(
+    (job, snapshot, suspected): (&Job, &Snapshot, bool),
+    (fleet, device): (&Fleet, Option<&Device>),
+    listener: Arc<dyn Listener>,
+    cancel: &CancellationToken,
+) -> Ending {
+    let trouble =
+        || Probe::after(job).run(fleet, device?, cancel).err().filter(|_| !cancel.is_cancelled());
+    if let Some(why) = suspected.then(trouble).flatten() {
+        return Ending::DeviceWasBroken(why.to_string());
+    }
+    let hearer = listener.clone();
+    let echo: Echo = Arc::new(move |output| hearer.output(output));
+    let result =
+        snapshot.trees.as_ref().context("the run has no snapshot").and_then(|(source, base)| {
+            let grading = Grading {
+                assignment: &snapshot.assignment,
+                source,
+                base: Some(base as &dyn Tree),
+                seed: snapshot.seed,
+                cancel: cancel.clone(),
+                progress: &|task, step| listener.step(task, step),
+                echo: Some(&echo),
+            };
+            Ok(grade::run_job(job, &grading, &fleet.hosts, device)?)
+        });
+    memory::return_freed();
+    match result {
+        Ok(result) => Ending::Done(result),
+        Err(fault) => trouble().map_or(Ending::Fault(format!("{fault:#}")), |why| {
+            Ending::BrokeDevice(why.to_string())
+        }),
+    }
+}

@@ -1,0 +1,114 @@
+//! A Slurm node's side: one errand from standard input, and its answers as lines of JSON.
+//!
+//! All that a job needs comes with it, so a node needs neither the database nor a shared folder.
+
+use std::io::{BufRead, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::live_log::LiveLog;
+use super::local::{self, Probe};
+use crate::course::Assignment;
+use crate::device::{Description, Device};
+use crate::grade::{Fleet, Job};
+use crate::protocol::DeviceKind;
+use crate::store::{Ending, PackedSnapshot};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    Survey,
+    Probe(Probe),
+    Job { job: Job, snapshot: Box<PackedSnapshot>, on_device: bool, suspected: bool },
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Answer {
+    Log(String),
+    Device(Description),
+    Trouble(Option<String>),
+    Ended(Ending),
+}
+
+pub struct Parcel {
+    pub errand: Errand,
+    /// The content of a snapshot's files, in the order that it lists them.
+    pub files: Vec<u8>,
+}
+
+impl Parcel {
+    pub fn of(errand: Errand) -> Self {
+        Self { errand, files: Vec::new() }
+    }
+
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        let head = format!("{VERSION}\n{}\n", serde_json::to_string(&self.errand)?);
+        Ok([head.into_bytes(), self.files].concat())
+    }
+}
+
+fn say(answer: &Answer) -> Result<()> {
+    Ok(writeln!(std::io::stdout().lock(), "\n{}", serde_json::to_string(answer)?)?)
+}
+
+/// `find_fleet` is given the assignments whose images must be looked into.
+pub fn serve(find_fleet: impl FnOnce(&[Assignment]) -> Result<Fleet>) -> Result<()> {
+    let (mut input, mut version, mut line) =
+        (std::io::stdin().lock(), String::new(), String::new());
+    input.read_line(&mut version)?;
+    ensure!(
+        version.trim() == VERSION,
+        "this node has gpugrade {VERSION}, and the worker {}",
+        version.trim()
+    );
+    input.read_line(&mut line)?;
+    let cancel = CancellationToken::new();
+    match serde_json::from_str(&line)? {
+        Errand::Survey => say(&Answer::Device(allotted(&find_fleet(&[])?)?.describe())),
+        Errand::Probe(probe) => {
+            let fleet = find_fleet(&[])?;
+            say(&Answer::Trouble(
+                probe.run(&fleet, allotted(&fleet)?, &cancel).err().map(|why| why.to_string()),
+            ))
+        }
+        Errand::Job { job, snapshot, on_device, suspected } => {
+            let snapshot = snapshot.unpack(&mut input)?;
+            drop(input);
+            let fleet = find_fleet(std::slice::from_ref(&snapshot.assignment))?;
+            let device = on_device.then(|| allotted(&fleet)).transpose()?;
+            let (log, abandoned) = (Arc::new(LiveLog::default()), cancel.clone());
+            std::thread::spawn(move || {
+                let _ = std::io::stdin().read(&mut [0]);
+                abandoned.cancel();
+            });
+            let ending = std::thread::scope(|scope| {
+                let work = scope.spawn(|| {
+                    local::run((&job, &snapshot, suspected), (&fleet, device), log.clone(), &cancel)
+                });
+                while !work.is_finished() {
+                    std::thread::sleep(Duration::from_millis(50));
+                    log.take().map(|text| say(&Answer::Log(text)));
+                }
+                work.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            });
+            say(&Answer::Ended(ending))
+        }
+    }
+}
+
+/// The sandbox is given device files, which only Slurm's cgroups can narrow to the job's own.
+fn allotted(fleet: &Fleet) -> Result<&Device> {
+    let granted = std::env::var("SLURM_STEP_GPUS").or_else(|_| std::env::var("SLURM_JOB_GPUS"));
+    let granted = granted.map_or(0, |ids| ids.split(',').count());
+    let seen = fleet.devices.iter().filter(|device| device.kind() == DeviceKind::Gpu).count();
+    ensure!(
+        seen <= granted,
+        "the job was given {granted} GPUs and sees {seen}; pass --gres, and set ConstrainDevices=yes in cgroup.conf"
+    );
+    Ok(&fleet.devices[0])
+}
