@@ -10,9 +10,20 @@ pub fn decode_source(bytes: &[u8]) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// For source code, where an escape that was dropped could take a statement with it.
+pub fn revealed(source: &str) -> String {
+    source.replace(
+        |c: char| (c.is_control() && !matches!(c, '\n' | '\t')) || is_invisible(c),
+        "\u{fffd}",
+    )
+}
+
 /// Drops terminal escapes, and control and invisible characters other than `\n` and `\t`.
 pub fn printable(text: &str) -> String {
-    let is_invisible = |c: char| matches!(c, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}');
     let mut shown = String::with_capacity(text.len());
     // The escape stripper would drop tabs, and an unfinished escape would take later lines with it.
     for part in text.split_inclusive(['\n', '\t']) {
@@ -91,6 +102,14 @@ mod tests {
     #[test]
     fn escapes_and_direction_marks_are_dropped() {
         assert_eq!(printable("\x1b[31mred\x1b[0m\t\u{202e}x\0\r\n"), "red\tx\n");
+    }
+
+    #[test]
+    fn an_escape_hides_no_code() {
+        assert_eq!(
+            revealed("/*\x1b] */\tcheat(); /*\x07*/\n"),
+            "/*\u{fffd}] */\tcheat(); /*\u{fffd}*/\n"
+        );
     }
 
     #[test]

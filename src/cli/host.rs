@@ -95,13 +95,26 @@ impl HostArgs {
         cache: Option<PathBuf>,
         home: Option<String>,
     ) -> Result<Fleet, Failure> {
+        let images: Vec<_> =
+            assignments.iter().map(|assignment| assignment.image.clone()).collect();
+        self.fleet_in(&images, cache, home)
+    }
+
+    /// `None` is the default image. Without any, it has the sandbox and no device.
+    pub fn fleet_in(
+        &self,
+        names: &[Option<String>],
+        cache: Option<PathBuf>,
+        home: Option<String>,
+    ) -> Result<Fleet, Failure> {
         let (hosts, mut interfaces, mut images) =
             (self.sandbox.hosts(cache, home)?, Vec::new(), BTreeMap::new());
-        let image_of = |assignment: &Assignment| {
-            assignment.image.clone().filter(|_| self.sandbox.brand().is_some())
-        };
-        let default = assignments.is_empty().then_some(None);
-        for image in assignments.iter().map(image_of).chain(default).collect::<BTreeSet<_>>() {
+        if names.is_empty() {
+            return Ok(Fleet { hosts, devices: Vec::new(), images });
+        }
+        let in_use =
+            names.iter().map(|name| name.clone().filter(|_| self.sandbox.brand().is_some()));
+        for image in in_use.collect::<BTreeSet<_>>() {
             let host = hosts.with_image(image.as_deref()).context(NO_SANDBOX)?;
             interfaces.extend(host.seen.devices.iter().flat_map(Device::interfaces).cloned());
             if host.sandbox.image().is_some() && !host.seen.devices.is_empty() {

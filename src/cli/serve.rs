@@ -101,7 +101,7 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let office = Arc::new(Office::open(store, course, links).await?);
     let app = App {
         office: office.clone(),
-        reconcile: Arc::default(),
+        readiness: Default::default(),
         webhook_secret,
         admin_token,
         oauth,

@@ -20,6 +20,9 @@ pub struct Args {
     data: Option<PathBuf>,
     #[command(flatten)]
     host: HostArgs,
+    /// With Docker or Podman: an image that an assignment names, in which to look for devices too
+    #[arg(long, value_name = "NAME")]
+    course_image: Vec<String>,
     #[command(flatten)]
     slurm: SlurmArgs,
 }
@@ -72,7 +75,9 @@ async fn work(args: &Args) -> Result<Status, Failure> {
     let site = match args.slurm.slurm {
         true => Site::Slurm(args.slurm.with(&args.host, cache)?, args.slurm.jobs.into()),
         false => {
-            let fleet = args.host.fleet(&[], cache, home)?;
+            let images: Vec<_> =
+                args.course_image.iter().cloned().map(Some).chain([None]).collect();
+            let fleet = args.host.fleet_in(&images, cache, home)?;
             environment::files()
                 .chain(args.data.clone())
                 .try_for_each(|path| keep_from_sandbox(&path, &fleet))?;
@@ -128,8 +133,8 @@ pub struct JobArgs {
 }
 
 pub fn run_job(args: &JobArgs) -> Result<Status, Failure> {
-    node::serve(|assignments| {
-        args.host.fleet(assignments, args.cache.clone(), None).map_err(|failure| failure.1)
+    node::serve(|images| {
+        args.host.fleet_in(images, args.cache.clone(), None).map_err(|failure| failure.1)
     })?;
     Ok(Status::Success)
 }

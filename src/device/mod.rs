@@ -40,9 +40,16 @@ pub struct Interface {
 pub struct Description {
     pub index: usize,
     interfaces: Vec<(Api, DeviceFacts)>,
+    /// In containers: each image, with the APIs through which it sees the device.
+    pub views: Vec<(Option<String>, Vec<Api>)>,
 }
 
 impl Description {
+    pub fn is_hidden_in(&self, image: &Option<String>, api: Option<Api>) -> bool {
+        let lacks = |apis: &[Api]| api.map_or(apis.is_empty(), |api| !apis.contains(&api));
+        self.views.iter().any(|(name, apis)| name == image && lacks(apis))
+    }
+
     pub fn device(&self, index: usize) -> Option<Device> {
         let interface = |(api, facts): &(Api, DeviceFacts)| Interface {
             api: *api,
@@ -69,7 +76,11 @@ impl Device {
         let facts = |interface: &Interface| {
             (interface.api, DeviceFacts { extensions: Vec::new(), ..interface.facts.clone() })
         };
-        Description { index: self.index, interfaces: self.interfaces.iter().map(facts).collect() }
+        Description {
+            index: self.index,
+            views: Vec::new(),
+            interfaces: self.interfaces.iter().map(facts).collect(),
+        }
     }
 
     pub fn interfaces(&self) -> &[Interface] {

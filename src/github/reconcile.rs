@@ -9,7 +9,6 @@ use http::Method;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::sync::Notify;
 
 use super::client::{As, Client, Identified};
 use super::event::{PullRequest, Repository, is_repo_name};
@@ -17,21 +16,20 @@ use super::intake;
 use super::publisher::obey_rate_limit;
 use super::transport::ForgeError;
 use crate::office::Office;
-use crate::store::{Observation, Receipt, Source};
+use crate::store::{Observation, Receipt, Source, Store};
 
 /// With two requests each, a pass then uses a fifth of GitHub's hourly allowance at most.
 const REST_PER_REPOSITORY: Duration = Duration::from_secs(8);
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 /// For the forge's clock, and for changes that its lists are slow to show.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
+const PROMPT: &str = "reconcile_asked_at";
 const REDELIVERY_CHECK: &str = "redelivery_check";
 
 pub struct Reconciler {
     pub office: Arc<Office>,
     pub client: Arc<Client>,
     pub interval: Duration,
-    /// Starts a pass now.
-    pub prompt: Arc<Notify>,
 }
 
 #[derive(Deserialize)]
@@ -49,10 +47,16 @@ struct Attempt {
     redelivery: bool,
 }
 
+/// Has whichever server leads start a pass.
+pub async fn prompt(store: &Store) -> Result<()> {
+    store.save_setting(PROMPT, &Timestamp::now().to_string()).await
+}
+
 impl Reconciler {
     pub async fn run(&self) {
         let mut failures = 0;
         loop {
+            let answered = self.office.store.setting(PROMPT).await.ok();
             let rest = match self.pass().await {
                 Ok(repos) => {
                     failures = 0;
@@ -67,7 +71,21 @@ impl Reconciler {
                     self.interval.min(REST_AFTER_FAILURE * failures)
                 }
             };
-            let _ = tokio::time::timeout(rest, self.prompt.notified()).await;
+            let prompted = async {
+                loop {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                    if self
+                        .office
+                        .store
+                        .setting(PROMPT)
+                        .await
+                        .is_ok_and(|asked| Some(asked) != answered)
+                    {
+                        break;
+                    }
+                }
+            };
+            let _ = tokio::time::timeout(rest, prompted).await;
         }
     }
 

@@ -44,7 +44,7 @@ impl Snapshotter {
                         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
                     }
                     this.busy().remove(&wanted.repo);
-                    this.store.signal(Signal::Changes).await;
+                    this.store.signal(Signal::Changes);
                 });
             }
         }

@@ -81,24 +81,19 @@ fn add(report: &mut TaskReport, sanitized: &Sanitized) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::course::{RepoPath, sample};
-    use crate::grade::{Attempt, Job};
+    use crate::course::sample;
 
     #[test]
-    fn a_run_can_do_without_its_sanitizers_and_says_so() {
+    fn a_pass_waits_for_its_sanitizer() {
         let mut assignment = sample::course().assignments.remove(0);
         assignment.tasks.truncate(1);
-        let attempts = vec![Attempt {
-            task: assignment.tasks[0].id.clone(),
-            source: RepoPath::ROOT,
-            notes: vec![],
-        }];
-        let judged =
-            JobResult::Judged(vec![TaskReport::new(&assignment.tasks[0], Verdict::Passed, vec![])]);
-        let results =
-            [judged, Job::Sanitize { need: None, attempts }.fallback(&assignment).unwrap()];
-        assert!(assemble(&assignment, Seed::for_tests(), &[], &results[..1]).unwrap().partial);
-        let report = assemble(&assignment, Seed::for_tests(), &[], &results).unwrap();
-        assert!(report.passed && report.tasks[0].unchecked.len() == 4);
+        let task = &assignment.tasks[0];
+        let results = [
+            JobResult::Judged(vec![TaskReport::new(task, Verdict::Passed, vec![])]),
+            JobResult::Sanitized(vec![Sanitized { task: task.id.clone(), ..Sanitized::default() }]),
+        ];
+        let passed =
+            |results| assemble(&assignment, Seed::for_tests(), &[], results).unwrap().passed;
+        assert!(!passed(&results[..1]) && passed(&results));
     }
 }

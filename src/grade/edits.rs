@@ -130,7 +130,9 @@ pub fn flags(
                 lines
                     .iter()
                     .take(MAX_LINES_SHOWN)
-                    .map(|(_, text)| format!("{mark} {}\n", one_line(text, 200)))
+                    .map(|(_, text)| {
+                        format!("{mark} {}\n", one_line(&crate::text::revealed(text), 200))
+                    })
                     .collect()
             };
             let (line, detail) =

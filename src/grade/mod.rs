@@ -103,19 +103,6 @@ impl JobResult {
     }
 }
 
-impl Job {
-    /// What stands in for a job that keeps failing, if a run can do without it.
-    pub fn fallback(&self, assignment: &Assignment) -> Option<JobResult> {
-        let Self::Sanitize { attempts, .. } = self else { return None };
-        Some(JobResult::Sanitized(
-            attempts
-                .iter()
-                .map(|attempt| Sanitized::given_up(attempt, assignment.language))
-                .collect(),
-        ))
-    }
-}
-
 /// A job that needs a device, and is given none, leaves its tasks unjudged.
 pub fn run_job(
     job: &Job,

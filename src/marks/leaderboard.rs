@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use ustr::Ustr;
 use utoipa::ToSchema;
 
 use super::{Reckoning, Student};
@@ -14,8 +15,8 @@ use crate::report::{Pace, three_digits};
 /// A student's best on one board.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Best {
-    pub assignment: String,
-    pub task: String,
+    pub assignment: Ustr,
+    pub task: Ustr,
     pub pace: Pace,
 }
 
@@ -53,9 +54,9 @@ pub fn bests(reckoning: Reckoning) -> Vec<Best> {
             }
         }
     }
-    let best = |((task, ..), pace): ((&String, _, _, _), &Pace)| Best {
-        assignment: reckoning.scheme.id.clone(),
-        task: task.clone(),
+    let best = |((task, ..), pace): ((&Ustr, _, _, _), &Pace)| Best {
+        assignment: Ustr::from(&reckoning.scheme.id),
+        task: *task,
         pace: pace.clone(),
     };
     bests.into_iter().map(best).collect()
@@ -96,11 +97,11 @@ fn board(mut entries: Vec<(&str, &Best)>) -> Board {
     let Best { assignment, task, pace } = entries[0].1.clone();
     let entries = entries.iter().map(place).collect();
     Board {
-        assignment,
-        task,
-        device: pace.device,
-        self_reported: pace.figure,
-        unit: pace.unit,
+        assignment: assignment.to_string(),
+        task: task.to_string(),
+        device: pace.device.to_string(),
+        self_reported: pace.figure.map(|figure| figure.to_string()),
+        unit: pace.unit.to_string(),
         entries,
     }
 }

@@ -189,6 +189,14 @@ impl Mark {
             || self.tasks.iter().any(|task| task.by_staff && task.verdict.is_some())
     }
 
+    /// Staff have approved or overridden it since the commit that counts came.
+    pub fn is_seen(&self) -> bool {
+        let mut decided = self.decisions.approval.iter().chain(&self.decisions.overridden);
+        decided.any(|decided| {
+            self.counted.as_ref().is_none_or(|counted| counted.submitted_at <= decided.at)
+        })
+    }
+
     pub fn days_late(&self) -> u32 {
         self.counted.as_ref().map_or(0, |counted| counted.lateness.days)
     }

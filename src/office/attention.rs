@@ -19,7 +19,7 @@ pub struct Attention {
 
 /// Approving or overriding a mark shows that a person has looked, and clears all but its faults.
 pub(super) fn needed(reckoning: Reckoning, mark: &Mark) -> Vec<Attention> {
-    let is_seen = mark.decisions.approval.is_some() || mark.decisions.overridden.is_some();
+    let is_seen = mark.is_seen();
     let mut concerns = Vec::new();
     for submission in reckoning.submissions {
         let counted =

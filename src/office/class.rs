@@ -19,9 +19,9 @@ pub struct Record {
     /// In the course's order.
     pub marks: Vec<Mark>,
     /// For each mark, the result that it counts.
-    pub results: Vec<Option<Arc<Digest>>>,
+    pub results: Vec<Option<Digest>>,
     pub attention: Vec<Attention>,
-    bests: Vec<Best>,
+    bests: Box<[Best]>,
     /// On the roster, or else no member of staff and with something to their name.
     is_in_class: bool,
     version: i64,
@@ -33,7 +33,9 @@ impl Record {
         let marks: Vec<Mark> = reckonings.clone().map(|reckoning| reckoning.mark()).collect();
         let results = reckonings.clone().zip(&marks).map(|(reckoning, mark)| {
             let counted = mark.counted.as_ref()?.submission;
-            reckoning.submissions.iter().find(|known| known.id == counted)?.grade.digest().cloned()
+            let submission = reckoning.submissions.iter().find(|known| known.id == counted)?;
+            // A copy has no spare capacity, which would be kept for the whole class.
+            submission.grade.digest().map(|digest| Digest::clone(digest))
         });
         let student = ledger.student.clone();
         let is_staff = student.login.as_ref().is_some_and(|login| course.lists_as_staff(login));

@@ -80,6 +80,7 @@ impl Office {
             return Err(Refusal::invalid("give a reason for replacing the grader's points"));
         }
 
+        let is_seen = ledger.reckoning(scheme).mark().is_seen();
         let action = match change {
             Change::Extension(_) => Action::Extension,
             Change::Override(_) => Action::Override,
@@ -101,7 +102,11 @@ impl Office {
             Change::Extension(until) => replace(&mut decisions.extension, until, signed),
             Change::Override(points) => replace(&mut decisions.overridden, points, signed),
             Change::Pick(submission) => replace(&mut decisions.pick, submission, signed),
-            Change::Approval(points) => replace(&mut decisions.approval, points, signed),
+            Change::Approval(points) => {
+                // The same points for a newer commit are a new approval.
+                decisions.approval.take_if(|before| Some(before.value) == points && !is_seen);
+                replace(&mut decisions.approval, points, signed)
+            }
             Change::TaskMark(task, points) => {
                 let mut slot = decisions.tasks.remove(&task);
                 let detail = replace(&mut slot, points, signed);

@@ -1,10 +1,16 @@
 //! Follows up each change to a student's ledger: grades what could now count, and mends comments.
 
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
 
 use super::Office;
 use super::class::{in_markdown, standing};
 use crate::store::StudentId;
+
+/// Under a flood of pushes, settling leaves nine tenths of the time to them.
+const REST_FACTOR: u32 = 9;
+const LONGEST_REST: Duration = Duration::from_secs(3);
 
 impl Office {
     pub async fn keep_settling(&self) {
@@ -13,7 +19,7 @@ impl Office {
 
     /// One student's error holds up no other.
     async fn settle_some(&self) -> Result<bool> {
-        let (mut settled, mut result) = (Vec::new(), Ok(()));
+        let (mut settled, mut result, started) = (Vec::new(), Ok(()), Instant::now());
         for (student, version) in self.store.unsettled_students().await? {
             match self.settle(student).await {
                 Ok(()) => settled.push((student, version)),
@@ -22,6 +28,9 @@ impl Office {
         }
         if !settled.is_empty() {
             self.store.mark_settled(&settled).await?;
+        }
+        if settled.len() > 1 {
+            tokio::time::sleep((started.elapsed() * REST_FACTOR).min(LONGEST_REST)).await;
         }
         result.map(|()| !settled.is_empty())
     }

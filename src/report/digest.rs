@@ -1,10 +1,12 @@
 //! The little of a report that marks, statistics and the leaderboard need.
 
 use serde::{Deserialize, Serialize};
+use ustr::Ustr;
 
 use super::{Figure, FindingKind, Report, Severity, TaskReport, Verdict};
 use crate::course::Points;
 
+/// A whole class's are kept in memory, so names are interned. None of them is a student's choice.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
     pub tasks: Vec<TaskDigest>,
@@ -14,7 +16,7 @@ pub struct Digest {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TaskDigest {
-    pub id: String,
+    pub id: Ustr,
     pub verdict: Verdict,
     pub points: Points,
     /// Each kind once, as an error if it ever is one.
@@ -31,11 +33,11 @@ pub struct TaskDigest {
 /// A speed that can be ranked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
-    pub device: String,
+    pub device: Ustr,
     /// The name of a program's own figure. The judge's timing has none.
-    pub figure: Option<String>,
+    pub figure: Option<Ustr>,
     pub value: f64,
-    pub unit: String,
+    pub unit: Ustr,
     /// Of the reference's rate.
     pub share: Option<f64>,
 }
@@ -73,25 +75,25 @@ impl TaskDigest {
         findings.dedup_by_key(|(kind, _)| *kind);
         let device = task.device.as_deref().filter(|_| task.verdict == Verdict::Passed);
         let paces = device.map(|device| paces(task, device)).unwrap_or_default();
-        let (id, unchecked) = (task.id.clone(), !task.unchecked.is_empty());
+        let (id, unchecked) = (Ustr::from(&task.id), !task.unchecked.is_empty());
         Self { id, verdict: task.verdict, points: task.points, findings, unchecked, paces }
     }
 }
 
 fn paces(task: &TaskReport, device: &str) -> Vec<Pace> {
     let timed = task.timing.iter().filter(|timing| !timing.flagged).map(|timing| Pace {
-        device: device.to_owned(),
+        device: device.into(),
         figure: None,
         value: timing.rate,
-        unit: timing.rate_unit.name().to_owned(),
+        unit: timing.rate_unit.name().into(),
         share: timing.share,
     });
     let reported = |figure: &Figure| {
         Some(Pace {
-            device: device.to_owned(),
-            figure: Some(figure.name.clone()),
+            device: device.into(),
+            figure: Some(Ustr::from(&figure.name)),
             value: figure.value.filter(|_| figure.ranked)?,
-            unit: figure.unit.clone(),
+            unit: Ustr::from(&figure.unit),
             share: None,
         })
     };

@@ -67,10 +67,7 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
                 next = result.next_jobs().to_vec();
                 results.push(result);
             }
-            JobOutcome::Failed(job, why) => match job.fallback(assignment) {
-                Some(result) => results.push(result),
-                None => fault = fault.or(Some(Progress::Fault(why))),
-            },
+            JobOutcome::Failed(why) => fault = fault.or(Some(Progress::Fault(why))),
             JobOutcome::Stopped(why) => fault = Some(Progress::Stopped(why)),
         }
         ended.push((job, next));

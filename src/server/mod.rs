@@ -58,8 +58,8 @@ impl Server {
         let (office, client) = (|| self.app.office.clone(), || self.remote.client.clone());
         let publisher =
             Publisher { office: office(), client: client(), paces_itself: self.paces_itself };
-        let (interval, prompt) = (self.reconcile_interval, self.app.reconcile.clone());
-        let reconciler = Reconciler { office: office(), client: client(), interval, prompt };
+        let reconciler =
+            Reconciler { office: office(), client: client(), interval: self.reconcile_interval };
         let (settler, store, git_cache, log_days) =
             (office(), office().store.clone(), self.git_cache.clone(), self.log_days);
         let mut duties = JoinSet::new();

@@ -332,12 +332,17 @@ async fn make_head(
     }
     let point = sqlx::query("UPDATE pull_requests SET submission_id = $1 WHERE id = $2");
     point.bind(submission.0).bind(pull_request).execute(&mut **tx).await?;
-    let latest =
-        sqlx::query_scalar("SELECT MAX(head_at) FROM submissions WHERE pull_request_id = $1");
-    let latest: i64 = latest.bind(pull_request).fetch_one(&mut **tx).await?;
-    let query = sqlx::query("UPDATE submissions SET head_at = $1 WHERE id = $2");
-    let head_at = dated.until.unwrap_or(dated.at).max(latest + 1);
-    query.bind(head_at).bind(submission.0).execute(&mut **tx).await?;
+    let query = sqlx::query(
+        "UPDATE submissions SET head_at = (
+             SELECT CASE WHEN MAX(head_at) < $1 THEN $1 ELSE MAX(head_at) + 1 END FROM submissions WHERE pull_request_id = $2)
+         WHERE id = $3",
+    );
+    query
+        .bind(dated.until.unwrap_or(dated.at))
+        .bind(pull_request)
+        .bind(submission.0)
+        .execute(&mut **tx)
+        .await?;
     Ok(())
 }
 

@@ -52,7 +52,7 @@ pub enum Ending {
 pub enum JobOutcome {
     Open,
     Done(JobResult),
-    Failed(Job, String),
+    Failed(String),
     /// For breaking devices.
     Stopped(String),
 }
@@ -141,7 +141,7 @@ impl Store {
         let claimed = query.fetch_all(&self.pool).await?.pop();
         drop(turn);
         let Some((job, run, attempt, faults, breakages, spec)) = claimed else { return Ok(None) };
-        self.signal(Signal::Changes).await;
+        self.signal(Signal::Changes);
         Ok(Some(Lease { run: RunId(run), job, attempt, faults, breakages, spec }))
     }
 
@@ -182,7 +182,7 @@ impl Store {
             .bind(i64::from(state != "queued"));
         self.write(query.bind(after(back_off(lease.faults))).bind(lease.job).bind(lease.attempt))
             .await?;
-        self.signal(Signal::Changes).await;
+        self.signal(Signal::Changes);
         Ok(())
     }
 
@@ -195,12 +195,11 @@ impl Store {
     }
 
     pub async fn job_outcomes(&self, run: RunId) -> Result<Vec<(i64, JobOutcome)>> {
-        let query = sqlx::query_as::<_, (i64, String, String, Option<String>, Option<String>, i64)>(
-            "SELECT id, spec, state, result, fault, breakages FROM jobs WHERE run_id = $1 ORDER BY id",
+        let query = sqlx::query_as::<_, (i64, String, Option<String>, Option<String>, i64)>(
+            "SELECT id, state, result, fault, breakages FROM jobs WHERE run_id = $1 ORDER BY id",
         );
         let mut outcomes = Vec::new();
-        for (id, spec, state, result, fault, breakages) in
-            query.bind(run.0).fetch_all(&self.pool).await?
+        for (id, state, result, fault, breakages) in query.bind(run.0).fetch_all(&self.pool).await?
         {
             let fault = fault.unwrap_or_default();
             outcomes.push((
@@ -210,9 +209,7 @@ impl Store {
                     None if breakages >= MAX_BREAKAGES => JobOutcome::Stopped(format!(
                         "it left a device broken twice, and is stopped: {fault}"
                     )),
-                    None if state == "failed" => {
-                        JobOutcome::Failed(serde_json::from_str(&spec)?, fault)
-                    }
+                    None if state == "failed" => JobOutcome::Failed(fault),
                     None => JobOutcome::Open,
                 },
             ));

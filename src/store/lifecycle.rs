@@ -77,7 +77,7 @@ impl Store {
             record(&mut tx, run, progress).await?;
         }
         self.commit(tx).await?;
-        self.signal(Signal::Jobs).await;
+        self.signal(Signal::Jobs);
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl Store {
         turns::line_up(&mut tx, owner).await?;
         self.commit(tx).await?;
         if ended.iter().any(|(_, next)| !next.is_empty()) {
-            self.signal(Signal::Jobs).await;
+            self.signal(Signal::Jobs);
         }
         Ok(())
     }

@@ -128,7 +128,7 @@ impl Store {
     /// Commits, and has the servers look for what follows from it.
     async fn commit(&self, transaction: Transaction) -> Result<()> {
         transaction.commit().await?;
-        self.signal(Signal::Changes).await;
+        self.signal(Signal::Changes);
         Ok(())
     }
 

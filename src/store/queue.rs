@@ -21,6 +21,9 @@ pub struct Queue {
     pub unfetched: i64,
     /// Comments and statuses that the forge has yet to be sent.
     pub unpublished: i64,
+    /// When the oldest that a person waits for was queued.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub oldest: Option<Timestamp>,
     /// The first of them: running, then queued, then background, each oldest first.
     pub runs: Vec<Waiting>,
 }
@@ -39,14 +42,17 @@ pub struct Waiting {
 
 impl Store {
     pub async fn queue(&self, limit: u32) -> Result<Queue> {
-        let counts = sqlx::query_as(
+        let counts = sqlx::query_as::<_, (_, _, _, _, _, Option<i64>)>(
             "SELECT (SELECT COUNT(*) FROM runs WHERE state = 'running'),
                     (SELECT COUNT(*) FROM runs WHERE state = 'queued' AND is_background = 0),
                     (SELECT COUNT(*) FROM runs WHERE state = 'queued' AND is_background = 1),
                     (SELECT COUNT(*) FROM submissions WHERE snapshot = 'wanted'),
-                    (SELECT COUNT(*) FROM outbox)",
+                    (SELECT COUNT(*) FROM outbox),
+                    (SELECT MIN(created_at) FROM runs WHERE id IN (
+                        (SELECT MIN(id) FROM runs WHERE state = 'running' AND is_background = 0),
+                        (SELECT MIN(id) FROM runs WHERE state = 'queued' AND is_background = 0)))",
         );
-        let (running, queued, background, unfetched, unpublished) =
+        let (running, queued, background, unfetched, unpublished, oldest) =
             counts.fetch_one(&self.pool).await?;
         let query = sqlx::query_as::<_, (i64, String, String, String, Option<String>, Option<i64>, i64)>(
             "SELECT r.id, r.state, r.cause, s.assignment_id, p.author_login, t.id, r.created_at
@@ -71,7 +77,15 @@ impl Store {
                 created_at: timestamp(at)?,
             });
         }
-        Ok(Queue { running, queued, background, unfetched, unpublished, runs })
+        Ok(Queue {
+            running,
+            queued,
+            background,
+            unfetched,
+            unpublished,
+            oldest: oldest.map(timestamp).transpose()?,
+            runs,
+        })
     }
 
     /// How many runs are to be graded before this one, if students take turns.

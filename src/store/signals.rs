@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use sqlx::AnyPool;
 use sqlx::postgres::PgListener;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Engine, Store};
@@ -14,6 +15,8 @@ use super::{Engine, Store};
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Under a flood of changes, a server's loop takes several in one look.
 const SERVER_REST: Duration = Duration::from_millis(20);
+/// And the slower its looks get, the fewer it takes.
+const REST_FACTOR: u32 = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Signal {
@@ -35,6 +38,8 @@ impl Signal {
 #[derive(Clone, Default)]
 pub(super) struct Signals {
     senders: [watch::Sender<()>; 2],
+    /// For other processes. Those that pile up are sent as one.
+    unsent: [Arc<Notify>; 2],
     listener: Option<Arc<AbortOnDropHandle<()>>>,
 }
 
@@ -56,18 +61,19 @@ impl Store {
                 }
             }
         };
-        self.signals.listener = Some(Arc::new(AbortOnDropHandle::new(tokio::spawn(listen))));
+        let [changes, jobs] = [Signal::Changes, Signal::Jobs].map(|signal| {
+            announce(self.pool.clone(), signal, self.signals.unsent[signal as usize].clone())
+        });
+        let relay = tokio::spawn(async move {
+            tokio::join!(listen, changes, jobs);
+        });
+        self.signals.listener = Some(Arc::new(AbortOnDropHandle::new(relay)));
         Ok(())
     }
 
-    pub async fn signal(&self, signal: Signal) {
+    pub fn signal(&self, signal: Signal) {
         self.signals.senders[signal as usize].send_replace(());
-        if self.engine == Engine::Postgres {
-            let _ = sqlx::query("SELECT pg_notify($1, '') IS NULL")
-                .bind(signal.channel())
-                .execute(&self.pool)
-                .await;
-        }
+        self.signals.unsent[signal as usize].notify_one();
     }
 
     /// Calls `step` for ever: at once if it found work, and else when there may be some.
@@ -92,9 +98,10 @@ impl Store {
             match step().await {
                 Ok(true) => {}
                 Ok(false) => {
+                    let rest = (started.elapsed() * REST_FACTOR).clamp(SERVER_REST, POLL_INTERVAL);
                     let _ = tokio::time::timeout(POLL_INTERVAL, heard.changed()).await;
                     if signal == Signal::Changes {
-                        tokio::time::sleep_until((started + SERVER_REST).into()).await;
+                        tokio::time::sleep_until((started + rest).into()).await;
                     }
                 }
                 Err(error) => {
@@ -103,5 +110,14 @@ impl Store {
                 }
             }
         }
+    }
+}
+
+async fn announce(pool: AnyPool, signal: Signal, unsent: Arc<Notify>) {
+    loop {
+        unsent.notified().await;
+        let query = sqlx::query("SELECT pg_notify($1, '') IS NULL").bind(signal.channel());
+        let _ = query.execute(&pool).await;
+        tokio::time::sleep(SERVER_REST).await;
     }
 }

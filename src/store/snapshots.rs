@@ -68,7 +68,7 @@ impl Store {
         let query = sqlx::query_as(
             "SELECT s.id, s.snapshot_tries, p.repo, p.number, s.sha, s.base_branch, s.base_sha
              FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
-             WHERE s.snapshot = 'wanted' AND s.snapshot_due_at <= $1 ORDER BY s.id LIMIT 256",
+             WHERE s.snapshot = 'wanted' AND s.snapshot_due_at <= $1 ORDER BY s.snapshot_due_at, s.id LIMIT 256",
         );
         Ok(query.bind(now()).fetch_all(&self.pool).await?)
     }
@@ -83,9 +83,20 @@ impl Store {
         let state = if trees.is_some() { "stored" } else { "too_large" };
         let (source, base) = trees.unzip();
         let query = sqlx::query(
-            "UPDATE submissions SET snapshot = $1, source_tree = $2, base_tree = $3 WHERE id = $4",
+            "UPDATE submissions SET snapshot = $1, source_tree = $2, base_tree = $3 WHERE id = $4 AND snapshot <> 'stored'",
         );
-        query.bind(state).bind(source).bind(base).bind(wanted.id).execute(&mut *tx).await?;
+        if query
+            .bind(state)
+            .bind(source)
+            .bind(base)
+            .bind(wanted.id)
+            .execute(&mut *tx)
+            .await?
+            .rows_affected()
+            == 0
+        {
+            return Ok(());
+        }
         // With no snapshot until now, its lack was the only fault that a run could have had.
         let submission = SubmissionId(wanted.id);
         if let Some((_, RunState::Fault)) = lifecycle::standing_of(&mut tx, submission).await? {
@@ -98,15 +109,12 @@ impl Store {
         let mut tx = self.begin().await?;
         let tries = wanted.snapshot_tries + 1;
         let query = sqlx::query(
-            "UPDATE submissions SET snapshot = $1, snapshot_tries = $2, snapshot_due_at = $3 WHERE id = $4",
+            "UPDATE submissions SET snapshot = $1, snapshot_tries = $2, snapshot_due_at = $3 WHERE id = $4 AND snapshot = 'wanted'",
         );
         let query = query.bind(if tries < MAX_TRIES { "wanted" } else { "failed" }).bind(tries);
-        query
-            .bind(after(back_off(wanted.snapshot_tries)))
-            .bind(wanted.id)
-            .execute(&mut *tx)
-            .await?;
-        if tries >= TRIES_BEFORE_FAULT {
+        // Another server may have got it meanwhile.
+        let query = query.bind(after(back_off(wanted.snapshot_tries))).bind(wanted.id);
+        if query.execute(&mut *tx).await?.rows_affected() == 1 && tries >= TRIES_BEFORE_FAULT {
             let waiting = sqlx::query_scalar(
                 "SELECT id FROM runs WHERE submission_id = $1 AND state = 'queued'",
             );

@@ -17,7 +17,8 @@ impl Store {
         if Engine::of(url) == Some(Engine::Postgres) {
             let copy = Self::migrated(&Self::sqlite_url(file)?, 1).await?;
             Self::as_it_is(url, 1).await?.copy_to(&copy).await?;
-            copy.pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
+            // So that it is one file, and can be read where nothing can be written.
+            copy.pool.execute("PRAGMA journal_mode = DELETE").await?;
             copy.pool.close().await;
             return Ok(());
         }

@@ -36,11 +36,9 @@ pub async fn time_request(State(app): State<Arc<App>>, request: Request, next: N
 }
 
 pub async fn show(State(app): State<Arc<App>>) -> Result<Response, ApiError> {
-    app.rates.admit(None)?;
+    app.rates.admit(Some("/metrics"))?;
     let (office, mut registry) = (&app.office, Registry::with_prefix("gpugrade"));
-    let (queue, devices) = (office.store.queue(100).await?, office.devices().await?);
-    let waiting =
-        queue.runs.iter().filter(|run| !run.cause.is_background()).map(|run| run.created_at).min();
+    let (queue, devices) = (office.store.queue(0).await?, office.devices().await?);
     let count = |test: fn(&&crate::office::DeviceStatus) -> bool| {
         devices.iter().filter(test).count() as i64
     };
@@ -52,7 +50,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Result<Response, ApiError> {
         (
             "oldest_wait_seconds",
             "Age of the oldest run that a person waits for",
-            waiting.map_or(0, |at| jiff::Timestamp::now().duration_since(at).as_secs()),
+            queue.oldest.map_or(0, |at| jiff::Timestamp::now().duration_since(at).as_secs()),
         ),
         ("unfetched", "Commits yet to be copied from the forge", queue.unfetched),
         ("unpublished", "Comments and statuses yet to be sent", queue.unpublished),

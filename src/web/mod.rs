@@ -11,6 +11,7 @@ mod rates;
 mod webhook;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
@@ -18,7 +19,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use tokio::sync::Notify;
+use tokio::sync::Mutex;
 
 use crate::github::oauth::OAuth;
 use crate::marks::gradebook;
@@ -27,8 +28,8 @@ use error::ApiError;
 
 pub struct App {
     pub office: Arc<Office>,
-    /// Has the forge checked for missed pull requests now.
-    pub reconcile: Arc<Notify>,
+    /// When it was last checked, and how that went.
+    pub readiness: Mutex<Option<(Instant, bool)>>,
     pub webhook_secret: String,
     pub admin_token: Option<String>,
     pub oauth: Option<OAuth>,
@@ -70,8 +71,26 @@ async fn health(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError> {
 }
 
 async fn readiness(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError> {
-    app.rates.admit(Some("readiness"))?;
-    app.office.store.is_writable().await?;
+    // Anyone can ask, and each check is a write.
+    let mut last = app.readiness.lock().await;
+    let is_ready = match last.filter(|(at, _)| at.elapsed() < Duration::from_secs(1)) {
+        Some((_, is_ready)) => is_ready,
+        None => {
+            let check = app
+                .office
+                .store
+                .is_writable()
+                .await
+                .inspect_err(|error| tracing::error!("not ready: {error:#}"));
+            last.insert((Instant::now(), check.is_ok())).1
+        }
+    };
+    if !is_ready {
+        return Err(ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database can't be written to",
+        ));
+    }
     Ok(Json(json!({"status": "ready"})))
 }
 

@@ -49,6 +49,9 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
         return Ok(ignored());
     };
     let digest = hash(&payload);
+    // Many deliveries may wait for the database at once.
+    drop(payload);
+    drop(body);
     let id = header("x-github-delivery").filter(|id| (1..=100).contains(&id.len()));
     let (office, id) = (app.office.clone(), id.unwrap_or(&digest).to_owned());
     let is_ours = |repo: &str| office.course.get().assignments_in(repo).next().is_some();

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::live_log::LiveLog;
 use super::node::{Answer, Errand, Parcel};
 use super::{Role, Slurm, Worker, memory};
-use crate::device::Device;
+use crate::device::{Description, Device};
 use crate::grade::{Demand, Fleet};
 use crate::store::{Announced, Store};
 
@@ -24,6 +24,21 @@ pub enum Site {
     Slurm(Slurm, usize),
 }
 
+impl Site {
+    fn describe(&self, device: &Device) -> Description {
+        let mut description = device.describe();
+        if let Self::Here(fleet) = self {
+            for (image, host) in &fleet.images {
+                let interfaces = host.view_of(device).into_iter().flat_map(Device::interfaces);
+                description
+                    .views
+                    .push((image.clone(), interfaces.map(|interface| interface.api).collect()));
+            }
+        }
+        description
+    }
+}
+
 pub struct Crew {
     pub(super) store: Store,
     pub(super) site: Site,
@@ -32,7 +47,7 @@ pub struct Crew {
     pub(super) devices: Vec<Device>,
     /// By worker.
     own: Mutex<BTreeMap<String, Announced>>,
-    others: Mutex<Vec<Device>>,
+    others: Mutex<Vec<Description>>,
     /// Once it is cancelled, no job is begun.
     pub drain: CancellationToken,
 }
@@ -59,12 +74,33 @@ impl Crew {
         };
         let announced = |device: &Device| {
             let worker = format!("{name}/{}", device.index);
-            let (description, trouble, job_time) = (device.describe(), None, None);
+            let (description, trouble, job_time) = (site.describe(device), None, None);
             (worker.clone(), Announced { worker, description, trouble, job_time, is_present: true })
         };
         let own = Mutex::new(devices.iter().map(announced).collect());
         let crew = Self { store, site, name, devices, own, others: Mutex::default(), drain };
+        let before = crew.store.devices().await?;
         crew.store.release(&crew.name).await?;
+        // A GPU that a restart no longer finds keeps its claim for a while, as a silent one does.
+        for old in
+            before.into_iter().filter(|old| old.worker.starts_with(&format!("{}/", crew.name)))
+        {
+            let was = old
+                .description
+                .device(0)
+                .filter(|was| !crew.devices.iter().any(|device| device.is_same_as(was)));
+            if was.is_some_and(|was| was.kind() < crew.devices[0].kind())
+                && !old.worker.ends_with("/lost")
+            {
+                crew.store
+                    .announce(&Announced {
+                        worker: format!("{}/lost", old.worker),
+                        is_present: false,
+                        ..old
+                    })
+                    .await?;
+            }
+        }
         crew.announce().await?;
         Ok(Arc::new(crew))
     }
@@ -131,8 +167,7 @@ impl Crew {
     pub(super) async fn learn_of_others(&self) -> Result<()> {
         let all = self.store.devices().await?;
         let others = all.iter().filter(|other| !locked(&self.own).contains_key(&other.worker));
-        *locked(&self.others) =
-            others.filter_map(|other| other.description.device(other.description.index)).collect();
+        *locked(&self.others) = others.map(|other| other.description.clone()).collect();
         Ok(())
     }
 
@@ -150,8 +185,11 @@ impl Crew {
             Site::Slurm(..) => None,
         };
         let ours = need.best_among(&self.devices, system);
-        let theirs =
-            need.best_among(&locked(&self.others), None).first().map(|device| need.rank(device));
+        let in_view = |other: &Description| {
+            other.device(other.index).filter(|_| !other.is_hidden_in(&need.image, need.api))
+        };
+        let others: Vec<Device> = locked(&self.others).iter().filter_map(in_view).collect();
+        let theirs = need.best_among(&others, None).first().map(|device| need.rank(device));
         match role {
             Role::Device(index) => ours.iter().any(|device| {
                 device.index == index && theirs.is_none_or(|best| need.rank(device) <= best)

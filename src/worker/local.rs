@@ -23,7 +23,7 @@ pub trait Listener: Send + Sync + 'static {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Probe {
     api: Option<Api>,
-    image: Option<String>,
+    pub image: Option<String>,
 }
 
 impl Probe {

@@ -11,7 +11,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -29,6 +29,8 @@ use node::{Answer, Errand, Parcel};
 const LEASE_TERM: Duration = Duration::from_secs(20);
 /// Also how soon a cancelled job gives up its device.
 const HEARTBEAT: Duration = Duration::from_secs(2);
+/// A database that has died may never answer, nor close its connection.
+const ANSWER_TIME: Duration = Duration::from_secs(30);
 const LOG_INTERVAL: Duration = Duration::from_millis(400);
 const FIRST_PROBE_REST: Duration = Duration::from_secs(2);
 const LONGEST_PROBE_REST: Duration = Duration::from_secs(60);
@@ -48,25 +50,27 @@ enum Role {
     Helper,
 }
 
+async fn in_time<T>(query: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(ANSWER_TIME, query).await.context("the database does not answer")?
+}
+
 impl Worker {
     async fn run(self) {
-        let busy = Mutex::new(());
-        let step = || async {
-            let _busy = busy.lock().await;
-            self.step().await
-        };
+        let faults_in_a_row = Mutex::new(0);
+        let step = || async { self.step(&mut *faults_in_a_row.lock().await).await };
         tokio::select! {
             () = self.crew.store.keep_doing_on(Signal::Jobs, "working", step) => {}
-            _idle = async { self.crew.drain.cancelled().await; busy.lock().await } => {}
+            _idle = async { self.crew.drain.cancelled().await; faults_in_a_row.lock().await } => {}
         }
     }
 
-    async fn step(&self) -> Result<bool> {
+    async fn step(&self, faults_in_a_row: &mut u32) -> Result<bool> {
         let Crew { store, drain, .. } = &*self.crew;
         if drain.is_cancelled() {
             return Ok(false);
         }
-        let Some(demand) = store.next_demand(|demand| self.crew.takes(self.role, demand)).await?
+        let Some(demand) =
+            in_time(store.next_demand(|demand| self.crew.takes(self.role, demand))).await?
         else {
             return Ok(false);
         };
@@ -77,19 +81,35 @@ impl Worker {
                 return Ok(true);
             }
         }
-        let Some(lease) = store.claim(&self.name, &demand, LEASE_TERM).await? else {
+        let Some(lease) = in_time(store.claim(&self.name, &demand, LEASE_TERM)).await? else {
             return Ok(false);
         };
         let span = tracing::info_span!("job", run = lease.run.0, worker = self.name);
-        if let Some(trouble) = self.see_through(&lease).instrument(span).await? {
-            self.stay_out(trouble, lease.job().map(|job| Probe::after(&job)).unwrap_or_default())
+        let ending = self.see_through(&lease).instrument(span).await;
+        *faults_in_a_row =
+            if matches!(ending, Ending::Fault(_)) { *faults_in_a_row + 1 } else { 0 };
+        match ending {
+            Ending::BrokeDevice(trouble) | Ending::DeviceWasBroken(trouble) => {
+                self.stay_out(
+                    trouble,
+                    lease.job().map(|job| Probe::after(&job)).unwrap_or_default(),
+                )
                 .await;
+            }
+            // A host that fails at once is always idle, and would use up every job's tries.
+            Ending::Fault(_) if *faults_in_a_row > 1 => {
+                drain
+                    .run_until_cancelled(tokio::time::sleep(Duration::from_secs(
+                        1 << (*faults_in_a_row).min(5),
+                    )))
+                    .await;
+            }
+            Ending::Fault(_) | Ending::Done(_) => {}
         }
         Ok(true)
     }
 
-    /// Returns what is wrong with the device, if anything.
-    async fn see_through(&self, lease: &Lease) -> Result<Option<String>> {
+    async fn see_through(&self, lease: &Lease) -> Ending {
         tracing::info!("job started");
         let (cancel, log, started) =
             (CancellationToken::new(), Arc::new(LiveLog::default()), Instant::now());
@@ -113,14 +133,16 @@ impl Worker {
         self.flush(lease, &log).await;
         // A restart of the database is no reason to do the work again.
         let giving_up = Instant::now() + LEASE_TERM;
-        while let Err(error) = self.crew.store.finish(lease, &ending).await {
-            anyhow::ensure!(Instant::now() < giving_up, error);
+        while let Err(error) = in_time(self.crew.store.finish(lease, &ending)).await {
+            if Instant::now() > giving_up {
+                tracing::error!(
+                    "cannot store the job's result, so it will be done again: {error:#}"
+                );
+                break;
+            }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
-        Ok(match ending {
-            Ending::BrokeDevice(why) | Ending::DeviceWasBroken(why) => Some(why),
-            Ending::Done(_) | Ending::Fault(_) => None,
-        })
+        ending
     }
 
     async fn work(
@@ -233,7 +255,7 @@ impl Worker {
     async fn keep_lease(&self, lease: &Lease, cancel: &CancellationToken) -> Infallible {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            match self.crew.store.renew(lease, LEASE_TERM).await {
+            match in_time(self.crew.store.renew(lease, LEASE_TERM)).await {
                 Ok(true) => {}
                 Ok(false) => cancel.cancel(),
                 Err(error) => tracing::warn!("cannot renew the lease: {error:#}"),

@@ -6,13 +6,12 @@ use std::io::{BufRead, Read, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::live_log::LiveLog;
 use super::local::{self, Probe};
-use crate::course::Assignment;
 use crate::device::{Description, Device};
 use crate::grade::{Fleet, Job};
 use crate::protocol::DeviceKind;
@@ -56,8 +55,8 @@ fn say(answer: &Answer) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "\n{}", serde_json::to_string(answer)?)?)
 }
 
-/// `find_fleet` is given the assignments whose images must be looked into.
-pub fn serve(find_fleet: impl FnOnce(&[Assignment]) -> Result<Fleet>) -> Result<()> {
+/// `find_fleet` is given the images in which to look for devices; none for a job that needs no device.
+pub fn serve(find_fleet: impl FnOnce(&[Option<String>]) -> Result<Fleet>) -> Result<()> {
     let (mut input, mut version, mut line) =
         (std::io::stdin().lock(), String::new(), String::new());
     input.read_line(&mut version)?;
@@ -69,9 +68,9 @@ pub fn serve(find_fleet: impl FnOnce(&[Assignment]) -> Result<Fleet>) -> Result<
     input.read_line(&mut line)?;
     let cancel = CancellationToken::new();
     match serde_json::from_str(&line)? {
-        Errand::Survey => say(&Answer::Device(allotted(&find_fleet(&[])?)?.describe())),
+        Errand::Survey => say(&Answer::Device(allotted(&find_fleet(&[None])?)?.describe())),
         Errand::Probe(probe) => {
-            let fleet = find_fleet(&[])?;
+            let fleet = find_fleet(std::slice::from_ref(&probe.image))?;
             say(&Answer::Trouble(
                 probe.run(&fleet, allotted(&fleet)?, &cancel).err().map(|why| why.to_string()),
             ))
@@ -79,7 +78,8 @@ pub fn serve(find_fleet: impl FnOnce(&[Assignment]) -> Result<Fleet>) -> Result<
         Errand::Job { job, snapshot, on_device, suspected } => {
             let snapshot = snapshot.unpack(&mut input)?;
             drop(input);
-            let fleet = find_fleet(std::slice::from_ref(&snapshot.assignment))?;
+            let fleet =
+                find_fleet(on_device.then(|| snapshot.assignment.image.clone()).as_slice())?;
             let device = on_device.then(|| allotted(&fleet)).transpose()?;
             let (log, abandoned) = (Arc::new(LiveLog::default()), cancel.clone());
             std::thread::spawn(move || {
@@ -110,5 +110,6 @@ fn allotted(fleet: &Fleet) -> Result<&Device> {
         seen <= granted,
         "the job was given {granted} GPUs and sees {seen}; pass --gres, and set ConstrainDevices=yes in cgroup.conf"
     );
-    Ok(&fleet.devices[0])
+    ensure!(seen > 0 || granted == 0, "the job was given a GPU, and no driver finds it");
+    fleet.devices.first().context("the node has no device")
 }

@@ -27,13 +27,11 @@ async fn every_route_refuses_a_missing_revoked_or_under_scoped_token() {
     }
     scenario.call("DELETE", "/tokens/1", "").await;
 
+    let parameter = regex::Regex::new(r"\{\w+\}").unwrap();
     let (document, mut routes) = (document(&scenario).await, Vec::new());
     for (template, item) in document["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap() {
-            let (method, path) = (
-                method.to_uppercase(),
-                regex::Regex::new(r"\{\w+\}").unwrap().replace_all(template, "99"),
-            );
+            let (method, path) = (method.to_uppercase(), parameter.replace_all(template, "99"));
             let mut refusals = Vec::new();
             for secret in [None, Some("wrong")]
                 .into_iter()

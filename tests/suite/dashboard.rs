@@ -105,6 +105,9 @@ async fn a_student_who_signs_in_with_github_sees_only_their_own_runs() {
         browser.open(&format!("{url}{path}")).await;
         browser.see(refusal).await;
     }
+    scenario.call("POST", "/assignments/a/regrade", "").await;
+    browser.open(&format!("{url}/runs/4")).await;
+    browser.see("no such run").await;
     browser.open(url).await;
     browser.see("Your mark for the assignment: 1/1.").await;
 

@@ -144,3 +144,28 @@ async fn every_form_needs_its_session_its_site_and_its_scope() {
         "{cookie}"
     );
 }
+
+#[tokio::test]
+async fn an_approval_covers_only_the_commit_that_was_seen() {
+    let scenario =
+        Scenario::start(&course("edits = { flag = ['**'] }", &[quick_task("a", 1)])).await;
+    let (cookie, csrf) = sign_in(&scenario, &scenario.room.launcher.secret).await;
+    let page = async |path| send(&scenario, path, &[("cookie", &cookie)], None).await.into_body();
+    let approve = async |seen: i64| {
+        let form = format!("{csrf}&what=approval&value=1&back=/&seen={seen}");
+        send(&scenario, "/students/1/marks/a", &[("cookie", &cookie)], Some(&form)).await.status()
+    };
+    for submission in [1, 2] {
+        let files = [("a", "right"), ("a.cl", "/*\x1b] */ hidden(); /*\x07\0*/")];
+        scenario.comment(1, &scenario.submit(1, &files).await).await;
+        assert!(
+            page("/").await.contains("An edit is flagged")
+                && page("/assignments/a/review").await.contains(" hidden(); ")
+        );
+        assert_eq!(
+            [approve(submission - 1).await, approve(submission).await],
+            [StatusCode::CONFLICT, StatusCode::SEE_OTHER]
+        );
+        assert!(!page("/").await.contains("An edit is flagged"));
+    }
+}

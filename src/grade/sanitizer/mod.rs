@@ -123,14 +123,6 @@ pub fn sanitize(
 }
 
 impl Sanitized {
-    /// For a task whose sanitizers could not be run at all.
-    pub fn given_up(attempt: &Attempt, language: Language) -> Self {
-        let mut result = Self { task: attempt.task.clone(), ..Self::default() };
-        let api = Api::of(&attempt.source).unwrap_or(Api::OpenCl);
-        result.leave_unchecked(&Defect::KINDS, Gap::Crashed, api, language);
-        result
-    }
-
     fn leave_unchecked(&mut self, kinds: &[FindingKind], gap: Gap, api: Api, language: Language) {
         let tool = if api == Api::Cuda { "compute-sanitizer" } else { "Oclgrind" };
         let why = match gap {

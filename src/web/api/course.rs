@@ -89,9 +89,11 @@ pub struct Started {
 
 /// Look on the forge for missed pull requests now
 #[utoipa::path(post, path = "/course/reconcile", tag = "course", responses((status = ACCEPTED, description = "It goes on in the background", body = Started)))]
-pub async fn reconcile(State(app): State<Arc<App>>) -> (StatusCode, Json<Started>) {
-    app.reconcile.notify_one();
-    (StatusCode::ACCEPTED, Json(Started { started: true }))
+pub async fn reconcile(
+    State(app): State<Arc<App>>,
+) -> Result<(StatusCode, Json<Started>), ApiError> {
+    crate::github::reconcile::prompt(&app.office.store).await?;
+    Ok((StatusCode::ACCEPTED, Json(Started { started: true })))
 }
 
 #[derive(Deserialize, IntoParams)]

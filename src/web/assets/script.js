@@ -31,8 +31,8 @@ async function follow(live) {
   for (let wait = Number(live.dataset.live); wait > 0; ) {
     await new Promise((resume) => setTimeout(resume, wait));
     if (document.hidden) continue;
-    // A server that is restarting is asked again.
-    const text = await fetch(location.href).then((answer) => (answer.status < 500 ? answer.text() : undefined)).catch(() => {});
+    // A server that is restarting or busy is asked again.
+    const text = await fetch(location.href).then((answer) => (answer.status < 429 ? answer.text() : undefined)).catch(() => {});
     if (text === undefined) continue;
     const fresh = new DOMParser().parseFromString(text, "text/html").getElementById(live.id);
     if (!fresh) return location.reload();

@@ -41,6 +41,8 @@ struct TaskRate<'a> {
     passed: usize,
     attempted: usize,
     unchecked: usize,
+    /// They are not among those attempted.
+    unjudged: usize,
 }
 
 impl TaskRate<'_> {
@@ -82,16 +84,18 @@ pub async fn show(viewer: Viewer, Asked(id, _): Asked<String>) -> Page {
             .records
             .iter()
             .filter(|record| record.marks[index].decisions.tasks.contains_key(id));
+        let unjudged = of_task().filter(|attempt| attempt.verdict == Verdict::Unjudged).count();
         let (passed, attempted) = match manual {
             true => (marked.count(), progress.handed_in),
             false => (
                 of_task().filter(|attempt| attempt.verdict == Verdict::Passed).count(),
-                of_task().count(),
+                of_task().count() - unjudged,
             ),
         };
         TaskRate {
             task,
             passed,
+            unjudged,
             attempted: attempted.max(passed),
             unchecked: of_task().filter(|attempt| attempt.unchecked).count(),
         }

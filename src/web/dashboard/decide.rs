@@ -9,7 +9,9 @@ use super::labels;
 use super::page::{Asked, Failure, encode, local};
 use super::viewer::{Posted, Viewer};
 use crate::course::{MarkedTask, Points};
-use crate::marks::{Mark, MarkState, Reckoning, Student, StudentId, Submission, TaskMark};
+use crate::marks::{
+    Mark, MarkState, Reckoning, Student, StudentId, Submission, SubmissionId, TaskMark,
+};
 use crate::office::{Decision, Refusal, Subject};
 use crate::store::Scope;
 
@@ -48,9 +50,15 @@ impl<'a> MarkPanel<'a> {
     }
 
     fn to_approve(&self) -> Option<Points> {
-        let is_open =
-            self.mark.decisions.approval.is_none() && self.mark.decisions.overridden.is_none();
-        self.mark.proposed.or(self.mark.points.filter(|_| is_open))
+        let counted = self.reckoning.submissions.iter().find(|submission| self.counts(submission));
+        let is_flagged = counted
+            .and_then(|counted| counted.grade.digest())
+            .is_some_and(|digest| digest.flags > 0);
+        let is_in_doubt = self.mark.counted.as_ref().is_some_and(|counted| counted.time_in_doubt);
+        // Approval freezes a mark, so it is not offered idly.
+        let is_due =
+            self.mark.awaits_approval() || ((is_flagged || is_in_doubt) && !self.mark.is_seen());
+        self.mark.proposed.or(self.mark.points).filter(|_| is_due)
     }
 
     fn is_untouched(&self) -> bool {
@@ -81,6 +89,8 @@ pub struct Fields {
     task: String,
     #[serde(default)]
     reason: String,
+    /// The submission that was on the page.
+    seen: Option<SubmissionId>,
     back: String,
 }
 
@@ -88,7 +98,15 @@ pub async fn submit(
     Asked((student, assignment), _): Asked<(StudentId, String)>,
     Posted(viewer, fields): Posted<Fields>,
 ) -> Result<Redirect, Failure> {
-    let Fields { what, value, task, reason, back } = fields;
+    let Fields { what, value, task, reason, seen, back } = fields;
+    let actor = viewer.require(Scope::Grade)?;
+    let mark = viewer.office().mark(student, &assignment).await?;
+    if seen.is_some() && seen != mark.counted.map(|counted| counted.submission) {
+        return Err(Refusal::Conflict(
+            "another commit counts now; look at the mark again".to_owned(),
+        )
+        .into());
+    }
     let points = || {
         value
             .as_deref()
@@ -97,6 +115,13 @@ pub async fn submit(
             .map_err(|why: &str| Refusal::Invalid(why.to_owned()))
     };
     let decision = match what {
+        What::Override if points()? > Some(mark.max_points.times(3).max(Points::ONE)) => {
+            return Err(Refusal::Invalid(format!(
+                "that is far above {}; if it is no slip, use the API",
+                mark.max_points
+            ))
+            .into());
+        }
         What::Override => Decision::Override(points()?),
         What::Task => Decision::TaskMark(task, points()?),
         What::Approval if value.is_some() => Decision::Approve(points()?),
@@ -104,13 +129,8 @@ pub async fn submit(
         What::Extension => Decision::Extension(value),
         What::Pick => Decision::Pick(value),
     };
-    let subject = Subject {
-        student,
-        assignment: &assignment,
-        actor: viewer.require(Scope::Grade)?,
-        reason: &reason,
-        given_at: None,
-    };
+    let subject =
+        Subject { student, assignment: &assignment, actor, reason: &reason, given_at: None };
     viewer.office().decide(subject, decision).await?;
     Ok(Redirect::to(local(&back)))
 }

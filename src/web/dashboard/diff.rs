@@ -8,7 +8,7 @@ use askama::filters::HtmlSafe;
 use similar::{ChangeTag, TextDiff};
 
 use super::labels;
-use super::listing::{MAX_FILES, text_of};
+use super::listing::{MAX_FILES, Reader};
 use super::viewer::Viewer;
 use crate::messages::say;
 use crate::report::TaskReport;
@@ -45,8 +45,10 @@ impl<'a> Changes<'a> {
             store.snapshot(previous.id).await?.trees.zip(store.snapshot(run.id).await?.trees);
         let Some(((before, _), (after, _))) = trees else { return Ok(None) };
         let (paths, mut files) = (before.differences(&after), Vec::new());
+        let mut reader = Reader::default();
         for path in paths.iter().take(MAX_FILES) {
-            let texts = text_of(&before, path).await?.zip(text_of(&after, path).await?);
+            let texts =
+                reader.text_of(&before, path).await?.zip(reader.text_of(&after, path).await?);
             files.push(((*path).to_owned(), texts.map(|(before, after)| lines(&before, &after))));
         }
         Ok(Some(Self { viewer, previous, run, left_out: paths.len() - files.len(), files }))

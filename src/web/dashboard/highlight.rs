@@ -26,10 +26,12 @@ pub struct Piece {
     pub text: String,
 }
 
-pub fn lines(path: &str, source: &str) -> Vec<Vec<Piece>> {
-    let extension = path.rsplit('.').next().unwrap_or_default();
-    let is_c = ["cl", "cu", "cuh", "comp", "glsl", "vk", "c", "cc", "cpp", "h", "hpp"]
-        .contains(&extension);
+pub fn is_code(path: &str) -> bool {
+    ["cl", "cu", "cuh", "comp", "glsl", "vk", "c", "cc", "cpp", "h", "hpp"]
+        .contains(&path.rsplit('.').next().unwrap_or_default())
+}
+
+pub fn lines(in_colour: bool, source: &str) -> Vec<Vec<Piece>> {
     let mut lines = vec![Vec::new()];
     let mut add = |class, text: &str| {
         for (index, part) in text.split('\n').enumerate() {
@@ -40,7 +42,7 @@ pub fn lines(path: &str, source: &str) -> Vec<Vec<Piece>> {
         }
     };
     let (source, mut done) = (source.strip_suffix('\n').unwrap_or(source), 0);
-    for found in TOKEN.captures_iter(if is_c { source } else { "" }) {
+    for found in TOKEN.captures_iter(if in_colour { source } else { "" }) {
         let Some((class, token)) = CLASSES
             .into_iter()
             .zip(found.iter().skip(1))
@@ -70,7 +72,7 @@ mod tests {
         let classes = |line: &Vec<Piece>| {
             line.iter().map(|piece| piece.class.unwrap_or("-")).collect::<Vec<_>>().join(" ")
         };
-        let lines = lines("a.cl", "#define N 4\n__global int4 x; /* if\n*/ iffy(\"//\");\n");
+        let lines = lines(true, "#define N 4\n__global int4 x; /* if\n*/ iffy(\"//\");\n");
         assert_eq!(
             lines.iter().map(classes).collect::<Vec<_>>(),
             ["directive - literal", "keyword - type - remark", "remark - literal -"]
@@ -82,7 +84,7 @@ mod tests {
         #[test]
         fn every_character_stays_on_its_line(source in r#"(if|я|[ #/*"'\\\n1a]){0,30}x"#) {
             let text = |line: Vec<Piece>| line.into_iter().map(|piece| piece.text).collect::<String>();
-            prop_assert_eq!(lines("a.cu", &source).into_iter().map(text).collect::<Vec<_>>().join("\n"), source);
+            prop_assert_eq!(lines(true, &source).into_iter().map(text).collect::<Vec<_>>().join("\n"), source);
         }
     }
 }

@@ -12,23 +12,38 @@ use crate::grade::Entry;
 use crate::messages::say;
 use crate::report::{Finding, Flag, TaskReport, Verdict};
 use crate::store::{Run, SnapshotTree};
-use crate::text::{decode_source, printable};
+use crate::text::{decode_source, printable, revealed};
 
 pub const MAX_FILES: usize = 16;
-const MAX_FILE_BYTES: u64 = 128 << 10;
-const MAX_LINES: usize = 4000;
+/// For one part of a page, so that no commit can make it huge.
+const MAX_BYTES: u64 = 2 << 20;
+const MAX_LINES: usize = 20_000;
+const MAX_HIGHLIGHTED_BYTES: usize = 128 << 10;
 
-/// `None` if it can't be shown. An absent file is empty.
-pub async fn text_of(tree: &SnapshotTree, path: &str) -> Result<Option<String>> {
-    Ok(match tree.fetch(path, MAX_FILE_BYTES).await? {
-        Entry::Absent => Some(String::new()),
-        Entry::Link | Entry::TooLarge => None,
-        Entry::File(bytes) => {
-            let text = Some(decode_source(&bytes))
-                .filter(|text| !text.contains('\0') && text.lines().count() <= MAX_LINES);
-            text.as_deref().map(printable)
+/// Reads files for as long as there is room for them.
+#[derive(Default)]
+pub struct Reader {
+    bytes: u64,
+    lines: usize,
+}
+
+impl Reader {
+    /// `None` if it can't be shown. An absent file is empty.
+    pub async fn text_of(&mut self, tree: &SnapshotTree, path: &str) -> Result<Option<String>> {
+        let bytes = match tree.fetch(path, MAX_BYTES - self.bytes).await? {
+            Entry::Absent => Vec::new(),
+            Entry::Link | Entry::TooLarge => return Ok(None),
+            Entry::File(bytes) => bytes,
+        };
+        self.bytes += bytes.len() as u64;
+        let text = decode_source(&bytes);
+        let lines = self.lines + text.lines().count();
+        if lines > MAX_LINES || (text.contains('\0') && !highlight::is_code(path)) {
+            return Ok(None);
         }
-    })
+        self.lines = lines;
+        Ok(Some(revealed(&text)))
+    }
 }
 
 #[derive(Template)]
@@ -88,16 +103,16 @@ impl<'a> Sources<'a> {
             .filter_map(|finding| finding.file.as_ref())
             .chain(tasks_of(run).filter_map(|task| task.source.as_ref()));
         let mut seen = std::collections::HashSet::new();
-        for path in named
+        let paths: Vec<_> = named
             .map(|path| path.as_str())
             .chain(tree.differences(&base))
             .filter(|path| seen.insert(*path))
-        {
-            if sources.files.len() == MAX_FILES {
-                sources.left_out += 1;
-                continue;
-            }
-            let text = text_of(&tree, path).await?;
+            .collect();
+        let (mut reader, mut read) = (Reader::default(), 0);
+        sources.left_out = paths.len().saturating_sub(MAX_FILES);
+        for path in paths.into_iter().take(MAX_FILES) {
+            let text = reader.text_of(&tree, path).await?;
+            read += text.as_ref().map_or(0, String::len);
             let mut here: Vec<_> = findings
                 .clone()
                 .filter(|finding| finding.file.as_ref().is_some_and(|file| file.as_str() == path))
@@ -106,7 +121,12 @@ impl<'a> Sources<'a> {
             here.sort_by_key(|finding| (finding.line, &finding.message));
             here.dedup_by_key(|finding| (finding.line, finding.message.clone()));
             if text.as_deref() != Some("") {
-                let lines = text.map(|text| highlight::lines(path, &text));
+                let lines = text.map(|text| {
+                    highlight::lines(
+                        highlight::is_code(path) && read <= MAX_HIGHLIGHTED_BYTES,
+                        &text,
+                    )
+                });
                 sources.files.push(SourceFile { path: path.to_owned(), lines, findings: here });
             }
         }

@@ -77,11 +77,6 @@ impl Overview<'_> {
             + self.devices.iter().filter(|device| device.trouble.is_some()).count()
             + usize::from(self.refusal.is_some())
     }
-
-    fn longest_wait(&self) -> Option<Timestamp> {
-        let waiting = self.queue.runs.iter().filter(|run| !run.cause.is_background());
-        waiting.map(|run| run.created_at).min()
-    }
 }
 
 pub async fn show(viewer: Viewer) -> Page {

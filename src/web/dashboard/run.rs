@@ -13,7 +13,7 @@ use super::viewer::{NoFields, Posted, Viewer};
 use crate::messages::say;
 use crate::office::Refusal;
 use crate::report::{Outcome, first_line, summary};
-use crate::store::{Rerun, Run, RunFilter, RunId, RunState, Scope};
+use crate::store::{Cause, Rerun, Run, RunFilter, RunId, RunState, Scope};
 use crate::text::printable;
 
 #[derive(Deserialize)]
@@ -73,11 +73,16 @@ impl RunPage<'_> {
     }
 }
 
+/// A regrade is staff's own until they apply it.
+fn may_open(viewer: &Viewer, run: &Run) -> bool {
+    viewer.is_staff() || (viewer.is_author_of(run) && (run.counted || run.cause != Cause::Regrade))
+}
+
 /// Another student's run looks like one that doesn't exist.
 async fn open(viewer: &Viewer, id: RunId, key: &str) -> Result<Run, Failure> {
     let run = viewer.office().store.run(id).await?;
     let has_key = viewer.office().links.is_key_to(id, key);
-    match run.filter(|run| viewer.is_staff() || viewer.is_author_of(run) || has_key) {
+    match run.filter(|run| may_open(viewer, run) || has_key) {
         Some(run) => Ok(run),
         None if viewer.identity.is_none() && !has_key => Err(Failure::SignIn(viewer.path.clone())),
         None => Err(Refusal::NotFound("run").into()),
@@ -92,11 +97,8 @@ pub async fn show(viewer: Viewer, Asked(id, Key { key }): Asked<RunId, Key>) -> 
         limit: 20,
         ..RunFilter::default()
     };
-    let other_runs = if viewer.is_staff() || viewer.is_author_of(&run) {
-        store.runs(&filter).await?
-    } else {
-        Vec::new()
-    };
+    let mut other_runs = store.runs(&filter).await?;
+    other_runs.retain(|other| may_open(&viewer, other));
     let tasks = run
         .report
         .iter()

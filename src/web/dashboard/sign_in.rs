@@ -52,6 +52,12 @@ pub async fn show(viewer: Viewer, Asked((), visit): Asked<(), Visit>) -> Result<
 }
 
 pub async fn with_token(viewer: Viewer, Form(visit): Form<Visit>) -> Result<Response, Failure> {
+    if viewer.cookies.would_be_dropped {
+        return Err(ApiError::bad_request(
+            "sign in over HTTPS, or set GPUGRADE_PUBLIC_URL to this `http:` address",
+        )
+        .into());
+    }
     match viewer.app.credential(visit.token.trim()).await? {
         Some(credential) => open_session(&viewer, &credential, &visit.next).await,
         None => {

@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 use super::page::Failure;
 use crate::course::Course;
 use crate::office::Office;
-use crate::store::{Run, Scope, hash};
+use crate::store::{Run, RunId, Scope, hash};
 use crate::text::{is_loopback, named};
 use crate::web::identity::Identity;
 use crate::web::{ApiError, App};
@@ -46,7 +46,18 @@ impl FromRequestParts<Arc<App>> for Viewer {
             None => None,
         };
         let identity = app.identity(credential).await?;
-        app.rates.admit(identity.as_ref().map(|identity| identity.actor.as_str()))?;
+        // Strangers can't use up what those with a run's key, or about to sign in, may ask.
+        let run = parts.uri.path().strip_prefix("/runs/").and_then(|id| id.parse().ok()).map(RunId);
+        let key =
+            parts.uri.query().and_then(|query| query.strip_prefix("key=")).unwrap_or_default();
+        let is_apart = run.is_some_and(|run| app.office.links.is_key_to(run, key))
+            || parts.uri.path() == "/sign-in";
+        app.rates.admit(
+            identity
+                .as_ref()
+                .map(|identity| identity.actor.as_str())
+                .or(is_apart.then(|| parts.uri.path())),
+        )?;
         let path = parts.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
         Ok(Self { app: app.clone(), course: app.office.course.get(), identity, cookies, path })
     }
@@ -132,6 +143,8 @@ pub struct Cookies {
     header: String,
     /// False only where the browser is known to use plain HTTP.
     is_secure: bool,
+    /// The browser is on plain HTTP all the same, and would drop a cookie without a word.
+    pub would_be_dropped: bool,
 }
 
 impl Cookies {
@@ -153,7 +166,9 @@ impl Cookies {
             }
             base => !base.as_ref().is_some_and(|base| base.starts_with("http://")),
         };
-        Self { header: text(header::COOKIE.as_str()), is_secure }
+        let origin = text("origin");
+        let would_be_dropped = is_secure && origin.starts_with("http://") && !is_loopback(&origin);
+        Self { header: text(header::COOKIE.as_str()), is_secure, would_be_dropped }
     }
 
     /// The prefix keeps a neighbouring host of the university from setting it.
