@@ -17,7 +17,7 @@ use super::task_file::TaskEntry;
 use super::values::{Deadline, DeviceSpecs, List, SizeLimit, TimeLimit};
 use super::{
     Assignment, Audience, Comments, Counts, Course, LatePolicy, Limits, MarkedTask, Ragged, Scheme,
-    Severities, repo_matcher,
+    Severities, repos,
 };
 use crate::messages::Language;
 use crate::text::decode_source;
@@ -172,7 +172,7 @@ impl AssignmentEntry {
         check_ids(self.task.iter().map(|task| &task.id))?;
         self.task.iter().try_for_each(|task| task.check_rival(&self.task))?;
         if let Some(repo) = &self.repo
-            && (repo.get_ref().split('/').count() != 2 || repo_matcher(repo.get_ref()).is_err())
+            && (repo.get_ref().split('/').count() != 2 || repos::matcher(repo.get_ref()).is_err())
         {
             return Err(Invalid::at(
                 repo,

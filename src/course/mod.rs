@@ -10,6 +10,7 @@ mod late;
 mod path;
 mod points;
 mod program;
+mod repos;
 pub mod sample;
 mod scheme;
 mod speed;
@@ -20,7 +21,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use globset::{GlobBuilder, GlobMatcher};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
@@ -97,8 +97,7 @@ impl Course {
 
     pub fn assignments_in(&self, repo: &str) -> impl Iterator<Item = &Assignment> {
         self.assignments.iter().filter(move |assignment| {
-            let matcher = assignment.repo.as_deref().and_then(|glob| repo_matcher(glob).ok());
-            matcher.is_some_and(|matcher| matcher.is_match(repo))
+            assignment.repo.as_deref().is_some_and(|glob| repos::matches(glob, repo))
         })
     }
 
@@ -113,11 +112,6 @@ impl Course {
     pub fn lists_as_staff(&self, login: &str) -> bool {
         self.staff.iter().any(|listed| listed.eq_ignore_ascii_case(login))
     }
-}
-
-fn repo_matcher(glob: &str) -> Result<GlobMatcher, globset::Error> {
-    let glob = GlobBuilder::new(glob).case_insensitive(true).literal_separator(true).build()?;
-    Ok(glob.compile_matcher())
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

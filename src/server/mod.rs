@@ -47,8 +47,10 @@ impl Server {
             follower.follow_course_file().await;
             Ok(())
         });
+        // A plain router would be built again for each connection.
+        let routes = web::router(self.app.clone()).into_make_service();
         tokio::select! {
-            served = axum::serve(listener, web::router(self.app.clone())) => Ok(served?),
+            served = axum::serve(listener, routes) => Ok(served?),
             ended = leader::take_turns(&office.store, &self.name, || self.lead(snapshotter.clone())) => bail!("a duty of the server stopped: {ended:?}"),
             ended = parts.join_next() => bail!("a part of the server stopped: {ended:?}"),
         }

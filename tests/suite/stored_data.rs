@@ -7,6 +7,7 @@ use serde_json::Value;
 use sqlx::{AnyConnection, AssertSqlSafe, Connection};
 
 use crate::support::{Scenario, course, task, verdicts};
+use crate::term;
 
 /// Later releases may add fields, but must keep every one that was there.
 fn assert_kept(before: &Value, now: &Value) {
@@ -21,10 +22,9 @@ fn assert_kept(before: &Value, now: &Value) {
     }
 }
 
-/// It holds a finished run whose comment is unsent, and a run whose jobs are queued.
-#[tokio::test]
-async fn the_first_schema_opens_and_its_work_goes_on() {
-    let mut scenario = Scenario::start(&course("", &[task("unrelated", "matmul", "")])).await;
+/// Starts a server on a dump, and checks that each report in it is served whole.
+async fn open(dump: &str, course_file: &str) -> Scenario {
+    let mut scenario = Scenario::start(course_file).await;
     scenario.server.process.kill().await.unwrap();
     let data = scenario.room.launcher.folder.join("data");
     fs::remove_dir_all(&data).unwrap();
@@ -34,16 +34,28 @@ async fn the_first_schema_opens_and_its_work_goes_on() {
         AnyConnection::connect(&Store::sqlite_url(&data.join("gpugrade.db")).unwrap())
             .await
             .unwrap();
-    let dump = format!("PRAGMA foreign_keys = OFF; {}", include_str!("../fixtures/schema-1.sql"));
+    let dump = format!("PRAGMA foreign_keys = OFF; {dump}");
     sqlx::raw_sql(AssertSqlSafe(dump)).execute(&mut database).await.unwrap();
-    let report: String = sqlx::query_scalar("SELECT report FROM runs WHERE id = 1")
-        .fetch_one(&mut database)
-        .await
-        .unwrap();
+    let reports: Vec<(i64, String)> =
+        sqlx::query_as("SELECT id, report FROM runs WHERE state = 'done'")
+            .fetch_all(&mut database)
+            .await
+            .unwrap();
+    assert!(!reports.is_empty());
     database.close().await.unwrap();
 
     scenario.server = scenario.room.launcher.start().await.unwrap();
-    assert_kept(&serde_json::from_str(&report).unwrap(), &scenario.run(1).await["report"]);
+    for (id, report) in reports {
+        assert_kept(&serde_json::from_str(&report).unwrap(), &scenario.run(id).await["report"]);
+    }
+    scenario
+}
+
+/// It holds a finished run whose comment is unsent, and a run whose jobs are queued.
+#[tokio::test]
+async fn the_first_schema_opens_and_its_work_goes_on() {
+    let unrelated = course("", &[task("unrelated", "matmul", "")]);
+    let scenario = open(include_str!("../fixtures/schema-1.sql"), &unrelated).await;
     for (id, expected) in [
         (1, "right passed, racy unsafe_kernel, absent missing"),
         (2, "right passed, racy missing, absent missing"),
@@ -57,4 +69,13 @@ async fn the_first_schema_opens_and_its_work_goes_on() {
     scenario.save_course(&course("", &[task("right", "matmul", "")]).replace("'a'", "'sample'"));
     scenario.call("POST", "/course/reload", "").await;
     assert!(scenario.text("/gradebook.csv").await.contains("sample-student-1,,,1,1,"));
+}
+
+/// It holds the small term, as it ended.
+#[tokio::test]
+async fn the_third_schema_opens_with_its_marks_and_their_reasons() {
+    let scenario =
+        open(include_str!("../fixtures/schema-3.sql"), &term::corrected_course_file()).await;
+    assert_eq!(scenario.text("/gradebook.csv").await.replace("\r\n", "\n"), term::GRADEBOOK);
+    assert!(scenario.text("/audit").await.contains("a good oral defence"));
 }

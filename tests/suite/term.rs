@@ -12,6 +12,24 @@ const BOTH: &[(&str, &str)] = &[("a", "right"), ("b", "right")];
 const ONLY_A: &[(&str, &str)] = &[("a", "right"), ("b", "wrong")];
 const MISJUDGED: &[(&str, &str)] = &[("a", "right"), ("b", "also right")];
 
+pub const GRADEBOOK: &str = "\
+github_username,name,identifier,first,second,total,notes
+sample-1,01 On time,s1,10,6,16,
+sample-2,02 Late,s2,8,4.5,12.5,
+sample-3,03 Extended,s3,10,,10,second is provisional
+sample-4,04 Overtaken,s4,10,,10,
+sample-5,05 Overridden,s5,7.5,,7.5,
+sample-renamed,06 Renamed,s6,10,,10,
+sample-7,07 Fork deleted,s7,10,,10,
+sample-8,08 Pushed in outage,s8,10,,10,
+sample-9,09 Opened in outage,s9,9,,9,
+sample-10,10 Past cut-off,s10,0,,0,
+sample-11,11 Regraded,s11,8,,8,
+sample-12,12 Capped,s12,7.5,,7.5,
+,13 No account,s13,,,0,
+sample-6,,,4,,4,not on the roster
+";
+
 /// The clocks go forward in the night after the first deadline.
 fn course_file() -> String {
     format!(
@@ -24,6 +42,10 @@ fn course_file() -> String {
         a = quick_task("a", 4),
         b = quick_task("b", 6),
     )
+}
+
+pub fn corrected_course_file() -> String {
+    course_file().replace("'^right'", "'^(also )?right'")
 }
 
 fn faketime() -> String {
@@ -159,7 +181,8 @@ async fn a_term_ends_in_the_gradebook_that_was_worked_out_on_paper() {
     renamed["pull_request"]["user"]["login"] = json!("sample-renamed");
     let mut newcomer = term.push(66, "main", ONLY_A);
     newcomer["pull_request"]["user"]["login"] = json!("sample-6");
-    for event in [renamed, newcomer] {
+    for (pr, event) in [(6, renamed), (66, newcomer)] {
+        term.scenario.room.forge.state().pulls.insert(pr, event["pull_request"].clone());
         term.scenario.deliver(&event).await;
     }
     term.settle().await;
@@ -242,7 +265,7 @@ async fn a_term_ends_in_the_gradebook_that_was_worked_out_on_paper() {
     term.scenario.said(101, "approved by staff: 6/6.").await;
 
     let scenario = &term.scenario;
-    scenario.save_course(&course_file().replace("'^right'", "'^(also )?right'"));
+    scenario.save_course(&corrected_course_file());
     scenario.call("POST", "/course/reload", "").await;
     let before = scenario.text("/gradebook.csv").await;
     scenario.call("POST", "/assignments/first/regrade", "").await;
@@ -264,24 +287,7 @@ async fn a_term_ends_in_the_gradebook_that_was_worked_out_on_paper() {
     term.settle().await;
     scenario.said(11, "2 days late: 10 − 2 = 8.").await;
 
-    let expected = "\
-github_username,name,identifier,first,second,total,notes
-sample-1,01 On time,s1,10,6,16,
-sample-2,02 Late,s2,8,4.5,12.5,
-sample-3,03 Extended,s3,10,,10,second is provisional
-sample-4,04 Overtaken,s4,10,,10,
-sample-5,05 Overridden,s5,7.5,,7.5,
-sample-renamed,06 Renamed,s6,10,,10,
-sample-7,07 Fork deleted,s7,10,,10,
-sample-8,08 Pushed in outage,s8,10,,10,
-sample-9,09 Opened in outage,s9,9,,9,
-sample-10,10 Past cut-off,s10,0,,0,
-sample-11,11 Regraded,s11,8,,8,
-sample-12,12 Capped,s12,7.5,,7.5,
-,13 No account,s13,,,0,
-sample-6,,,4,,4,not on the roster
-";
-    assert_eq!(scenario.text("/gradebook.csv").await.replace("\r\n", "\n"), expected);
+    assert_eq!(scenario.text("/gradebook.csv").await.replace("\r\n", "\n"), GRADEBOOK);
     let log = scenario.call("GET", "/audit", "").await;
     let actions: Vec<_> = log["entries"]
         .as_array()
