@@ -40,6 +40,8 @@ if [[ -n $(find . -newer /tmp/cache \( -name CMakeLists.txt -o -name '*.cmake' \
 fi
 renice -n 10 -p $$ >/dev/null 2>&1
 touch /tmp/cache
+# Times of files move in ticks, and what the first command writes must be newer.
+sleep 0.02
 status=0
 while (($# > 0 && status == 0)); do
   printf '$ %s\n' "$1"
