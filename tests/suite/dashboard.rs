@@ -68,7 +68,7 @@ async fn staff_follow_a_run_rerun_it_mark_it_and_export_the_gradebook() {
     browser.click("Import 2 students").await;
     browser.click("To the gradebook").await;
     browser.click("CSV").await;
-    let file = browser.folder().join("gradebook.csv");
+    let file = browser.folder().join("Downloads/gradebook.csv");
     assert_eq!(
         eventually(
             async || "no download".into(),

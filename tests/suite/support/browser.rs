@@ -67,8 +67,7 @@ impl Browser {
             "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
             "--window-size=1280,900",
         ];
-        let options =
-            json!({"args": args, "prefs": {"download.default_directory": driver.home.path()}});
+        let options = json!({"args": args, "prefs": {"download.default_directory": driver.home.path().join("Downloads")}});
         let mut builder = ClientBuilder::new(HttpConnector::new());
         builder.capabilities([("goog:chromeOptions".to_owned(), options)].into_iter().collect());
         let url = format!("http://127.0.0.1:{port}");
