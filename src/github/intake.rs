@@ -10,7 +10,7 @@ use crate::store::{Note, Observation, Placement, Receipt, Source};
 
 const MAX_BRANCHES_NAMED: usize = 20;
 
-pub async fn take(office: &Office, source: Source<'_>, seen: &Observation) -> Result<Receipt> {
+pub async fn take(office: &Office, source: Source, seen: &Observation) -> Result<Receipt> {
     let course = office.course.get();
     let in_repo: Vec<_> = course.assignments_in(&seen.repo).collect();
     let assignment = in_repo.iter().copied().find(|known| known.branch == seen.base_branch);

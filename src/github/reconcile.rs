@@ -215,7 +215,7 @@ impl Reconciler {
             {
                 intake::take(
                     &self.office,
-                    source,
+                    source.clone(),
                     &Observation { wants_grade: true, at, ..seen.clone() },
                 )
                 .await?;

@@ -34,9 +34,9 @@ impl Dated {
 }
 
 impl Store {
-    pub(super) fn date(&self, source: Source, seen: &Observation, known: Option<&Known>) -> Dated {
+    pub(super) fn date(&self, source: &Source, seen: &Observation, known: Option<&Known>) -> Dated {
         let event_at = seen.at.as_millisecond().min(now());
-        match source {
+        match *source {
             Source::Delivery(_) => {
                 // The event's time is signed, and in whole seconds.
                 let was_ours_to_hear = event_at + 1000 > self.first_start;

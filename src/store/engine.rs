@@ -125,7 +125,7 @@ impl Store {
         let turn = tokio::time::timeout(PATIENCE, self.writer.clone().lock_owned())
             .await
             .context("the database is too busy")?;
-        let (pool, engine) = (self.pool.clone(), self.engine);
+        let (pool, engine) = (self.writing_pool.clone(), self.engine);
         // Apart from the caller, since a `BEGIN` that is dropped halfway leaves its connection in a transaction.
         let begun = tokio::spawn(async move {
             let inner = match engine {

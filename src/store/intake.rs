@@ -7,20 +7,20 @@ use sqlx::{Any, Executor};
 use super::dating::Dated;
 use super::lifecycle::{self, Cause};
 use super::outbox::{self, Note};
-use super::{
-    RunId, RunState, Store, StudentId, SubmissionId, Transaction, now, snapshots, students,
-};
+use super::snapshots::Blob;
+use super::{RunId, RunState, Store, StudentId, SubmissionId, Transaction, now, students};
 use crate::course::Assignment;
 
+#[derive(Clone)]
 pub struct Delivery {
     pub id: String,
     pub digest: String,
 }
 
 /// How we came to see a pull request.
-#[derive(Clone, Copy)]
-pub enum Source<'a> {
-    Delivery(&'a Delivery),
+#[derive(Clone)]
+pub enum Source {
+    Delivery(Delivery),
     /// The forge's list, which doesn't say when a commit was pushed.
     Listing {
         opened_at: Option<Timestamp>,
@@ -61,6 +61,16 @@ pub struct Placement<'a> {
     pub is_course_repo: bool,
     pub assignment: Option<&'a Assignment>,
     pub note: Option<Note>,
+}
+
+/// All that a transaction needs to record a pull request.
+pub(super) struct Arrival {
+    source: Source,
+    seen: Observation,
+    is_course_repo: bool,
+    /// Its id, and itself as it is stored.
+    assignment: Option<(String, Blob)>,
+    note: Option<Note>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -119,7 +129,7 @@ impl Store {
     /// Stores a delivery together with its run.
     pub async fn accept(
         &self,
-        source: Source<'_>,
+        source: Source,
         seen: &Observation,
         placement: &Placement<'_>,
     ) -> Result<Receipt> {
@@ -135,13 +145,30 @@ impl Store {
         {
             return Ok(Receipt::Duplicate);
         }
-        let mut tx = self.begin().await?;
-        let known = find(&mut *tx, seen).await?;
-        if known.is_none() && !placement.is_course_repo {
+        let stored =
+            |assignment: &Assignment| anyhow::Ok((assignment.id.clone(), Blob::of(assignment)?));
+        self.admit(Arrival {
+            source,
+            seen: seen.clone(),
+            is_course_repo: placement.is_course_repo,
+            assignment: placement.assignment.map(stored).transpose()?,
+            note: placement.note.clone(),
+        })
+        .await
+    }
+
+    pub(super) async fn record_arrival(
+        &self,
+        tx: &mut Transaction,
+        arrival: &Arrival,
+    ) -> Result<Receipt> {
+        let Arrival { source, seen, .. } = arrival;
+        let known = find(&mut **tx, seen).await?;
+        if known.is_none() && !arrival.is_course_repo {
             return Ok(Receipt::Noted);
         }
         if let Source::Delivery(delivery) = source
-            && !is_first(&mut tx, delivery).await?
+            && !is_first(tx, delivery).await?
         {
             return Ok(Receipt::Duplicate);
         }
@@ -149,22 +176,32 @@ impl Store {
         let newer = known.as_ref().filter(|known| known.is_newer_than(seen));
         let pull_request = match newer {
             Some(known) => known.id,
-            None => save_pull_request(&mut tx, seen).await?,
+            None => save_pull_request(tx, seen).await?,
         };
-        if let Some(author) = seen.author.as_ref().filter(|_| placement.assignment.is_some()) {
+        if let Some(author) = seen.author.as_ref().filter(|_| arrival.assignment.is_some()) {
             // A list has the logins of today, however old its pull requests are.
             let at =
                 if matches!(source, Source::Listing { .. }) { Timestamp::now() } else { seen.at };
-            students::meet(&mut tx, author, at).await?;
+            students::meet(tx, author, at).await?;
         }
-        if let Some(note) = placement.note.as_ref().filter(|_| newer.is_none() && seen.wants_grade)
-        {
-            outbox::enqueue_note(&mut tx, pull_request, note).await?;
+        if let Some(note) = arrival.note.as_ref().filter(|_| newer.is_none() && seen.wants_grade) {
+            outbox::enqueue_note(tx, pull_request, note).await?;
         }
         let dated = self.date(source, seen, known.as_ref());
+        let assignment = arrival.assignment.as_ref().filter(|_| seen.wants_grade);
+        let cause = match source {
+            Source::Listing { last_check: None, .. } => Cause::Import,
+            _ => Cause::Push,
+        };
+        // A new pull request has nothing to find or to stop.
+        if let (None, Some(assignment), None) = (&known, assignment, dated.until) {
+            let submission = insert_submission(tx, pull_request, seen, assignment, dated).await?;
+            point_to(tx, pull_request, submission).await?;
+            return Ok(Receipt::Run(lifecycle::queue_first(tx, submission, cause).await?));
+        }
         let submission = match assignment {
             Some(assignment) => {
-                Some(save_submission(&mut tx, pull_request, seen, assignment, dated).await?)
+                Some(save_submission(tx, pull_request, seen, assignment, dated).await?)
             }
             None => None,
         };
@@ -173,33 +210,26 @@ impl Store {
         let is_moved =
             known.as_ref().is_some_and(|known| known.sha == seen.sha) && submission != current;
         if newer.is_none() && (is_moved || submission.is_none()) {
-            for (run, _) in lifecycle::asked_for_by_author(&mut tx, pull_request).await? {
-                lifecycle::end(&mut tx, run, RunState::Cancelled).await?;
+            for (run, _) in lifecycle::asked_for_by_author(tx, pull_request).await? {
+                lifecycle::end(tx, run, RunState::Cancelled).await?;
             }
         }
-        let cause = match source {
-            Source::Listing { last_check: None, .. } => Cause::Import,
-            _ => Cause::Push,
-        };
         let run = match (submission, newer) {
             (Some(submission), None) => {
                 if current != Some(submission) {
-                    make_head(&mut tx, pull_request, submission, dated).await?;
+                    make_head(tx, pull_request, submission, dated).await?;
                 }
-                Some(grade_head(&mut tx, submission, cause).await?)
+                Some(grade_head(tx, submission, cause).await?)
             }
             (Some(submission), Some(newer))
                 if current != Some(submission) && !newer.has_later_submission(seen) =>
             {
-                make_head(&mut tx, pull_request, submission, dated).await?;
-                Some(keep_overtaken(&mut tx, submission, None).await?)
+                make_head(tx, pull_request, submission, dated).await?;
+                Some(keep_overtaken(tx, submission, None).await?)
             }
-            (Some(submission), Some(_)) => {
-                Some(keep_overtaken(&mut tx, submission, current).await?)
-            }
+            (Some(submission), Some(_)) => Some(keep_overtaken(tx, submission, current).await?),
             (None, _) => None,
         };
-        self.commit(tx).await?;
         Ok(run.map_or(Receipt::Noted, Receipt::Run))
     }
 
@@ -281,14 +311,14 @@ async fn save_submission(
     tx: &mut Transaction,
     pull_request: i64,
     seen: &Observation,
-    assignment: &Assignment,
+    assignment: &(String, Blob),
     dated: Dated,
 ) -> Result<SubmissionId> {
     let query = sqlx::query_as(
         "SELECT id, submitted_at, submitted_until FROM submissions
          WHERE pull_request_id = $1 AND sha = $2 AND assignment_id = $3",
     );
-    let query = query.bind(pull_request).bind(&seen.sha).bind(&assignment.id);
+    let query = query.bind(pull_request).bind(&seen.sha).bind(&assignment.0);
     if let Some((id, at, until)) = query.fetch_optional(&mut **tx).await? {
         let Dated { at, until } = Dated { at, until }.with(dated, seen.at);
         let query = sqlx::query(
@@ -298,16 +328,25 @@ async fn save_submission(
         students::touch_author(tx, SubmissionId(id)).await?;
         return Ok(SubmissionId(id));
     }
+    insert_submission(tx, pull_request, seen, assignment, dated).await
+}
+
+async fn insert_submission(
+    tx: &mut Transaction,
+    pull_request: i64,
+    seen: &Observation,
+    (assignment, blob): &(String, Blob),
+    dated: Dated,
+) -> Result<SubmissionId> {
     // A renamed repository's pull requests look new, and an estimate must not backdate them.
     let twin = sqlx::query_as(
         "SELECT s.submitted_at, s.submitted_until FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
          WHERE s.sha = $1 AND s.assignment_id = $2 AND p.author_id = $3 ORDER BY s.submitted_at LIMIT 1",
     );
-    let twin =
-        twin.bind(&seen.sha).bind(&assignment.id).bind(seen.author.as_ref().map(|who| who.id));
+    let twin = twin.bind(&seen.sha).bind(assignment).bind(seen.author.as_ref().map(|who| who.id));
     let twin = if dated.until.is_some() { twin.fetch_optional(&mut **tx).await? } else { None };
     let dated = twin.map_or(dated, |(at, until)| Dated { at, until });
-    let blob = snapshots::insert_assignment(tx, assignment).await?;
+    blob.insert(tx).await?;
     let query = sqlx::query_scalar(
         "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob,
                                   received_at, event_at, submitted_at, submitted_until, head_at, snapshot)
@@ -315,8 +354,13 @@ async fn save_submission(
     );
     let query =
         query.bind(pull_request).bind(&seen.sha).bind(&seen.base_branch).bind(&seen.base_sha);
-    let query = query.bind(&assignment.id).bind(blob).bind(now()).bind(seen.at.as_millisecond());
+    let query = query.bind(assignment).bind(&blob.id).bind(now()).bind(seen.at.as_millisecond());
     Ok(SubmissionId(query.bind(dated.at).bind(dated.until).fetch_one(&mut **tx).await?))
+}
+
+async fn point_to(tx: &mut Transaction, pull_request: i64, head: SubmissionId) -> Result<()> {
+    let query = sqlx::query("UPDATE pull_requests SET submission_id = $1 WHERE id = $2");
+    Ok(query.bind(head.0).bind(pull_request).execute(&mut **tx).await.map(drop)?)
 }
 
 async fn make_head(
@@ -330,8 +374,7 @@ async fn make_head(
             lifecycle::end(tx, run, RunState::Superseded).await?;
         }
     }
-    let point = sqlx::query("UPDATE pull_requests SET submission_id = $1 WHERE id = $2");
-    point.bind(submission.0).bind(pull_request).execute(&mut **tx).await?;
+    point_to(tx, pull_request, submission).await?;
     let query = sqlx::query(
         "UPDATE submissions SET head_at = (
              SELECT CASE WHEN MAX(head_at) < $1 THEN $1 ELSE MAX(head_at) + 1 END FROM submissions WHERE pull_request_id = $2)

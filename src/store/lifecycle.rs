@@ -292,6 +292,15 @@ pub(super) async fn queue(
 ) -> Result<RunId> {
     let retry = "UPDATE submissions SET snapshot = 'wanted', snapshot_tries = 0, snapshot_due_at = 0 WHERE id = $1 AND snapshot = 'failed'";
     sqlx::query(retry).bind(submission.0).execute(&mut **tx).await?;
+    queue_first(tx, submission, cause).await
+}
+
+/// For a submission whose snapshot is yet to be tried.
+pub(super) async fn queue_first(
+    tx: &mut Transaction,
+    submission: SubmissionId,
+    cause: Cause,
+) -> Result<RunId> {
     let run = insert(tx, submission, cause, RunState::Queued).await?;
     if matches!(cause, Cause::Push | Cause::Staff | Cause::Retry) {
         outbox::enqueue(tx, Item::Status(run)).await?;

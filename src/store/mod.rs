@@ -2,6 +2,7 @@
 //!
 //! Queries keep to what SQLite and PostgreSQL share, but for the claim and what `engine` holds.
 
+mod arrivals;
 mod audit;
 mod dating;
 mod devices;
@@ -74,7 +75,10 @@ const HOUR_MS: i64 = 3_600_000;
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
+    /// For transactions. On SQLite it is one connection, whose cache of pages then stays valid.
+    writing_pool: AnyPool,
     engine: Engine,
+    arrivals: arrivals::Arrivals,
     signals: signals::Signals,
     /// Held for each of this process's transactions.
     writer: Arc<Mutex<()>>,
@@ -110,14 +114,26 @@ impl Transaction {
 
 impl Store {
     fn new(pool: AnyPool, engine: Engine) -> Self {
+        let one = || {
+            pool.options()
+                .clone()
+                .max_connections(1)
+                .connect_lazy_with((*pool.connect_options()).clone())
+        };
         Self {
+            writing_pool: if engine == Engine::Sqlite { one() } else { pool.clone() },
             pool,
             engine,
+            arrivals: Default::default(),
             signals: Default::default(),
             writer: Arc::default(),
             first_start: now(),
             opened_at: now(),
         }
+    }
+
+    async fn close(&self) {
+        tokio::join!(self.pool.close(), self.writing_pool.close());
     }
 
     pub async fn ping(&self) -> Result<()> {
@@ -135,7 +151,7 @@ impl Store {
     /// One statement that needs no transaction. Returns how many rows it changed.
     async fn write(&self, query: Query<'_, Any, AnyArguments>) -> Result<u64> {
         let _turn = self.turn_to_write().await;
-        Ok(query.execute(&self.pool).await?.rows_affected())
+        Ok(query.execute(&self.writing_pool).await?.rows_affected())
     }
 
     /// SQLite has one writer, and lets the others sleep far longer than it takes.

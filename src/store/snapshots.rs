@@ -24,21 +24,32 @@ pub struct WantedSnapshot {
     pub base_sha: String,
 }
 
+pub(super) struct Blob {
+    pub id: String,
+    content: Vec<u8>,
+}
+
+impl Blob {
+    pub fn of(assignment: &Assignment) -> Result<Self> {
+        let content = serde_json::to_vec(assignment)?;
+        Ok(Self { id: hash(&content), content })
+    }
+
+    pub async fn insert(&self, tx: &mut Transaction) -> Result<()> {
+        let query =
+            sqlx::query("INSERT INTO blobs (id, content) VALUES ($1, $2) ON CONFLICT DO NOTHING");
+        query.bind(&self.id).bind(&self.content).execute(&mut **tx).await?;
+        Ok(())
+    }
+}
+
 /// Returns its blob's id.
 pub(super) async fn insert_assignment(
     tx: &mut Transaction,
     assignment: &Assignment,
 ) -> Result<String> {
-    let json = serde_json::to_vec(assignment)?;
-    let id = hash(&json);
-    insert_blob(tx, &id, json).await.map(|()| id)
-}
-
-async fn insert_blob(tx: &mut Transaction, id: &str, content: Vec<u8>) -> Result<()> {
-    let query =
-        sqlx::query("INSERT INTO blobs (id, content) VALUES ($1, $2) ON CONFLICT DO NOTHING");
-    query.bind(id).bind(content).execute(&mut **tx).await?;
-    Ok(())
+    let blob = Blob::of(assignment)?;
+    blob.insert(tx).await.map(|()| blob.id)
 }
 
 impl Store {
@@ -53,7 +64,7 @@ impl Store {
     pub async fn save_blobs(&self, blobs: Vec<(String, Vec<u8>)>) -> Result<()> {
         let mut tx = self.begin().await?;
         for (id, content) in blobs {
-            insert_blob(&mut tx, &id, content).await?;
+            Blob { id, content }.insert(&mut tx).await?;
         }
         tx.commit().await
     }

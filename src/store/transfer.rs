@@ -19,7 +19,7 @@ impl Store {
             Self::as_it_is(url, 1).await?.copy_to(&copy).await?;
             // So that it is one file, and can be read where nothing can be written.
             copy.pool.execute("PRAGMA journal_mode = DELETE").await?;
-            copy.pool.close().await;
+            copy.close().await;
             return Ok(());
         }
         // Of whatever version it is, so that it can be taken before an upgrade.
@@ -39,7 +39,7 @@ impl Store {
     pub async fn restore(from: &str, to: &str) -> Result<u64> {
         let target = Self::migrated(to, 1).await?;
         let rows = Self::migrated(from, 1).await?.copy_to(&target).await?;
-        target.pool.close().await;
+        target.close().await;
         Ok(rows)
     }
 

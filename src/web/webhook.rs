@@ -57,7 +57,7 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
     let is_ours = |repo: &str| office.course.get().assignments_in(repo).next().is_some();
     match event {
         Event::PullRequest(seen) => {
-            take_pull_request(&office, &Delivery { id, digest }, &seen).await
+            take_pull_request(&office, Delivery { id, digest }, &seen).await
         }
         Event::Comment(comment) => match commands::find(&office.course.get(), &comment) {
             Some(command) => {
@@ -81,7 +81,7 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
     }
 }
 
-async fn take_pull_request(office: &Office, delivery: &Delivery, seen: &Observation) -> Answer {
+async fn take_pull_request(office: &Office, delivery: Delivery, seen: &Observation) -> Answer {
     let receipt = intake::take(office, Source::Delivery(delivery), seen).await?;
     tracing::info!(repo = seen.repo, pr = seen.number, sha = seen.sha, ?receipt, "delivery");
     let (status, body) = match receipt {

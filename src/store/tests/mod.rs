@@ -55,7 +55,7 @@ async fn deliver(
     assignment: &Assignment,
 ) -> Receipt {
     let placement = Placement { is_course_repo: true, assignment: Some(assignment), note: None };
-    store.accept(Source::Delivery(delivery), seen, &placement).await.unwrap()
+    store.accept(Source::Delivery(delivery.clone()), seen, &placement).await.unwrap()
 }
 
 async fn accept(store: &Store, seen: Observation) -> Receipt {
