@@ -1,4 +1,5 @@
 fn main() {
-    // sqlx embeds the migrations, and would not notice a new one.
+    // These folders are embedded whole, and a new file in one would go unnoticed.
+    println!("cargo::rerun-if-changed=examples/course");
     println!("cargo::rerun-if-changed=migrations");
 }

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use gpugrade::course::{Api, sample};
+use gpugrade::api::Api;
+use gpugrade::course::sample;
 use gpugrade::demo::{Classroom, RunningServer};
 
 #[derive(Parser)]

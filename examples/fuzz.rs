@@ -1,13 +1,33 @@
 //! libFuzzer's entry to the target that `GPUGRADE_FUZZ_TARGET` names. See scripts/fuzz.
 #![no_main]
 
+#[path = "../src/bin/gpugrade-runner/script.rs"]
+mod script;
+
 use std::sync::LazyLock;
 
-use gpugrade::grade::fuzzing::{TARGETS, Target};
+use gpugrade::grade::fuzzing::{self, TARGETS, Target};
+use gpugrade::messages::Language;
+
+/// The runner's, and so not among the library's.
+const SCRIPT: Target = Target {
+    name: "script",
+    run: run_script,
+    samples: &[r#"fn f(b, n) { launch("k", [n, 2], 64, [b, local(64), n, 0.5]) }
+        for i in 0..2 { while n > 1 { f(zeros(n), n); n = div_up(n, 8); } } f(buffer("a"), 1)"#],
+};
+
+fn run_script(bytes: &[u8]) {
+    let script = fuzzing::script(&String::from_utf8_lossy(bytes));
+    match script::run(&script) {
+        Ok(pipeline) => assert_eq!(pipeline.check(&script), Ok(())),
+        Err(error) => drop(error.mistake.describe(&script, Language::English)),
+    }
+}
 
 static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     let name = std::env::var("GPUGRADE_FUZZ_TARGET").unwrap_or_default();
-    TARGETS.iter().find(|target| target.name == name).expect("a target's name")
+    TARGETS.iter().chain([&SCRIPT]).find(|target| target.name == name).expect("a target's name")
 });
 
 libfuzzer_sys::fuzz_target!(

@@ -87,6 +87,21 @@ launch-bad-shared = For `{ $shape }`, the launch's `shared` is not a number of b
 launch-covers-too-much = With this launch, the smallest input that fills whole work groups is too large to check. Let a work group cover fewer elements, ideally a power of two.
 launch-suggestion = The kernel seems to expect another launch: with this one it is right on the small shapes. Put the comment above the kernel, in place of any other.
 
+pipeline-not-taken = This task takes one launch of one kernel, and no pipeline.
+pipeline-launches = a pipeline of { $count }
+pipeline-at-shape = For `{ $shape }`: { $mistake }
+pipeline-unreadable = The pipeline can't be run: `{ $why }`.
+pipeline-unknown-name = The pipeline uses `{ $name }`, but the task gives only `{ $known }`. Macros are not expanded.
+pipeline-endless = The pipeline's script does not come to an end. Look for a loop whose size never shrinks.
+pipeline-no-launch = The pipeline launches nothing. A launch reads `launch("kernel", n, 256, [a, b, n]);`.
+pipeline-too-many-launches = A pipeline has at most { $launches } launches, of at most { $kernels } kernels.
+pipeline-too-much-scratch = A pipeline has at most { $buffers } scratch buffers, here of { $words } elements in all. Make them before a loop, and reuse them.
+pipeline-bad-kernel = A kernel's name is a C identifier.
+pipeline-bad-size = A size is a whole number from 1 to 2³² − 1. A launch has up to three, and a work group's side is at most { $limit }.
+pipeline-bad-argument = A launch has up to { $limit } arguments: buffers, 32-bit numbers and `local(length)`.
+pipeline-no-kernel = The pipeline launches `{ $name }`, but the file has no such kernel.
+pipeline-signature = `{ $name }` takes `({ $takes })`, but is launched with `({ $given })`.
+
 ## Running
 
 trial-setting =

@@ -4,6 +4,7 @@
 //! `docs/architecture.md` explains how its modules fit together.
 #![doc(hidden)]
 
+pub mod api;
 pub mod cli;
 pub mod course;
 pub mod demo;
@@ -22,6 +23,7 @@ pub mod sandbox;
 pub mod server;
 pub mod store;
 pub mod text;
+pub mod toml_file;
 pub mod web;
 pub mod worker;
 

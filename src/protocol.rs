@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::course::Api;
-use crate::launch::Launch;
+use crate::api::Api;
+use crate::launch::{Argument, Pipeline, Script, ScriptError, Step};
 
 /// The variables that tell the runner where its compilers' parts are.
 pub const CUDA_INCLUDE: &str = "GPUGRADE_CUDA_INCLUDE";
@@ -21,7 +21,9 @@ const MAX_MESSAGE_BYTES: u32 = 1 << 20;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     Open(Api, DeviceId),
+    /// May be repeated for each kernel of one source.
     Compile(Compile),
+    Plan(Script),
     /// Replaces any buffer of that name. Kernels see `words`; a start counts from the first guard.
     Allocate {
         buffer: String,
@@ -40,8 +42,7 @@ pub enum Request {
     ReserveFlush,
     /// Answered twice: `Started`, and then `Finished`.
     Launch {
-        arguments: Vec<Argument>,
-        launch: Launch,
+        steps: Vec<Step>,
         cache: Cache,
     },
 }
@@ -53,6 +54,7 @@ pub enum Reply {
         log: String,
         outcome: Compiled,
     },
+    Planned(Result<Pipeline, ScriptError>),
     /// The driver has done whatever compiling it had put off.
     Started,
     Finished {
@@ -74,12 +76,6 @@ pub struct Runs {
 pub enum Cache {
     AsLeft,
     Cold,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Argument {
-    Buffer(String),
-    Uint(u32),
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -124,18 +120,46 @@ pub struct KernelFacts {
     /// If its registers or its `__launch_bounds__` allow less than the device does.
     pub max_work_group: Option<u64>,
     pub local_memory: u64,
-    /// It has an `extern __shared__` array, which the launch gives a size.
+    /// It has an `extern __shared__` array or a `__local` parameter, which the launch gives a size.
     pub has_dynamic_local_memory: bool,
     /// Known only for CUDA.
     pub may_synchronize: bool,
 }
 
+impl KernelFacts {
+    /// What any of a pipeline's kernels uses.
+    pub fn together<'a>(kernels: impl Iterator<Item = &'a Self>) -> Self {
+        kernels.fold(Self::default(), |all, one| Self {
+            local_memory: all.local_memory.max(one.local_memory),
+            has_dynamic_local_memory: all.has_dynamic_local_memory || one.has_dynamic_local_memory,
+            may_synchronize: all.may_synchronize || one.may_synchronize,
+            ..all
+        })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ParameterKind {
     Buffer,
-    /// Anything passed by value that takes a size.
+    /// A whole number.
     Word,
+    Float,
+    /// Four bytes of a type that the source names itself.
+    Scalar,
+    Local,
     Other,
+}
+
+impl ParameterKind {
+    pub fn takes(self, argument: &Argument) -> bool {
+        matches!(
+            (self, argument),
+            (Self::Buffer, Argument::Buffer(_))
+                | (Self::Word | Self::Scalar, Argument::Word(_))
+                | (Self::Float | Self::Scalar, Argument::Float(_))
+                | (Self::Local, Argument::Local(_))
+        )
+    }
 }
 
 /// Finds one device again inside the sandbox, where others are hidden and positions change.

@@ -57,6 +57,11 @@ pub fn named(variant: impl serde::Serialize) -> String {
     json.as_str().unwrap_or_default().to_owned()
 }
 
+pub fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 /// Whether a URL names the machine that it is used on.
 pub fn is_loopback(address: &str) -> bool {
     url::Url::parse(address)

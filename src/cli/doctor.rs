@@ -4,12 +4,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::grade::grade_here;
 use super::host::{NO_DEVICE_REMEDY, SandboxArgs, user_cache};
 use super::{Failure, Status, print};
-use crate::course::{Api, Ragged, sample};
+use crate::api::Api;
+use crate::course::{Ragged, sample};
 use crate::device::{self, Discovery, Interface, Tools};
-use crate::grade::{Fleet, Folder, Grading, Host, Hosts};
+use crate::grade::{Fleet, Folder, Grading, Host, Hosts, grade_here};
 use crate::problem::Seed;
 use crate::report::terminal;
 use crate::sandbox::docker::Engine;

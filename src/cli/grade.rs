@@ -6,11 +6,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::host::{HostArgs, keep_from_sandbox, user_cache};
 use super::revision::Revision;
+use super::selection::Selection;
 use super::{Failure, Status, print, print_progress, usage};
-use crate::course::{Assignment, Course, sample};
-use crate::grade::{self, Fleet, Folder, Grading, Tree};
+use crate::course::{Course, sample};
+use crate::grade::{Folder, Grading, Tree, grade_here};
 use crate::problem::Seed;
-use crate::report::{Outcome, Report, terminal};
+use crate::report::{Outcome, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +48,9 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     }
     let course =
         args.course.as_deref().map_or_else(|| Ok(sample::course()), Course::load).map_err(usage)?;
-    let assignment = args.assignment(&course)?;
+    let id = args.assignment.as_deref().unwrap_or(&course.assignments[0].id);
+    let assignment =
+        Selection { assignment: Some(id), tasks: &args.tasks }.all_in(&course)?.swap_remove(0);
     let base = args.base()?;
     let fleet = args.host.fleet(std::slice::from_ref(&assignment), user_cache(), None)?;
     course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;
@@ -81,45 +84,7 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     })
 }
 
-/// Runs all the jobs of a submission in this process.
-pub fn grade_here(grading: &Grading, fleet: &Fleet) -> anyhow::Result<Report> {
-    let &Grading { assignment, source, base, seed, .. } = grading;
-    let plan = grade::plan(assignment, source, base)?;
-    let results = grade::run_jobs(&plan.jobs, grading, fleet)?;
-    let report = grade::assemble(assignment, seed, &plan.settled, &results)
-        .context("a task has no verdict")?;
-    let flags = base.map(|base| grade::flags(assignment, source, base)).transpose()?;
-    Ok(Report { flags: flags.unwrap_or_default(), ..report })
-}
-
 impl Args {
-    fn assignment(&self, course: &Course) -> Result<Assignment, Failure> {
-        let unknown = |what: &str, id: &str, known: Vec<&str>| {
-            usage(format!("there is no {what} `{id}`; choose from {}", known.join(", ")))
-        };
-        let mut assignment = match &self.assignment {
-            None => course.assignments[0].clone(),
-            Some(id) => course
-                .assignments
-                .iter()
-                .find(|assignment| assignment.id == *id)
-                .cloned()
-                .ok_or_else(|| {
-                    unknown(
-                        "assignment",
-                        id,
-                        course.assignments.iter().map(|assignment| &*assignment.id).collect(),
-                    )
-                })?,
-        };
-        let ids: Vec<&str> = assignment.tasks.iter().map(|task| &*task.id).collect();
-        if let Some(id) = self.tasks.iter().find(|id| !ids.contains(&id.as_str())) {
-            return Err(unknown("task", id, ids));
-        }
-        assignment.tasks.retain(|task| self.tasks.is_empty() || self.tasks.contains(&task.id));
-        Ok(assignment)
-    }
-
     fn base(&self) -> Result<Option<Box<dyn Tree>>, Failure> {
         let Some(base) = &self.base else { return Ok(None) };
         if Path::new(base).is_dir() {

@@ -1,5 +1,6 @@
 //! The command line, one file per command.
 
+mod check;
 mod data;
 mod database;
 mod demo;
@@ -9,14 +10,16 @@ mod environment;
 mod github_app;
 mod grade;
 mod host;
+mod init;
 mod revision;
+mod selection;
 mod serve;
 mod worker;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use crate::sandbox::docker::owner;
@@ -31,6 +34,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a ready course: its file, its problems, the students' template and the solutions
+    Init(init::Args),
+    /// Test a course's grading with its solutions, its template and damaged solutions
+    Check(check::Args),
     /// Grade a folder, and print its report
     Grade(grade::Args),
     /// Receive webhooks, grade pull requests and comment on them
@@ -56,6 +63,8 @@ enum Command {
     Doctor(host::SandboxArgs),
     /// List this machine's devices, GPUs first
     Devices(devices::Args),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// Remove a grader's containers once it has ended
     #[command(hide = true)]
     Janitor { socket: String, process: String },
@@ -99,6 +108,13 @@ fn in_runtime<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Fa
     result
 }
 
+fn print_completions(shell: clap_complete::Shell) -> Result<Status, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "gpugrade", &mut script);
+    print(&String::from_utf8_lossy(&script))?;
+    Ok(Status::Success)
+}
+
 fn print_progress(line: &str) {
     let _ = writeln!(io::stderr(), "{line}");
 }
@@ -116,6 +132,9 @@ pub fn main() -> ExitCode {
         false => log.with_ansi(io::stderr().is_terminal()).with_writer(io::stderr).init(),
     }
     let result = match cli.command {
+        Command::Init(args) => init::run(&args),
+        Command::Check(args) => check::run(&args),
+        Command::Completions { shell } => print_completions(shell),
         Command::Grade(args) => grade::run(&args),
         Command::Serve(args) => serve::run(&args),
         Command::Worker(args) => worker::run(&args),

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::RepoPath;
-use super::error::Invalid;
-use super::values::List;
+use crate::toml_file::{Invalid, List};
 
 /// Globs of paths, and patterns of lines.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,34 +1,26 @@
 //! The course file as it is written, and its checks.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 
-use encoding_rs::UTF_8;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 use toml::Spanned;
 
 use super::edits::EditsEntry;
-use super::error::{CourseError, Invalid};
+use super::named_files::NamedFiles;
 use super::scheme::TitleEntry;
 use super::task_file::TaskEntry;
-use super::values::{Deadline, DeviceSpecs, List, SizeLimit, TimeLimit};
+use super::values::{Deadline, DeviceSpecs, SizeLimit, TimeLimit};
 use super::{
-    Assignment, Audience, Comments, Counts, Course, LatePolicy, Limits, MarkedTask, Ragged, Scheme,
-    Severities, repos,
+    Assignment, Audience, Comments, Counts, Course, LatePolicy, Limits, MarkedTask, Ragged,
+    SampleFolders, Scheme, Severities, repos,
 };
 use crate::messages::Language;
-use crate::text::decode_source;
+use crate::toml_file::{self, FileError, Invalid, List};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 /// So that the table of a comment always fits.
 const MAX_TASKS: usize = 64;
 const DEFAULT_RERUNS_PER_HOUR: u16 = 3;
-
-/// Reads a file that the course file names.
-pub type ReadFile<'a> = &'a dyn Fn(&str) -> io::Result<Vec<u8>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,6 +39,7 @@ struct CourseEntry {
     counts: Option<Counts>,
     approval: Option<bool>,
     title: Option<TitleEntry>,
+    check: Option<SampleFolders>,
     #[serde(default)]
     assignment: Vec<AssignmentEntry>,
 }
@@ -62,6 +55,7 @@ struct AssignmentEntry {
     counts: Option<Counts>,
     approval: Option<bool>,
     title: Option<TitleEntry>,
+    check: Option<SampleFolders>,
     #[serde(default)]
     ragged: Ragged,
     #[serde(default)]
@@ -91,30 +85,16 @@ struct LimitsEntry {
     build_disk: Option<SizeLimit>,
 }
 
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other("the file is larger than 1 MiB"));
-    }
-    Ok(bytes)
-}
-
-pub fn parse(name: &str, bytes: &[u8], read_file: ReadFile) -> Result<Course, CourseError> {
-    let text = decode_source(bytes);
-    if let (_, _, true) = UTF_8.decode(bytes) {
-        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
-        let message = "this is not UTF-8; save the file as UTF-8";
-        return Err(Invalid::at(&Spanned::new(at..at, ()), message).locate(name, &text));
-    }
+pub fn parse(name: &str, bytes: &[u8], files: &dyn NamedFiles) -> Result<Course, FileError> {
+    let text = toml_file::decode(name, bytes)?;
     toml::from_str::<CourseEntry>(&text)
         .map_err(Invalid::from)
-        .and_then(|entry| entry.check(read_file))
+        .and_then(|entry| entry.check(files))
         .map_err(|invalid| invalid.locate(name, &text))
 }
 
 impl CourseEntry {
-    fn check(mut self, read_file: ReadFile) -> Result<Course, Invalid> {
+    fn check(mut self, files: &dyn NamedFiles) -> Result<Course, Invalid> {
         let zone = match &self.timezone {
             Some(name) => TimeZone::get(name.get_ref()).map_err(|_| {
                 Invalid::at(name, r#"expected a time zone such as "Europe/Berlin""#)
@@ -126,11 +106,13 @@ impl CourseEntry {
         }
         check_ids(self.assignment.iter().map(|assignment| &assignment.id))?;
         let tasks = self.assignment.iter().flat_map(|assignment| &assignment.task);
-        let private_files = tasks.flat_map(TaskEntry::reference_files).map(Into::into).collect();
+        let private_files = tasks.flat_map(TaskEntry::private_files).map(Into::into).collect();
+        let samples = |entry: &AssignmentEntry| entry.check.clone().or(self.check.clone());
+        let samples = self.assignment.iter().map(samples).map(Option::unwrap_or_default).collect();
         let (mut assignments, mut schemes) = (Vec::<Assignment>::new(), Vec::new());
         for entry in std::mem::take(&mut self.assignment) {
             let place = entry.id.clone();
-            let (assignment, scheme) = entry.check(&self, &zone, read_file)?;
+            let (assignment, scheme) = entry.check(&self, &zone, files)?;
             schemes.push(scheme);
             let target = |a: &Assignment| Some((a.repo.as_ref()?.to_lowercase(), a.branch.clone()));
             let is_twin = |other: &&Assignment| {
@@ -152,6 +134,7 @@ impl CourseEntry {
             reruns_per_hour: self.reruns_per_hour.unwrap_or(DEFAULT_RERUNS_PER_HOUR),
             assignments,
             schemes,
+            samples,
             private_files,
         })
     }
@@ -162,7 +145,7 @@ impl AssignmentEntry {
         self,
         course: &CourseEntry,
         zone: &TimeZone,
-        read_file: ReadFile,
+        files: &dyn NamedFiles,
     ) -> Result<(Assignment, Scheme), Invalid> {
         if !(1..=MAX_TASKS).contains(&self.task.len()) {
             let message =
@@ -196,7 +179,7 @@ impl AssignmentEntry {
         let deadline = deadline.transpose()?;
         let (manual, judged): (Vec<_>, Vec<_>) =
             self.task.into_iter().partition(|task| task.manual);
-        let tasks = judged.into_iter().map(|task| task.check(self.device.as_ref(), read_file));
+        let tasks = judged.into_iter().map(|task| task.check(self.device.as_ref(), files));
         let tasks: Vec<_> = tasks.collect::<Result<_, _>>()?;
         let marked = tasks.iter().map(|task| Ok(MarkedTask::from(task)));
         let scheme = Scheme {
@@ -278,4 +261,10 @@ fn check_logins(staff: &Spanned<List<String>>) -> Result<Vec<String>, Invalid> {
         _ => Err(Invalid::at(staff, format!("`{entry}` is not a GitHub login"))),
     };
     staff.get_ref().0.iter().map(login).collect()
+}
+
+#[test]
+fn the_schema_has_the_keys_that_are_read() {
+    let schema = include_str!("../../examples/course/schemas/course.json");
+    toml_file::assert_schema_lists_the_keys_of::<CourseEntry>(schema);
 }

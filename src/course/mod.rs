@@ -4,9 +4,9 @@
 //! default.
 
 mod edits;
-mod error;
 mod file;
 mod late;
+mod named_files;
 mod path;
 mod points;
 mod program;
@@ -28,7 +28,6 @@ use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
 pub use edits::{Edits, Policy, Treatment};
-pub use error::CourseError;
 pub use late::{Amount, Cutoff, Delay, LatePolicy, Lateness};
 pub use path::RepoPath;
 pub use points::Points;
@@ -36,9 +35,11 @@ pub use program::{FigureRule, ProgramTask, pattern};
 pub use scheme::{Counts, MarkedTask, Scheme, TitleRule, show_deadline, show_time};
 pub use speed::{Bar, Speed, Tier};
 
+use crate::api::Api;
 use crate::messages::Language;
 use crate::problem::{Posed, Problem, Settings};
 use crate::text::decode_source;
+use crate::toml_file::FileError;
 
 #[derive(Debug, Clone)]
 pub struct Course {
@@ -54,8 +55,27 @@ pub struct Course {
     pub assignments: Vec<Assignment>,
     /// One for each assignment, in the same order.
     pub schemes: Vec<Scheme>,
-    /// Where its references were read from.
+    /// One for each assignment too.
+    pub samples: Vec<SampleFolders>,
+    /// Where its references and its own problems were read from.
     pub private_files: Vec<PathBuf>,
+}
+
+/// What `gpugrade check` grades.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SampleFolders {
+    /// The repository that students start from.
+    pub template: PathBuf,
+    /// These two are laid over the template.
+    pub solutions: PathBuf,
+    pub wrong: PathBuf,
+}
+
+impl Default for SampleFolders {
+    fn default() -> Self {
+        Self { template: "template".into(), solutions: "solutions".into(), wrong: "wrong".into() }
+    }
 }
 
 /// What a further result does to a pull request's conversation.
@@ -76,18 +96,34 @@ pub enum Audience {
 }
 
 impl Course {
-    pub fn load(path: &Path) -> Result<Self, CourseError> {
-        let folder = path.parent().unwrap_or(Path::new(""));
-        let name = path.display().to_string();
-        let bytes = file::read(path).map_err(|error| CourseError::whole_file(&name, error))?;
-        let mut course = file::parse(&name, &bytes, &|named| file::read(&folder.join(named)))?;
-        course.private_files = course.private_files.iter().map(|file| folder.join(file)).collect();
-        Ok(course)
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        Self::load_listing_files(path).0
+    }
+
+    /// Also gives the paths that the outcome depends on, besides `path`.
+    pub fn load_listing_files(path: &Path) -> (Result<Self, FileError>, Vec<PathBuf>) {
+        let (folder, name) = (path.parent().unwrap_or(Path::new("")), path.display().to_string());
+        let disk = named_files::Disk { folder, asked: Default::default() };
+        let bytes = named_files::read(path).map_err(|error| FileError::whole_file(&name, error));
+        let mut course = bytes.and_then(|bytes| file::parse(&name, &bytes, &disk));
+        match &mut course {
+            Ok(Self { samples, private_files, .. }) => {
+                let samples = samples
+                    .iter_mut()
+                    .flat_map(|of| [&mut of.template, &mut of.solutions, &mut of.wrong]);
+                samples.chain(private_files).for_each(|path| *path = folder.join(&path));
+            }
+            Err(error) if error.file != name => {
+                error.file = folder.join(&error.file).display().to_string()
+            }
+            Err(_) => {}
+        }
+        (course, disk.asked.into_inner())
     }
 
     /// For a course file that names no other file.
-    pub fn parse(name: &str, text: &str) -> Result<Self, CourseError> {
-        file::parse(name, text.as_bytes(), &|_| Err(std::io::ErrorKind::NotFound.into()))
+    pub fn parse(name: &str, text: &str) -> Result<Self, FileError> {
+        file::parse(name, text.as_bytes(), &|_: &str| Err(std::io::ErrorKind::NotFound.into()))
     }
 
     /// The first assignment that takes pull requests against this repository and branch.
@@ -259,6 +295,9 @@ pub struct KernelTask {
     /// The course's own yardsticks, in place of ours. Students must never see them.
     #[serde(default)]
     pub references: Vec<Reference>,
+    /// Whether it takes pipelines, if not as its problem says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -268,49 +307,34 @@ pub struct Reference {
 }
 
 impl KernelTask {
-    pub fn posed(&self) -> Box<dyn Posed> {
+    pub fn posed(&self) -> Result<Posed, FileError> {
         self.problem.pose(self.settings)
     }
-}
 
-/// The GPU programming interface that a source is written for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Api {
-    OpenCl,
-    Cuda,
-    Vulkan,
-}
-
-impl Api {
-    pub const ALL: [Self; 3] = [Self::OpenCl, Self::Cuda, Self::Vulkan];
-
-    pub fn of(source: &RepoPath) -> Option<Self> {
-        Self::of_file(source.as_str())
-    }
-
-    fn of_file(name: &str) -> Option<Self> {
-        let (_, extension) = name.rsplit_once('.')?;
-        Self::ALL.into_iter().find(|api| api.extension() == extension)
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|api| api.name().eq_ignore_ascii_case(name))
-    }
-
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::OpenCl => "cl",
-            Self::Cuda => "cu",
-            Self::Vulkan => "comp",
+    /// Only what bears on a rate, so that tasks share one measurement of their reference.
+    pub fn bare(&self) -> Self {
+        Self {
+            sources: Vec::new(),
+            templates: Vec::new(),
+            include_dirs: Vec::new(),
+            requires_local_memory: false,
+            faster_than: None,
+            speed: None,
+            references: Vec::new(),
+            ..self.clone()
         }
     }
 
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::OpenCl => "OpenCL",
-            Self::Cuda => "CUDA",
-            Self::Vulkan => "Vulkan",
+    /// For a kernel that comes with the problem, and knows nothing of this task.
+    pub fn for_known_kernel(&self, name: &str, posed: &Posed) -> Self {
+        Self {
+            kernel: name.to_owned(),
+            args: posed.parameters.iter().map(|known| known.name.to_owned()).collect(),
+            launch: None,
+            defines: BTreeMap::new(),
+            headers: BTreeMap::new(),
+            settings: Settings { tolerance: Default::default(), ..self.settings },
+            ..self.bare()
         }
     }
 }

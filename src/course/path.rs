@@ -3,6 +3,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::api::Api;
+
 /// A path from a repository's root, which cannot leave it: no `.`, `..` or empty part.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String")]
@@ -38,6 +40,11 @@ impl RepoPath {
 
     pub fn parts(&self) -> impl Iterator<Item = &str> {
         self.0.split('/').filter(|part| !part.is_empty())
+    }
+
+    /// The one that a source of this name is written for.
+    pub fn api(&self) -> Option<Api> {
+        Api::of_file(&self.0)
     }
 
     pub fn as_str(&self) -> &str {

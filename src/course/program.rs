@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::Api;
-use super::error::Invalid;
+use crate::toml_file::Invalid;
 
 const MAX_FIGURES: usize = 32;
 

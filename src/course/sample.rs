@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::{Api, Course, file};
+use super::{Course, file};
+use crate::api::Api;
 
 pub const COURSE_FILE: &str = include_str!("../../config/course.toml");
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use utoipa::ToSchema;
 
-use super::error::Invalid;
 use super::{LatePolicy, Points, Task, TaskKind, pattern};
+use crate::toml_file::Invalid;
 
 #[derive(Debug, Clone)]
 pub struct Scheme {

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::Points;
-use super::error::Invalid;
 use super::values::DeviceSpecs;
-use crate::problem::Work;
+use crate::problem::Unit;
+use crate::toml_file::Invalid;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Speed {
@@ -24,7 +24,7 @@ pub struct Tier {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Bar {
-    /// In GB/s or GFLOP/s, whichever the problem is measured in.
+    /// In billions of the problem's unit a second.
     Rate(f64),
     /// Of the reference's rate, where 1 is all of it.
     Share(f64),
@@ -46,8 +46,7 @@ struct TierEntry {
 }
 
 impl SpeedEntry {
-    /// `work` tells which unit the problem's rate has.
-    pub fn check(&self, work: Work) -> Result<Speed, Invalid> {
+    pub fn check(&self, unit: Unit) -> Result<Speed, Invalid> {
         let tiers = self.tiers.get_ref();
         if tiers.is_empty() {
             return Err(Invalid::at(
@@ -55,16 +54,20 @@ impl SpeedEntry {
                 r#"expected a tier, such as { share = "80%", points = 1 }"#,
             ));
         }
-        let tiers = tiers.iter().map(|tier| tier.check(work)).collect::<Result<_, _>>()?;
+        let tiers = tiers.iter().map(|tier| tier.check(unit)).collect::<Result<_, _>>()?;
         Ok(Speed { device: self.device.0.clone(), tiers })
     }
 }
 
 impl TierEntry {
-    fn check(&self, work: Work) -> Result<Tier, Invalid> {
+    fn check(&self, unit: Unit) -> Result<Tier, Invalid> {
         let bar = match (&self.rate, &self.share) {
             (Some(rate), None) => {
-                let unit = if matches!(work, Work::Bytes(_)) { "B/s" } else { "FLOP/s" };
+                let unit = match unit {
+                    Unit::Bytes => "B/s",
+                    Unit::Flops => "FLOP/s",
+                    Unit::Items => "items/s",
+                };
                 let with =
                     |(prefix, factor)| Some(amount(rate, &format!("{prefix}{unit}"))? * factor);
                 let value = [("M", 1e-3), ("G", 1.0), ("T", 1e3)].into_iter().find_map(with);

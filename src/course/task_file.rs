@@ -6,21 +6,20 @@ use std::time::Duration;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::error::Invalid;
-use super::file::ReadFile;
+use super::named_files::{self, NamedFiles, read_for};
 use super::program::{FigureRule, Preset, pattern};
 use super::speed::SpeedEntry;
-use super::values::{Define, DeviceSpecs, Header, List, TimeLimit};
+use super::values::{Define, DeviceSpecs, Header, TimeLimit};
 use super::{
-    Api, KernelTask, MarkedTask, Points, ProgramTask, Reference, RepoPath, SourceDigest, Task,
-    TaskKind,
+    KernelTask, MarkedTask, Points, ProgramTask, Reference, RepoPath, SourceDigest, Task, TaskKind,
 };
+use crate::api::Api;
 use crate::launch::LaunchRequest;
 use crate::messages::Language;
-use crate::problem::{Posed, Precision, Problem, Settings, Shape};
-use crate::text::decode_source;
+use crate::problem::{BuiltIn, Parameter, Posed, Precision, Settings};
+use crate::text::{decode_source, is_identifier};
+use crate::toml_file::{Invalid, List};
 
-const EXTENSIONS: &str = "a source ends in .cl (OpenCL), .cu (CUDA) or .comp (Vulkan)";
 const MAX_COMMAND_BYTES: usize = 16 << 10;
 const MAX_HEADERS: usize = 100;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -37,7 +36,7 @@ pub struct TaskEntry {
     pub manual: bool,
     device: Option<DeviceSpecs>,
 
-    problem: Option<Problem>,
+    problem: Option<Spanned<String>>,
     source: Option<Spanned<List<RepoPath>>>,
     template: Option<Spanned<List<String>>>,
     kernel: Option<Spanned<String>>,
@@ -45,6 +44,7 @@ pub struct TaskEntry {
     defines: Option<Spanned<BTreeMap<String, Define>>>,
     include_dirs: Option<Spanned<List<RepoPath>>>,
     launch: Option<Spanned<String>>,
+    pipeline: Option<Spanned<bool>>,
     median_error: Option<Spanned<f64>>,
     p99_error: Option<Spanned<f64>>,
     max_bins: Option<Spanned<u32>>,
@@ -76,21 +76,16 @@ fn items<T: Clone>(list: &Option<Spanned<List<T>>>) -> Vec<T> {
     list.as_ref().map(|list| list.get_ref().0.clone()).unwrap_or_default()
 }
 
-fn read<T>(path: &str, key: &Spanned<T>, read_file: ReadFile) -> Result<Vec<u8>, Invalid> {
-    read_file(path).map_err(|error| Invalid::at(key, format!("cannot read `{path}`: {error}")))
-}
-
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
 impl TaskEntry {
     /// `device` is the assignment's.
-    pub fn check(self, device: Option<&DeviceSpecs>, read_file: ReadFile) -> Result<Task, Invalid> {
-        let kind = match (self.problem, &self.source, &self.run) {
+    pub fn check(
+        self,
+        device: Option<&DeviceSpecs>,
+        files: &dyn NamedFiles,
+    ) -> Result<Task, Invalid> {
+        let kind = match (&self.problem, &self.source, &self.run) {
             (Some(problem), Some(source), _) => {
-                TaskKind::Kernel(Box::new(self.kernel_task(problem, source, read_file)?))
+                TaskKind::Kernel(Box::new(self.kernel_task(problem, source, files)?))
             }
             (None, None, Some(run)) => TaskKind::Program(Box::new(self.program_task(run)?)),
             _ => {
@@ -129,8 +124,13 @@ impl TaskEntry {
         Ok(MarkedTask { id, points, most_points: points, optional: self.optional, manual: true })
     }
 
-    pub fn reference_files(&self) -> Vec<String> {
-        items(&self.reference)
+    pub fn private_files(&self) -> Vec<String> {
+        let own = self.problem.iter().filter(|_| self.built_in().is_none());
+        own.map(|folder| folder.get_ref().clone()).chain(items(&self.reference)).collect()
+    }
+
+    fn built_in(&self) -> Option<BuiltIn> {
+        BuiltIn::named(self.problem.as_ref()?.get_ref())
     }
 
     pub fn check_rival(&self, tasks: &[Self]) -> Result<(), Invalid> {
@@ -155,6 +155,7 @@ impl TaskEntry {
         refuse(&self.defines, why)?;
         refuse(&self.include_dirs, why)?;
         refuse(&self.launch, why)?;
+        refuse(&self.pipeline, why)?;
         refuse(&self.requires_local_memory, why)?;
         refuse(&self.faster_than, why)?;
         refuse(&self.reference, why)?;
@@ -215,9 +216,9 @@ impl TaskEntry {
 
     fn kernel_task(
         &self,
-        problem: Problem,
+        problem: &Spanned<String>,
         source: &Spanned<List<RepoPath>>,
-        read_file: ReadFile,
+        files: &dyn NamedFiles,
     ) -> Result<KernelTask, Invalid> {
         let why = "this key belongs to a program task, which has no `problem`";
         refuse(&self.build, why)?;
@@ -233,8 +234,8 @@ impl TaskEntry {
         refuse(&self.figures.iter().flatten().next().map(|(name, _)| name.clone()), why)?;
 
         let sources = source.get_ref().0.clone();
-        if sources.is_empty() || sources.iter().any(|source| Api::of(source).is_none()) {
-            return Err(Invalid::at(source, EXTENSIONS));
+        if sources.is_empty() || sources.iter().any(|source| source.api().is_none()) {
+            return Err(Invalid::at(source, Api::EXTENSIONS));
         }
         let kernel = self.kernel.as_ref().unwrap_or(&self.id);
         if !is_identifier(kernel.get_ref()) {
@@ -248,19 +249,19 @@ impl TaskEntry {
         {
             return Err(Invalid::at(dirs, "OpenCL compilers take no include folder with a space"));
         }
-        let settings = self.settings()?;
-        let posed = problem.pose(settings);
+        let (problem, settings) = (named_files::problem(problem, files)?, self.settings()?);
+        let posed = problem.pose(settings).map_err(Invalid::Elsewhere)?;
         if let Some(launch) = &self.launch {
-            LaunchRequest::parse(launch.get_ref(), &posed.sizes())
+            LaunchRequest::parse(launch.get_ref(), &posed.shapes.sizes())
                 .map_err(|error| Invalid::at(launch, error.describe(Language::English)))?;
         }
         Ok(KernelTask {
             problem,
             settings,
             sources,
-            templates: self.templates(read_file)?,
+            templates: self.templates(files)?,
             kernel: kernel.get_ref().clone(),
-            args: self.args(&*posed)?,
+            args: self.args(&posed)?,
             defines: self.defines()?,
             include_dirs: items(&self.include_dirs),
             launch: self.launch.clone().map(Spanned::into_inner),
@@ -269,13 +270,10 @@ impl TaskEntry {
                 .clone()
                 .is_some_and(Spanned::into_inner),
             faster_than: self.faster_than.clone().map(Spanned::into_inner),
-            headers: self.headers(read_file)?,
-            speed: self
-                .speed
-                .as_ref()
-                .map(|speed| speed.check(posed.work(&Shape::new([]))))
-                .transpose()?,
-            references: self.references(read_file)?,
+            headers: self.headers(files)?,
+            speed: self.speed.as_ref().map(|speed| speed.check(posed.unit)).transpose()?,
+            references: self.references(files)?,
+            pipeline: self.pipeline.clone().map(Spanned::into_inner),
         })
     }
 
@@ -285,7 +283,7 @@ impl TaskEntry {
         for (entry, limit) in
             [(&self.median_error, &mut tolerance.median), (&self.p99_error, &mut tolerance.p99)]
         {
-            if self.problem != Some(Problem::Matmul) {
+            if self.built_in() != Some(BuiltIn::Matmul) {
                 refuse(entry, "only `matmul` has limits on relative errors")?;
             }
             match entry.as_ref().map(|entry| *entry.get_ref()) {
@@ -293,11 +291,11 @@ impl TaskEntry {
                 _ => refuse(entry, "expected a number above 0, such as 1e-3")?,
             }
         }
-        if self.problem != Some(Problem::Matmul) {
+        if self.built_in() != Some(BuiltIn::Matmul) {
             refuse(&self.precision, "only `matmul` has a precision")?;
         }
         settings.precision = self.precision.clone().map(Spanned::into_inner).unwrap_or_default();
-        if self.problem != Some(Problem::Histogram) {
+        if self.built_in() != Some(BuiltIn::Histogram) {
             refuse(&self.max_bins, "only `histogram` has bins")?;
         }
         match self.max_bins.as_ref().map(|bins| *bins.get_ref()) {
@@ -307,22 +305,22 @@ impl TaskEntry {
         Ok(settings)
     }
 
-    fn templates(&self, read_file: ReadFile) -> Result<Vec<SourceDigest>, Invalid> {
+    fn templates(&self, files: &dyn NamedFiles) -> Result<Vec<SourceDigest>, Invalid> {
         let Some(templates) = &self.template else { return Ok(Vec::new()) };
-        let digest = |path: &String| Ok(SourceDigest::of(&read(path, templates, read_file)?));
+        let digest = |path: &String| Ok(SourceDigest::of(&read_for(templates, path, files)?));
         templates.get_ref().0.iter().map(digest).collect()
     }
 
-    fn references(&self, read_file: ReadFile) -> Result<Vec<Reference>, Invalid> {
+    fn references(&self, files: &dyn NamedFiles) -> Result<Vec<Reference>, Invalid> {
         let Some(paths) = &self.reference else { return Ok(Vec::new()) };
         let reference = |path: &String| {
-            let api = Api::of_file(path).ok_or_else(|| Invalid::at(paths, EXTENSIONS))?;
-            Ok(Reference { api, source: decode_source(&read(path, paths, read_file)?) })
+            let api = Api::of_file(path).ok_or_else(|| Invalid::at(paths, Api::EXTENSIONS))?;
+            Ok(Reference { api, source: decode_source(&read_for(paths, path, files)?) })
         };
         paths.get_ref().0.iter().map(reference).collect()
     }
 
-    fn headers(&self, read_file: ReadFile) -> Result<BTreeMap<String, String>, Invalid> {
+    fn headers(&self, files: &dyn NamedFiles) -> Result<BTreeMap<String, String>, Invalid> {
         let Some(headers) = &self.headers else { return Ok(BTreeMap::new()) };
         if headers.len() > MAX_HEADERS {
             return Err(Invalid::at(&self.id, format!("a task has at most {MAX_HEADERS} headers")));
@@ -338,7 +336,7 @@ impl TaskEntry {
             }
             let text = match header {
                 Header::Text(text) => decode_source(text.as_bytes()),
-                Header::File { file } => decode_source(&read(file, &self.id, read_file)?),
+                Header::File { file } => decode_source(&read_for(&self.id, file, files)?),
             };
             match text.contains('\0') {
                 true => Err(Invalid::at(&self.id, format!("the header `{name}` is not text"))),
@@ -348,23 +346,25 @@ impl TaskEntry {
         headers.iter().map(header).collect()
     }
 
-    fn args(&self, posed: &dyn Posed) -> Result<Vec<String>, Invalid> {
-        let names: Vec<String> = posed.parameters().iter().map(|p| p.name.to_owned()).collect();
+    fn args(&self, posed: &Posed) -> Result<Vec<String>, Invalid> {
+        let names: Vec<String> = posed.parameters.iter().map(|p| p.name.to_owned()).collect();
         let Some(args) = &self.args else { return Ok(names) };
         let given = args.get_ref();
-        let is_used_rightly = |parameter: &crate::problem::Parameter| {
+        let is_used_rightly = |parameter: &Parameter| {
             let uses = given.iter().filter(|name| *name == parameter.name).count();
-            uses == 1 || (uses == 0 && !parameter.is_buffer())
+            uses == 1 || (uses == 0 && !parameter.is_essential())
         };
         if given.iter().all(|name| names.contains(name))
-            && posed.parameters().iter().all(is_used_rightly)
+            && posed.parameters.iter().all(is_used_rightly)
         {
             return Ok(given.clone());
         }
         let names = names.join(", ");
         Err(Invalid::at(
             args,
-            format!("expected each of {names} once, in any order; only sizes may be left out"),
+            format!(
+                "expected each of {names} once, in any order; inputs and outputs can't be left out"
+            ),
         ))
     }
 

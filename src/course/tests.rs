@@ -27,8 +27,10 @@ expect = ['median relative difference']
 points = 2
 "#;
 
-fn parse(bytes: impl AsRef<[u8]>) -> Result<Course, CourseError> {
-    file::parse("course.toml", bytes.as_ref(), &|_| Err(std::io::Error::other("no such file")))
+fn parse(bytes: impl AsRef<[u8]>) -> Result<Course, FileError> {
+    file::parse("course.toml", bytes.as_ref(), &|_: &str| {
+        Err(std::io::Error::other("no such file"))
+    })
 }
 
 #[test]

@@ -7,28 +7,9 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use toml::Value;
 
-/// One value, or a list of them.
-#[derive(Deserialize)]
-#[serde(try_from = "Value", bound = "T: DeserializeOwned")]
-pub struct List<T>(pub Vec<T>);
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: DeserializeOwned> TryFrom<Value> for List<T> {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let list = if value.is_array() { value } else { Value::Array(vec![value]) };
-        list.try_into().map(Self).map_err(|error| error.message().to_owned())
-    }
-}
+use crate::toml_file::List;
 
 #[derive(Deserialize)]
 #[serde(try_from = "Value")]

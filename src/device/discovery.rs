@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::toolkit::needs_of;
 use super::{Device, Interface, Tools, access};
-use crate::course::Api;
+use crate::api::Api;
 use crate::protocol::Inventory;
 
 #[derive(Default)]

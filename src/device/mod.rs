@@ -12,7 +12,7 @@ pub use discovery::{Discovery, discover, find_runner, merge, merge_systems};
 pub use survey::{NoRunner, RUNNER, Survey, survey};
 pub use toolkit::{CudaToolkit, LIBRARY_PATH, OPENCL_VARIABLES, Tools};
 
-use crate::course::Api;
+use crate::api::Api;
 use crate::protocol::{DeviceFacts, DeviceKind, Peak};
 use crate::sandbox::Access;
 

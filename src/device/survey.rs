@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Discovery, Interface, Tools, access, discover, merge};
-use crate::course::{Api, Limits};
+use crate::api::Api;
+use crate::course::Limits;
 use crate::protocol::DeviceFacts;
 use crate::sandbox::{Access, Content, GivenFile, Sandbox, Spec};
 use crate::text::one_line;

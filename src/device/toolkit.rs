@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::course::Api;
+use crate::api::Api;
 use crate::protocol::{CUDA_INCLUDE, GLSLC};
 use crate::sandbox::{Access, find_program};
 

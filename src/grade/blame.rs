@@ -10,6 +10,7 @@ use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, Verdict};
 use crate::sandbox::{Exit, Limit};
 use crate::text::one_line;
+use crate::toml_file::FileError;
 
 /// Parts of the names of the drivers' errors that no kernel is to blame for.
 const HOST_ERRORS: &[&str] = &[
@@ -56,6 +57,12 @@ impl Halt {
 impl From<Fault> for Halt {
     fn from(fault: Fault) -> Self {
         Self::Fault(fault)
+    }
+}
+
+impl From<FileError> for Halt {
+    fn from(error: FileError) -> Self {
+        Self::Fault(error.into())
     }
 }
 

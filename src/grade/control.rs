@@ -3,9 +3,11 @@
 use tokio_util::sync::CancellationToken;
 
 use super::gate::Gate;
+use super::layers::Lone;
 use super::solo::Solo;
 use super::{Fault, Folder, Grading, Hosts, Station};
-use crate::course::{Api, Assignment, Limits, sample};
+use crate::api::Api;
+use crate::course::{Assignment, Limits, sample};
 use crate::device::Device;
 use crate::problem::Seed;
 use crate::report::{TaskReport, Verdict};
@@ -24,8 +26,7 @@ pub fn run(grading: &Grading, station: Station, limits: Limits) -> Result<(), Fa
     let api = station.device.api;
     let known = Solo {
         task: assignment.tasks[0].clone(),
-        api,
-        source: sample::kernels_in(api)[0].solution,
+        kernel: Lone::known(api, sample::kernels_in(api)[0].solution),
     };
     known
         .judge(assignment, grading, (station, &Gate::default()), |judge, attempt| {

@@ -3,18 +3,24 @@
 use std::ops::Range;
 
 use super::probe::Clue;
-use super::trial::Trial;
+use super::rig::Rig;
 use crate::messages::{Language, say};
-use crate::problem::{Accuracy, Element, Mismatch, Pattern, Spans};
+use crate::problem::{Accuracy, Buffer, Element, Mismatch, Pattern, Spans};
 use crate::report::{Finding, FindingKind};
 
-pub fn mismatch(trial: &Trial, mismatch: &Mismatch, clue: Option<Clue>, spans: &Spans) -> Finding {
-    let language = trial.subject.language;
+pub fn mismatch(
+    rig: &Rig,
+    output: &Buffer,
+    mismatch: &Mismatch,
+    clue: Option<Clue>,
+    spans: &Spans,
+) -> Finding {
+    let language = rig.subject.language;
     let Mismatch { wrong, unwritten, first, survey, .. } = mismatch;
     let mut sentences: Vec<String> =
         clue.map(|clue| describe_clue(clue, language)).into_iter().collect();
     sentences.extend(mismatch.pattern.as_ref().map(|pattern| describe_pattern(pattern, language)));
-    sentences.extend(describe_coverage(trial, mismatch, spans));
+    sentences.extend(describe_coverage(language, output, mismatch, spans));
 
     let total = survey.rows * survey.columns;
     let kind =
@@ -33,20 +39,20 @@ pub fn mismatch(trial: &Trial, mismatch: &Mismatch, clue: Option<Clue>, spans: &
         None => say!(language, "mismatch-first-unwritten", place = place, expected = expected),
     });
 
-    let (name, (rows, columns)) = (trial.output().name, survey.map_block());
+    let (name, (rows, columns)) = (output.name, survey.map_block());
     let legend = say!(language, "map-legend", name = name, rows = rows, columns = columns);
-    let detail = format!("{}\n\n{}\n{legend}", trial.setting(), survey.map());
-    trial.error(kind, sentences.join(" ")).with_detail(Some(detail))
+    let detail = format!("{}\n\n{}\n{legend}", rig.setting(), survey.map());
+    rig.error(kind, sentences.join(" ")).with_detail(Some(detail))
 }
 
-pub fn accuracy(trial: &Trial, accuracy: Accuracy) -> Finding {
+pub fn accuracy(rig: &Rig, accuracy: Accuracy) -> Finding {
     let show = |error: f64| {
         if error >= f64::from(f32::MAX) { "∞".to_owned() } else { format!("{error:.1e}") }
     };
     let [median, p99] = [accuracy.median, accuracy.p99].map(show);
     let [median_limit, p99_limit] =
         [accuracy.limits.median, accuracy.limits.p99].map(|limit| format!("{limit:e}"));
-    let language = trial.subject.language;
+    let language = rig.subject.language;
     let message = say!(
         language,
         "accuracy",
@@ -55,7 +61,7 @@ pub fn accuracy(trial: &Trial, accuracy: Accuracy) -> Finding {
         median_limit = median_limit,
         p99_limit = p99_limit
     );
-    trial.error(FindingKind::Assertion, message)
+    rig.error(FindingKind::Assertion, message)
 }
 
 fn describe_clue(clue: Clue, language: Language) -> String {
@@ -104,8 +110,13 @@ fn describe_pattern(pattern: &Pattern, language: Language) -> String {
     }
 }
 
-fn describe_coverage(trial: &Trial, mismatch: &Mismatch, spans: &Spans) -> Option<String> {
-    let (language, output, survey) = (trial.subject.language, trial.output(), &mismatch.survey);
+fn describe_coverage(
+    language: Language,
+    output: &Buffer,
+    mismatch: &Mismatch,
+    spans: &Spans,
+) -> Option<String> {
+    let survey = &mismatch.survey;
     if mismatch.is_untouched {
         return Some(say!(language, "pattern-nothing-written", name = output.name));
     }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Host, Hosts};
-use crate::course::{Api, Assignment, Task};
+use crate::api::Api;
+use crate::course::{Assignment, Task};
 use crate::device::{Device, Interface};
 use crate::protocol::DeviceKind;
 

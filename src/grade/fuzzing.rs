@@ -6,9 +6,11 @@ use std::time::Duration;
 use super::sources::{Sources, without_mount};
 use super::{diagnostics, host_code, program, sanitizer};
 use crate::course::{Limits, ProgramTask, sample};
-use crate::launch::{Geometry, LaunchRequest, launch_comments};
+use crate::launch::{
+    Argument, Geometry, LaunchRequest, Script, Shape, launch_comments, pipeline_comment,
+};
 use crate::messages::Language;
-use crate::problem::{Seed, Shape};
+use crate::problem::Seed;
 use crate::protocol::{self, Reply};
 use crate::report::{Finding, Report, TaskReport, Verdict, comment};
 use crate::sandbox::{Ending, Exit};
@@ -26,6 +28,7 @@ pub const TARGETS: [Target; 4] = [
         run: launch,
         samples: &[
             "// gpugrade: global = (w / 4, (h + 1) * 2); local = (16, 16); shared = 4 * k - 1\nkernel void k() {}",
+            "/* gpugrade: pipeline launch(\"k\", n, 64, [a]); */",
             "template <int N> __global__ void k(float* a) { /* gpugrade: local = (8) */ }\n#if 0\nnamespace n { void f() { k<16><<<1, 2>>>(\"x\"); } }",
         ],
     },
@@ -34,6 +37,7 @@ pub const TARGETS: [Target; 4] = [
         run: runner,
         samples: &[
             r#"{"Compiled":{"log":"","outcome":{"Kernel":{"parameters":["Buffer"],"required_work_group":[16,16,1],"max_work_group":256,"local_memory":0,"has_dynamic_local_memory":false,"may_synchronize":true}}}}"#,
+            r#"{"Planned":{"Ok":{"scratch":[{"words":4,"is_zeroed":true}],"steps":[[1,{"kernel":"k","arguments":[{"Buffer":"a"},{"Local":1}],"launch":{"global":[64],"local":[32]}}]]}}}"#,
             "Evaluating algorithm #2/3: 01 naive\nalgorithm GFlops: 280.707 GFlops\nmedian relative difference with CPU: 2.2e-07\nError: Assertion \"5 0.13\" failed at line 199\n",
         ],
     },
@@ -63,16 +67,20 @@ fn sources() -> Sources {
 }
 
 fn try_launch(required: Option<[u32; 3]>, request: &LaunchRequest) {
-    let Ok(geometry) = Geometry::resolve(required, request, &LaunchRequest::default(), &SIZES[..2])
-    else {
-        return;
-    };
+    let task = LaunchRequest::parse("global = (w, h)", &SIZES).unwrap_or_default();
+    let Ok(geometry) = Geometry::resolve(required, request, &task) else { return };
     let _ = geometry.spans(&SIZES[..2]);
     for size in [1, 384, u32::MAX] {
         let _ = geometry
             .at(&Shape::new(SIZES.map(|name| (name, size))))
             .map(|launch| (launch.groups(), launch.to_string()));
     }
+}
+
+pub fn script(text: &str) -> Script {
+    let (numbers, arguments) =
+        (vec![("n".into(), 1000)], vec![("a".into(), Argument::Buffer("a".into()))]);
+    Script { text: text.to_owned(), numbers, arguments, max_scratch_words: 1 << 20 }
 }
 
 fn launch(bytes: &[u8]) {
@@ -83,6 +91,7 @@ fn launch(bytes: &[u8]) {
             Err(error) => drop(error.describe(Language::English)),
         }
     }
+    pipeline_comment(&source);
     let lines = source.matches('\n').count();
     host_code::strip(&mut [&mut source], "k");
     assert!(source.matches('\n').count() >= lines, "each line keeps its place");
@@ -91,10 +100,14 @@ fn launch(bytes: &[u8]) {
 fn runner(bytes: &[u8]) {
     let framed = [&(bytes.len() as u32).to_le_bytes(), bytes].concat();
     for mut message in [bytes, &framed] {
-        if let Ok(Reply::Compiled { outcome: protocol::Compiled::Kernel(facts), .. }) =
-            protocol::receive(&mut message)
-        {
-            try_launch(facts.required_work_group, &LaunchRequest::default());
+        match protocol::receive(&mut message) {
+            Ok(Reply::Compiled { outcome: protocol::Compiled::Kernel(facts), .. }) => {
+                try_launch(facts.required_work_group, &LaunchRequest::default());
+            }
+            Ok(Reply::Planned(Ok(pipeline))) if pipeline.check(&script("")).is_ok() => {
+                assert!(pipeline.steps.iter().all(|(_, step)| !step.launch.groups().contains(&0)));
+            }
+            _ => {}
         }
     }
     let (task, output) = (ProgramTask::with_preset(), String::from_utf8_lossy(bytes).into_owned());

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::course::{Api, RepoPath};
+use crate::api::Api;
+use crate::course::RepoPath;
 use crate::sandbox::{Content, GivenFile};
 
 /// Deep enough that a name may start with a few `..`.

@@ -3,28 +3,40 @@
 use std::time::Duration;
 
 use super::blame::Halt;
-use super::compile::{Prepared, Subject};
+use super::compile::Prepared;
+use super::oracle::Referee;
 use super::probe::{Clue, Prober};
+use super::rig::Start;
 use super::session::Session;
 use super::stopwatch::Stopwatch;
+use super::subject::Subject;
 use super::trial::{Inspection, Trial};
 use super::{Grading, explain};
 use crate::course::Ragged;
 use crate::device::Interface;
 use crate::messages::say;
-use crate::problem::{Accuracy, Case, Pattern, Scale, Work};
+use crate::problem::{Accuracy, Case, Pattern, Scale};
 use crate::report::{Finding, FindingKind, Verdict, verdict_name};
 
 /// For all of one task's launches on shapes that are only advice.
 const ADVICE_BUDGET: Duration = Duration::from_secs(3);
+/// A kernel that skips half of its launches, as it must to move the median, passes one time in 500.
+const AUDITS_FOR_POINTS: usize = 8;
 /// The buffers of the largest timed shape, with room for its guard zones and the driver.
 const FULL_SCALE_BUFFER: u64 = 600 << 20;
 pub const FULL_SCALE_MEMORY: u64 = 2 << 30;
+
+pub fn scale_of(device: &Interface) -> Scale {
+    let is_large =
+        device.facts.max_buffer >= FULL_SCALE_BUFFER && device.facts.memory >= FULL_SCALE_MEMORY;
+    if is_large && !device.is_cpu() { Scale::Full } else { Scale::Reduced }
+}
 
 pub struct Hearing<'a, 'session> {
     pub grading: &'a Grading<'a>,
     pub device: &'a Interface,
     pub subject: &'a Subject<'a>,
+    pub referee: &'a Referee<'a>,
     pub session: &'a mut Session<'session>,
     pub prepared: Prepared,
     pub minutes: &'a mut Minutes,
@@ -44,15 +56,21 @@ pub struct Minutes {
 impl<'a, 'session> Hearing<'a, 'session> {
     /// Returns the timed case after its first round, and whether that case has the device's usual scale.
     pub fn required_cases(&mut self) -> Result<(Stopwatch<'a>, bool), Halt> {
-        let fastest = self.small_cases()?;
-        if self.grading.assignment.ragged == Ragged::Required {
-            for case in self.subject.posed.ragged_cases() {
-                self.once(case, self.subject.task.timeout)?;
-            }
-        }
+        let fastest = self.untimed_cases()?;
         let case = self.timed_case(fastest);
         let is_usual = case == self.usual_case();
         Ok((self.start_timing(case, 1)?, is_usual))
+    }
+
+    /// Returns what [`Self::small_cases`] does.
+    pub fn untimed_cases(&mut self) -> Result<Option<(f64, Case)>, Halt> {
+        let (fastest, subject) = (self.small_cases()?, self.subject);
+        if self.grading.assignment.ragged == Ragged::Required {
+            for case in subject.posed.shapes.ragged() {
+                self.once(case.clone(), subject.task.timeout)?;
+            }
+        }
+        Ok(fastest)
     }
 
     pub fn start_timing(&mut self, case: Case, rounds: u32) -> Result<Stopwatch<'a>, Halt> {
@@ -72,10 +90,13 @@ impl<'a, 'session> Hearing<'a, 'session> {
             })
         })?;
         let (trial, launch) = (&stopwatch.trial, stopwatch.launches);
-        let relapse = trial.error(
-            FindingKind::Mismatch,
-            say!(self.subject.language, "timing-relapse", launch = launch),
-        );
+        let language = self.subject.language;
+        let relapse_at = |trial: &Trial, launch: usize| {
+            trial
+                .rig
+                .error(FindingKind::Mismatch, say!(language, "timing-relapse", launch = launch))
+        };
+        let relapse = relapse_at(trial, launch);
         match (self.inspect(trial), stopwatch.has_caught) {
             (Err(Halt::Failed(verdict, mut findings)), true) if launch > 1 => {
                 if let Some(first) = findings.first_mut() {
@@ -86,14 +107,18 @@ impl<'a, 'session> Hearing<'a, 'session> {
             // What was read first was wrong, whatever is there now.
             (Ok(()), true) => Err(Halt::failed(Verdict::WrongAnswer, relapse)),
             (outcome, _) => outcome,
-        }
+        }?;
+        let count = if self.subject.kernel.speed.is_some() { AUDITS_FOR_POINTS } else { 1 };
+        let wrong =
+            stopwatch.trial.audit(count)?.map(|launch| relapse_at(&stopwatch.trial, launch));
+        wrong.map_or(Ok(()), |relapse| Err(Halt::failed(Verdict::WrongAnswer, relapse)))
     }
 
     /// Returns the best pace, in seconds per unit of work, and the case that had it.
     pub fn small_cases(&mut self) -> Result<Option<(f64, Case)>, Halt> {
         let mut fastest: Option<(f64, Case)> = None;
-        self.minutes.may_need_other_launch = true;
-        for case in self.subject.posed.required_cases(&self.prepared.spans) {
+        self.minutes.may_need_other_launch = self.subject.script.is_none();
+        for case in self.subject.posed.shapes.required(&self.prepared.spans) {
             let pace = self.once(case.clone(), self.subject.task.timeout)?.as_secs_f64()
                 / self.amount(&case);
             fastest = fastest.filter(|(best, _)| *best < pace).or(Some((pace, case)));
@@ -104,27 +129,24 @@ impl<'a, 'session> Hearing<'a, 'session> {
 
     pub fn advisory_cases(&mut self) -> Result<(), Halt> {
         let mut left = ADVICE_BUDGET.min(self.subject.task.timeout);
-        for case in self.subject.posed.ragged_cases() {
+        for case in self.subject.posed.shapes.ragged() {
             // In whole seconds, which a time-out's message shows.
             let allowed = Duration::from_secs_f64(left.as_secs_f64().ceil().max(1.0));
-            left = left.saturating_sub(self.once(case, allowed)?);
+            left = left.saturating_sub(self.once(case.clone(), allowed)?);
         }
         Ok(())
     }
 
     pub fn usual_case(&self) -> Case {
-        let facts = &self.device.facts;
-        let is_large = facts.max_buffer >= FULL_SCALE_BUFFER && facts.memory >= FULL_SCALE_MEMORY;
-        let scale = if is_large && !self.device.is_cpu() { Scale::Full } else { Scale::Reduced };
-        self.subject.posed.timed_case(&self.prepared.spans, scale)
+        self.subject.posed.shapes.timed(&self.prepared.spans, scale_of(self.device))
     }
 
-    fn timed_case(&self, fastest: Option<(f64, Case)>) -> Case {
+    fn timed_case(&mut self, fastest: Option<(f64, Case)>) -> Case {
         let (device, timed) = (self.device, self.usual_case());
         // A kernel must not fail because a shape of our choice needs too many work groups.
         if self
             .subject
-            .launch_at(&self.prepared, &timed.shape)
+            .steps(self.session, &self.prepared, &timed.shape)
             .is_err_and(|halt| matches!(halt, Halt::Failed(Verdict::ResourceLimit, _)))
         {
             return fastest.map_or(timed, |(_, small)| small);
@@ -140,27 +162,24 @@ impl<'a, 'session> Hearing<'a, 'session> {
     }
 
     fn amount(&self, case: &Case) -> f64 {
-        let (Work::Bytes(amount) | Work::Flops(amount)) = self.subject.posed.work(&case.shape);
-        amount
+        self.subject.posed.work(&case.shape).amount
     }
 
     /// Launches and checks one case, and returns how long the launch took.
     fn once(&mut self, case: Case, timeout: Duration) -> Result<Duration, Halt> {
         let trial = self.upload(case)?;
-        let lap = trial.run(self.session, timeout)?;
+        let lap = trial.run(self.session, Start::Usual, timeout)?;
         self.inspect(&trial)?;
         Ok(lap.wall)
     }
 
     fn upload(&mut self, case: Case) -> Result<Trial<'a>, Halt> {
         (self.grading.progress)(&self.subject.task.id, &case.to_string());
-        let trial = Trial::draw(self.subject, &self.prepared, case, self.grading.seed)?;
-        trial.upload(self.session)?;
-        Ok(trial)
+        Trial::upload(self.referee, self.session, &self.prepared, case)
     }
 
     pub fn prober(&mut self) -> Prober<'_, 'session> {
-        Prober::new(self.subject, &self.prepared, self.session, self.grading.seed)
+        Prober::new(self.referee, &self.prepared, self.session)
     }
 
     fn inspect(&mut self, trial: &Trial) -> Result<(), Halt> {
@@ -182,8 +201,8 @@ impl<'a, 'session> Hearing<'a, 'session> {
         };
         self.session.note(&format!(
             "{}; {}: {}",
-            trial.case,
-            trial.launch,
+            trial.rig.case,
+            trial.rig.launches(),
             verdict_name(verdict, self.subject.language)
         ));
         match verdict {
@@ -201,10 +220,16 @@ impl<'a, 'session> Hearing<'a, 'session> {
                 || matches!(clue, Some(Clue::Unrepeatable | Clue::NeedsZeroedOutput))
                 || matches!(mismatch.pattern, Some(Pattern::LowPrecision | Pattern::Truncated));
             self.minutes.may_need_other_launch &= !is_explained || !inspection.strays.is_empty();
-            findings.push(explain::mismatch(trial, mismatch, clue, &self.prepared.spans));
+            findings.push(explain::mismatch(
+                &trial.rig,
+                &inspection.output,
+                mismatch,
+                clue,
+                &self.prepared.spans,
+            ));
         }
         let too_large = inspection.check.accuracy.filter(|accuracy| !accuracy.is_within_limits());
-        findings.extend(too_large.map(|accuracy| explain::accuracy(trial, accuracy)));
+        findings.extend(too_large.map(|accuracy| explain::accuracy(&trial.rig, accuracy)));
         findings
     }
 }

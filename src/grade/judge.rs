@@ -1,10 +1,11 @@
 //! Judges one kernel task on one device.
 
 use super::blame::Halt;
-use super::compile::{Subject, task_of};
 use super::gate::Gate;
 use super::hearing::{Hearing, Minutes};
+use super::oracle::{Answers, Referee};
 use super::session::{Session, Setup};
+use super::subject::{Subject, task_of};
 use super::yardstick::Yardsticks;
 use super::{Attempt, Fault, Grading, Station, measure, probe, style};
 use crate::course::Assignment;
@@ -18,6 +19,7 @@ pub struct Judge<'a> {
     pub grading: &'a Grading<'a>,
     pub station: Station<'a>,
     pub gate: &'a Gate,
+    pub answers: &'a Answers,
 }
 
 impl Judge<'_> {
@@ -62,6 +64,9 @@ impl Judge<'_> {
     /// Tries the ragged shapes in a new process. Nothing that happens there changes a verdict.
     pub fn advice(&self, attempt: &Attempt) -> Option<Finding> {
         let language = self.grading.assignment.language;
+        if task_of(attempt, self.grading).ok()?.1.posed().ok()?.shapes.ragged().is_empty() {
+            return None;
+        }
         let finding = match self.hear(attempt, |hearing| hearing.advisory_cases()) {
             (Ok(()), minutes) => minutes.tolerated?,
             (Err(Halt::Failed(_, findings)), _) => findings.into_iter().next()?,
@@ -81,6 +86,11 @@ impl Judge<'_> {
         self.hear(attempt, |hearing| hearing.small_cases()).0.map(drop).map_err(Halt::into_reason)
     }
 
+    /// Runs the required shapes but for the timed one.
+    pub fn untimed_cases(&self, attempt: &Attempt) -> Result<(), Halt> {
+        self.hear(attempt, |hearing| hearing.untimed_cases()).0.map(drop)
+    }
+
     /// A reference's time on the timed shape. Every share rests on it, so a GPU gives it more rounds.
     pub fn timing(&self, attempt: &Attempt) -> Result<Timing, String> {
         let rounds = if self.station.device.is_cpu() { 1 } else { 2 };
@@ -97,9 +107,8 @@ impl Judge<'_> {
         let mut tried = 0;
         let mut search = |hearing: &mut Hearing| {
             let (subject, mut prober) = (hearing.subject, hearing.prober());
-            while let Some(comment) =
-                probe::other_launches(subject).get(tried).filter(|_| prober.has_time())
-            {
+            let launches = probe::other_launches(subject);
+            while let Some(comment) = launches.get(tried).filter(|_| prober.has_time()) {
                 tried += 1;
                 if prober.passes_with(comment)? {
                     let finding = subject
@@ -127,10 +136,13 @@ impl Judge<'_> {
                 Session::start(grading, self.station, self.gate, &subject.sources, setup)?;
             let outcome = subject.prepare(&mut session, &device.facts).and_then(|prepared| {
                 let (subject, minutes) = (&subject, &mut minutes);
+                let referee =
+                    &Referee::new(grading, (self.station, self.gate), subject, self.answers);
                 let result = cases(&mut Hearing {
                     grading,
                     device,
                     subject,
+                    referee,
                     session: &mut session,
                     prepared,
                     minutes,

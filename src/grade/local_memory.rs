@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 use super::code::{live_code, without_comments, words};
-use super::compile::{Prepared, Subject};
+use super::compile::Prepared;
+use super::subject::Subject;
 
 /// Drivers report a few bytes of their own.
 const MIN_LOCAL_MEMORY: u64 = 16;

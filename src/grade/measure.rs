@@ -2,6 +2,7 @@
 
 use super::blame::Halt;
 use super::hearing::Hearing;
+use super::rig::Rig;
 use super::stopwatch::Stopwatch;
 use super::timing::{self, Contradiction};
 use super::yardstick::Yardsticks;
@@ -34,20 +35,20 @@ pub fn required_cases(hearing: &mut Hearing, yardsticks: &Yardsticks) -> Result<
     }
 
     if tiers.is_some_and(speed::needs_reference)
-        && !yardsticks.has_reference(subject.task, subject.kernel)
+        && !yardsticks.has_reference(subject.task, &subject.kernel)
     {
         let finding =
             Finding::error(FindingKind::Unsupported, say!(language, "unsupported-reference"));
         return Err(Halt::failed(Verdict::Unjudged, finding));
     }
 
-    let reference_rate = match is_usual_shape.then(|| yardsticks.rate(subject.task, subject.kernel))
-    {
-        Some(Err(why)) if tiers.is_some_and(speed::needs_reference) => {
-            return Err(Fault::new("speed points need the reference, which failed", why).into());
-        }
-        rate => rate.and_then(Result::ok),
-    };
+    let reference_rate =
+        match is_usual_shape.then(|| yardsticks.rate(subject.task, &subject.kernel)) {
+            Some(Err(why)) if tiers.is_some_and(speed::needs_reference) => {
+                return Err(Fault::new("speed points need the reference, which failed", why).into());
+            }
+            rate => rate.and_then(Result::ok),
+        };
     let figure = |stopwatch: &Stopwatch| Some(Timing { reference_rate, ..summarize(stopwatch)? });
     let mut timing = figure(&stopwatch);
     if tiers
@@ -82,5 +83,7 @@ pub fn required_cases(hearing: &mut Hearing, yardsticks: &Yardsticks) -> Result<
 }
 
 pub fn summarize(Stopwatch { trial, laps, .. }: &Stopwatch) -> Option<Timing> {
-    timing::summarize(laps, trial.subject.posed.work(&trial.case.shape), &trial.case, &trial.launch)
+    let Rig { subject, case, steps, .. } = &trial.rig;
+    let timing = timing::summarize(laps, subject.posed.work(&case.shape), case, &steps[0].launch)?;
+    Some(Timing { launches: subject.script.as_ref().map(|_| steps.len()), ..timing })
 }

@@ -10,6 +10,7 @@ mod control;
 mod diagnostics;
 mod edits;
 mod explain;
+mod fit;
 mod fleet;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
@@ -20,20 +21,26 @@ mod host;
 pub mod host_code;
 mod judge;
 mod lanes;
+mod layers;
 mod local_memory;
 mod measure;
+mod oracle;
 mod plan;
 mod probe;
 mod program;
+mod rig;
 mod sanitizer;
 mod schedule;
 mod session;
 mod signature;
 mod solo;
+pub mod soundness;
 mod sources;
 mod speed;
+mod steps;
 mod stopwatch;
 mod style;
+mod subject;
 mod timing;
 mod tree;
 mod trial;
@@ -62,7 +69,8 @@ pub use tree::{
 use crate::course::Assignment;
 use crate::device::Device;
 use crate::problem::Seed;
-use crate::report::TaskReport;
+use crate::report::{Report, TaskReport};
+use crate::toml_file::FileError;
 
 /// The grader's own failure. It is retried and shown to staff, and never becomes a mark.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -73,6 +81,16 @@ impl Fault {
     pub fn new(what: impl fmt::Display, cause: impl fmt::Display) -> Self {
         Self(format!("{what}: {cause:#}"))
     }
+}
+
+impl From<FileError> for Fault {
+    fn from(error: FileError) -> Self {
+        Self::new("the course's problem is broken", error)
+    }
+}
+
+fn out_of_memory(error: std::io::Error) -> Fault {
+    Fault::new("the judge has no memory for a case", error)
 }
 
 /// Everything that the jobs of one run share.
@@ -86,6 +104,12 @@ pub struct Grading<'a> {
     pub progress: &'a (dyn Fn(&str, &str) + Sync),
     /// For what builds and programs print.
     pub echo: Option<&'a crate::sandbox::Echo>,
+}
+
+impl Grading<'_> {
+    fn of<'a>(&'a self, assignment: &'a Assignment) -> Grading<'a> {
+        Grading { assignment, cancel: self.cancel.clone(), ..*self }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -161,8 +185,19 @@ fn dispatch(
     }
 }
 
-/// Runs all the jobs of a plan in this process: side by side, but one at a time on each device.
-pub fn run_jobs(jobs: &[Job], grading: &Grading, fleet: &Fleet) -> Result<Vec<JobResult>, Fault> {
+/// Grades a submission in this process.
+pub fn grade_here(grading: &Grading, fleet: &Fleet) -> Result<Report, Fault> {
+    let &Grading { assignment, source, base, seed, .. } = grading;
+    let plan = plan(assignment, source, base)?;
+    let results = run_jobs(&plan.jobs, grading, fleet)?;
+    let report = assemble(assignment, seed, &plan.settled, &results)
+        .ok_or_else(|| Fault("a task has no verdict".to_owned()))?;
+    let flags = base.map(|base| flags(assignment, source, base)).transpose()?;
+    Ok(Report { flags: flags.unwrap_or_default(), ..report })
+}
+
+/// Side by side, but one at a time on each device.
+fn run_jobs(jobs: &[Job], grading: &Grading, fleet: &Fleet) -> Result<Vec<JobResult>, Fault> {
     let mut queues: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for job in jobs {
         let device = fleet.best_for(&job.demand()).first().copied();

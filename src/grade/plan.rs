@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::edits::Enforced;
 use super::{Demand, Entry, Fault, MAX_FILES, MAX_TREE_BYTES, Need, Tree};
-use crate::course::{Api, Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
+use crate::api::Api;
+use crate::course::{Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, TaskReport, Verdict};
 
@@ -96,7 +97,7 @@ pub fn plan(
             notes: notes.into_iter().collect(),
         };
         let prefers = kernel.speed.iter().flat_map(|speed| speed.device.clone()).collect();
-        attempts.push((Need { prefers, ..Need::of(task, Api::of(chosen), assignment) }, attempt));
+        attempts.push((Need { prefers, ..Need::of(task, chosen.api(), assignment) }, attempt));
     }
     plan.jobs = jobs(group_by_need(attempts), assignment.sanitize);
     plan.jobs.extend(builds.into_values().map(|tasks| Job::Build { tasks }));

@@ -1,14 +1,19 @@
 //! A few more launches of a kernel that has failed, to learn why. They never change its verdict.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use regex::{Captures, Regex};
+
 use super::blame::Halt;
-use super::compile::{Prepared, Subject};
+use super::compile::Prepared;
+use super::oracle::Referee;
+use super::rig::Start;
 use super::session::Session;
+use super::subject::Subject;
 use super::trial::{Inspection, Trial};
 use crate::launch::{Geometry, LaunchRequest};
-use crate::problem::{Case, Element, Seed};
-use crate::protocol::Cache;
+use crate::problem::{Case, Element, Oracle, Role};
 
 const BUDGET: Duration = Duration::from_secs(4);
 const LAUNCH_TIME: Duration = Duration::from_secs(2);
@@ -54,54 +59,72 @@ pub enum Clue {
 
 pub struct Prober<'a, 'session> {
     subject: &'a Subject<'a>,
+    referee: &'a Referee<'a>,
     prepared: &'a Prepared,
     session: &'a mut Session<'session>,
-    seed: Seed,
     started: Instant,
 }
 
-pub fn other_launches(subject: &Subject) -> &'static [&'static str] {
-    if subject.posed.extents().len() == 1 { LINE_LAUNCHES } else { PLANE_LAUNCHES }
+/// In the problem's own names.
+pub fn other_launches(subject: &Subject) -> Vec<String> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b[nwh]\b").expect("a valid pattern"));
+    let (launches, [first, second]) = match *subject.posed.shapes.extents() {
+        [only] => (LINE_LAUNCHES, [only; 2]),
+        [first, second] => (PLANE_LAUNCHES, [first, second]),
+        _ => return Vec::new(),
+    };
+    let rename = |found: &Captures| if &found[0] == "h" { second } else { first };
+    launches.iter().map(|launch| NAME.replace_all(launch, rename).into_owned()).collect()
+}
+
+/// Within an own problem's tolerance, since atomics may add floats up in any order.
+fn are_alike(subject: &Subject, one: &Inspection, other: &Inspection) -> bool {
+    let is_exact = matches!(subject.posed.oracle, Oracle::BuiltIn(_));
+    let is_near =
+        |(x, y): (&u32, &u32)| subject.posed.closeness.accepts(one.output.element, *x, *y);
+    *one.words == *other.words
+        || (!is_exact && one.words.iter().zip(other.words.iter()).all(is_near))
 }
 
 impl<'a, 'session> Prober<'a, 'session> {
     pub fn new(
-        subject: &'a Subject,
+        referee: &'a Referee,
         prepared: &'a Prepared,
         session: &'a mut Session<'session>,
-        seed: Seed,
     ) -> Self {
-        Self { subject, prepared, session, seed, started: Instant::now() }
+        Self { subject: referee.subject, referee, prepared, session, started: Instant::now() }
     }
 
     /// `trial` has failed, and is still on the device.
     pub fn clue(&mut self, trial: &Trial, failed: &Inspection) -> Result<Option<Clue>, Halt> {
         // A kernel that changed its input is not launched alike twice.
         if failed.strays.is_empty() {
-            trial.run(self.session, LAUNCH_TIME)?;
-            if *trial.inspect(self.session)?.output != *failed.output {
+            trial.run(self.session, Start::Usual, LAUNCH_TIME)?;
+            if !are_alike(self.subject, &trial.inspect(self.session)?, failed) {
                 return Ok(Some(Clue::Unrepeatable));
             }
-            if trial.output().element == Element::Float
-                && failed.output.floats().iter().all(|value| value.is_nan())
-            {
-                trial.run_from(0, Cache::AsLeft, self.session, LAUNCH_TIME)?;
+            let is_spoilt = failed.output.element != Element::Float
+                || failed.words.floats().iter().all(|value| value.is_nan());
+            if failed.output.role == Role::Out && is_spoilt {
+                trial.run(self.session, Start::Zeros, LAUNCH_TIME)?;
                 if trial.inspect(self.session)?.is_right() {
                     return Ok(Some(Clue::NeedsZeroedOutput));
                 }
             }
         }
-        let Some(cases) = self.subject.posed.wide_square_tall(&self.prepared.spans) else {
+        let (shapes, case) = (&self.subject.posed.shapes, &trial.rig.case);
+        let Some(cases) = shapes.wide_square_tall(&self.prepared.spans) else {
             return Ok(None);
         };
-        if !self.subject.posed.required_cases(&self.prepared.spans).contains(&trial.case) {
+        if !shapes.required(&self.prepared.spans).contains(case) {
             return Ok(None);
         }
         let mut passes = [false; 3];
         for (passes, case) in passes.iter_mut().zip(cases) {
             *passes = self.passes(self.prepared, case)?;
         }
-        let failed_wide = trial.case.shape.size("w") > trial.case.shape.size("h");
+        let failed_wide = case.shape.size("w") > case.shape.size("h");
         Ok(match passes {
             // Then it is not the orientation that matters.
             [true, ..] if failed_wide => None,
@@ -118,7 +141,7 @@ impl<'a, 'session> Prober<'a, 'session> {
     /// Whether the kernel would pass the required shapes with this launch comment.
     pub fn passes_with(&mut self, comment: &str) -> Result<bool, Halt> {
         let Some(prepared) = self.prepared_with(comment) else { return Ok(false) };
-        for case in self.subject.posed.required_cases(&prepared.spans) {
+        for case in self.subject.posed.shapes.required(&prepared.spans) {
             if !self.passes(&prepared, case)? {
                 return Ok(false);
             }
@@ -128,23 +151,18 @@ impl<'a, 'session> Prober<'a, 'session> {
 
     fn prepared_with(&self, comment: &str) -> Option<Prepared> {
         let (posed, before) = (&self.subject.posed, self.prepared);
-        let request = LaunchRequest::parse(comment, &posed.sizes()).ok()?;
-        let geometry = Geometry::resolve(
-            before.facts.required_work_group,
-            &request,
-            &before.task_launch,
-            posed.extents(),
-        )
-        .ok()?;
+        let request = LaunchRequest::parse(comment, &posed.shapes.sizes()).ok()?;
+        let geometry =
+            Geometry::resolve(before.facts.required_work_group, &request, &before.task_launch)
+                .ok()?;
         let geometry = geometry.with_shared_of(&before.geometry);
-        let spans = geometry.spans(posed.extents()).ok()?;
+        let spans = self.subject.spans(&geometry)?;
         (geometry != before.geometry).then(|| Prepared { geometry, spans, ..before.clone() })
     }
 
     fn passes(&mut self, prepared: &Prepared, case: Case) -> Result<bool, Halt> {
-        let trial = Trial::draw(self.subject, prepared, case, self.seed)?;
-        trial.upload(self.session)?;
-        trial.run(self.session, LAUNCH_TIME)?;
+        let trial = Trial::upload(self.referee, self.session, prepared, case)?;
+        trial.run(self.session, Start::Usual, LAUNCH_TIME)?;
         let inspection = trial.inspect(self.session)?;
         Ok(inspection.is_right() && inspection.strays.is_empty())
     }

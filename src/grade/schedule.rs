@@ -1,11 +1,11 @@
 //! The order in which the tasks of one job use their device.
 
-use super::compile::task_of;
 use super::gate::Gate;
 use super::hearing::FULL_SCALE_MEMORY;
 use super::judge::{Judge, add_remarks};
 use super::lanes::{cores, in_lanes};
 use super::sanitizer::{Sanitized, sanitize};
+use super::subject::task_of;
 use super::yardstick::Yardsticks;
 use super::{Attempt, Fault, Grading, Host, Station, control, style};
 use crate::course::Ragged;
@@ -20,9 +20,11 @@ pub fn judge_all(
     station: Station,
     device: &Device,
 ) -> Result<Vec<TaskReport>, Fault> {
-    let gate = &Gate::default();
-    let (judge, yardsticks) =
-        (Judge { grading, station, gate }, Yardsticks::new(grading, station, device, gate));
+    let (gate, answers) = (&Gate::default(), &Default::default());
+    let (judge, yardsticks) = (
+        Judge { grading, station, gate, answers },
+        Yardsticks::new(grading, station, device, gate),
+    );
     let by_memory =
         usize::try_from(station.device.facts.memory / FULL_SCALE_MEMORY).unwrap_or(MAX_LANES);
     // One lane's memory is kept for a reference.

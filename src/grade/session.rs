@@ -1,5 +1,6 @@
 //! The judge's end of one sandboxed runner. Whatever comes back is untrusted.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -11,9 +12,9 @@ use super::sources::{Sources, without_mount};
 use super::{Fault, Grading, Station};
 use crate::course::Limits;
 use crate::device::RUNNER;
-use crate::launch::Launch;
+use crate::launch::{Pipeline, Script, ScriptError, Step};
 use crate::problem::Spots;
-use crate::protocol::{Argument, Cache, Compile, Compiled, Reply, Request, Runs, receive, send};
+use crate::protocol::{Cache, Compile, Compiled, KernelFacts, Reply, Request, Runs, receive, send};
 use crate::sandbox::{Confined, Content, Exit, GivenFile, Limit, Spec};
 use crate::text::{head_and_tail, printable};
 
@@ -47,6 +48,8 @@ pub struct Session<'a> {
     debug_build: bool,
     holds_gate: bool,
     has_launched: bool,
+    /// Those that are compiled.
+    kernels: BTreeMap<String, KernelFacts>,
     log: String,
     /// What the sandbox printed, once it has ended.
     output: String,
@@ -88,6 +91,7 @@ impl<'a> Session<'a> {
             debug_build: setup.debug_build,
             holds_gate: false,
             has_launched: false,
+            kernels: BTreeMap::new(),
             log: String::new(),
             output: String::new(),
             limits: setup.limits,
@@ -102,6 +106,7 @@ impl<'a> Session<'a> {
     /// Also returns the compiler's log.
     pub fn compile(&mut self, compile: Compile) -> Result<(String, Compiled), Halt> {
         let (time, compile) = (self.limits.compile, Compile { debug: self.debug_build, ..compile });
+        let name = compile.kernel.clone();
         let reply = self.in_turn(Turn::Shared, |session| {
             session.exchange(Actor::Compiler, time, |channel| {
                 send(channel, &Request::Compile(compile))
@@ -112,7 +117,29 @@ impl<'a> Session<'a> {
         };
         let log = without_mount(&log);
         self.note(&log);
+        if let Compiled::Kernel(facts) = &outcome {
+            self.kernels.insert(name, facts.clone());
+        }
         Ok((log, outcome))
+    }
+
+    pub fn kernel(&self, name: &str) -> Option<&KernelFacts> {
+        self.kernels.get(name)
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &KernelFacts> {
+        self.kernels.values()
+    }
+
+    /// A pipeline that it returns is within its bounds.
+    pub fn plan(&mut self, script: &Script) -> Result<Result<Pipeline, ScriptError>, Halt> {
+        let (actor, time) = (self.unless_exposed(Actor::Compiler), self.limits.compile);
+        let talk = |channel: &mut UnixStream| send(channel, &Request::Plan(script.clone()));
+        match self.in_turn(Turn::Shared, |session| session.exchange(actor, time, talk))? {
+            Reply::Planned(Ok(pipeline)) if pipeline.check(script).is_ok() => Ok(Ok(pipeline)),
+            Reply::Planned(Err(error)) => Ok(Err(error)),
+            _ => Err(self.garbled(actor)),
+        }
     }
 
     pub fn allocate(&mut self, buffer: &str, words: usize, guard: usize) -> Result<(), Halt> {
@@ -170,15 +197,8 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn launch(
-        &mut self,
-        arguments: &[Argument],
-        launch: &Launch,
-        cache: Cache,
-        timeout: Duration,
-    ) -> Result<Lap, Halt> {
-        let request =
-            Request::Launch { arguments: arguments.to_vec(), launch: launch.clone(), cache };
+    pub fn launch(&mut self, steps: &[Step], cache: Cache, timeout: Duration) -> Result<Lap, Halt> {
+        let request = Request::Launch { steps: steps.to_vec(), cache };
         let turn = if self.station.device.is_cpu() { Turn::Shared } else { Turn::OnlyKernel };
         self.in_turn(turn, |session| {
             // A fast kernel can crash before the runner says that it started.
@@ -242,7 +262,7 @@ impl<'a> Session<'a> {
 
     /// Our notes, and then what was printed.
     pub fn into_log(mut self) -> String {
-        let log = std::mem::take(&mut self.log) + &self.into_output();
+        let log = [std::mem::take(&mut self.log), self.into_output()].concat();
         head_and_tail(&printable(&log), MAX_LOG_BYTES)
     }
 
@@ -257,13 +277,16 @@ impl<'a> Session<'a> {
         gate.pass(if self.holds_gate { Turn::Held } else { turn }, || work(self))
     }
 
+    fn unless_exposed(&self, actor: Actor) -> Actor {
+        if self.has_launched && self.station.device.is_cpu() { Actor::Exposed } else { actor }
+    }
+
     fn housekeeping(
         &mut self,
         request: &Request,
         transfer: impl FnOnce(&mut UnixStream) -> io::Result<()>,
     ) -> Result<(), Halt> {
-        let is_exposed = self.has_launched && self.station.device.is_cpu();
-        let actor = if is_exposed { Actor::Exposed } else { Actor::Grader };
+        let actor = self.unless_exposed(Actor::Grader);
         let talk =
             |channel: &mut UnixStream| send(channel, request).and_then(|()| transfer(channel));
         match self

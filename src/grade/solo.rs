@@ -2,20 +2,16 @@
 
 use super::gate::Gate;
 use super::judge::Judge;
-use super::{Attempt, Entry, Fault, Files, Grading, Listed, Mode, Station, Tree};
-use crate::course::{Api, Assignment, RepoPath, Task};
+use super::layers::Lone;
+use super::{Attempt, Grading, Station};
+use crate::course::{Assignment, Task};
 
-pub struct Solo<'a> {
+pub struct Solo {
     pub task: Task,
-    pub api: Api,
-    pub source: &'a str,
+    pub kernel: Lone,
 }
 
-impl Solo<'_> {
-    fn path(&self) -> RepoPath {
-        RepoPath::ROOT.join(&format!("known.{}", self.api.extension())).unwrap_or(RepoPath::ROOT)
-    }
-
+impl Solo {
     /// It has inputs of its own, so that nothing it leaves behind could be of use to a student.
     pub fn judge<T>(
         &self,
@@ -24,35 +20,21 @@ impl Solo<'_> {
         (station, gate): (Station, &Gate),
         work: impl FnOnce(&Judge, &Attempt) -> T,
     ) -> T {
-        let attempt =
-            Attempt { task: self.task.id.clone(), source: self.path(), notes: Vec::new() };
+        let attempt = Attempt {
+            task: self.task.id.clone(),
+            source: self.kernel.path.clone(),
+            notes: Vec::new(),
+        };
         let seed = grading.seed.child("known kernel");
         let grading = Grading {
             assignment: &Assignment { tasks: vec![self.task.clone()], ..assignment },
-            source: self,
+            source: &self.kernel,
             base: None,
             seed,
             cancel: grading.cancel.clone(),
             progress: &|_, _| {},
             echo: None,
         };
-        work(&Judge { grading: &grading, station, gate }, &attempt)
-    }
-}
-
-impl Tree for Solo<'_> {
-    fn list(&self) -> Result<Option<Files>, Fault> {
-        Ok(Some(
-            [(self.path(), Listed { mode: Mode::File, size: self.source.len() as u64, id: None })]
-                .into(),
-        ))
-    }
-
-    fn content(&self, _: &RepoPath) -> Result<Vec<u8>, Fault> {
-        Ok(self.source.into())
-    }
-
-    fn read(&self, path: &RepoPath) -> Result<Entry, Fault> {
-        Ok(if *path == self.path() { Entry::File(self.source.into()) } else { Entry::Absent })
+        work(&Judge { grading: &grading, station, gate, answers: &Default::default() }, &attempt)
     }
 }

@@ -8,7 +8,8 @@ use regex::Regex;
 use super::blame::Halt;
 use super::headers::{Headers, is_for_host, stand_in};
 use super::{Entry, MAX_SOURCE_BYTES, Tree, host_code};
-use crate::course::{Api, KernelTask, RepoPath};
+use crate::api::Api;
+use crate::course::{KernelTask, RepoPath};
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind, Verdict};
 use crate::sandbox::{Content, GivenFile};
@@ -50,7 +51,7 @@ impl Sources {
         let in_headers = task.headers.values().flat_map(|text| included(text));
         let of_task: Vec<(&str, bool)> =
             from_defines.map(|name| (name, true)).chain(in_headers).collect();
-        let api = Api::of(main).unwrap_or(Api::OpenCl);
+        let api = main.api().unwrap_or(Api::OpenCl);
         // Each name that only host code should need, with the places where the submission could have it.
         let mut for_host: BTreeMap<String, BTreeSet<RepoPath>> = BTreeMap::new();
         let (mut files, mut passed) = (BTreeMap::new(), BTreeSet::new());
@@ -157,7 +158,7 @@ impl Sources {
         let path = |name| RepoPath::ROOT.join(name).unwrap_or(RepoPath::ROOT);
         let texts = files.iter().map(|(name, text)| (path(name), text.to_string()));
         let (main, headers) = (path(files[0].0), Headers::default());
-        let api = Api::of(&main).unwrap_or(Api::OpenCl);
+        let api = main.api().unwrap_or(Api::OpenCl);
         Self {
             main,
             api,

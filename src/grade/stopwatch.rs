@@ -1,12 +1,12 @@
-//! The timed launches of one trial. Each has other inputs, and each is checked.
+//! The timed launches of one trial. Each has other inputs, and each is looked at.
 
 use std::time::{Duration, Instant};
 
 use super::blame::Halt;
+use super::rig::Start;
 use super::session::{Lap, Session};
 use super::timing::Rule;
 use super::trial::Trial;
-use crate::protocol::Cache;
 
 const GPU_BUDGET: Duration = Duration::from_secs(1);
 /// A CPU's times hardly ever settle.
@@ -52,10 +52,10 @@ impl<'a> Stopwatch<'a> {
             self.trial.vary(session, seed.child("inputs"))?;
         }
         self.launches += 1;
-        let (trial, cache) = (&self.trial, if self.is_cpu { Cache::AsLeft } else { Cache::Cold });
-        let lap =
-            trial.run_from(trial.output().initial(), cache, session, trial.subject.task.timeout)?;
-        self.has_caught = !trial.passes_spot_check(session, seed.child("spots"))?;
+        let (trial, start) =
+            (&mut self.trial, if self.is_cpu { Start::Usual } else { Start::ColdCache });
+        let lap = trial.run(session, start, trial.rig.subject.task.timeout)?;
+        self.has_caught = !trial.passes_spot_check(session, seed.child("spots"), self.launches)?;
         Ok(lap)
     }
 }

@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::code::{live_code, words};
-use super::compile::{Prepared, Subject};
+use super::compile::Prepared;
 use super::local_memory;
-use crate::course::{Api, Assignment, TaskKind};
+use super::subject::Subject;
+use crate::api::Api;
+use crate::course::{Assignment, TaskKind};
 use crate::launch::tuple;
 use crate::messages::say;
 use crate::problem::{Element, Role};
@@ -17,19 +19,17 @@ const WARP: u32 = 32;
 
 pub fn review(subject: &Subject, prepared: &Prepared) -> Vec<Finding> {
     let (language, code) = (subject.language, live_code(subject.sources.main_text()));
-    let at = |kind, message, line: Option<u32>| {
-        let main = &subject.sources.main;
-        Finding::error(kind, message)
-            .at(main, line)
-            .with_detail(line.and_then(|line| subject.sources.quote(main, line)))
-    };
+    let at = |kind, message, line| subject.error_at(kind, message, line);
     let mut findings = Vec::new();
     let (api, is_dynamic) = (subject.sources.api, prepared.facts.has_dynamic_local_memory);
     if subject.kernel.requires_local_memory && !local_memory::is_used(subject, prepared) {
         findings.push(at(FindingKind::LocalMemory, say!(language, "style-local-memory"), None));
     }
 
-    if is_dynamic && !prepared.geometry.has_shared() {
+    let is_sized = prepared.geometry.has_shared()
+        || subject.script.is_some()
+        || subject.parameters().any(|parameter| parameter.role() == Some(Role::Local));
+    if is_dynamic && !is_sized {
         findings.push(
             at(FindingKind::Launch, say!(language, "style-shared-unsized"), None).into_advice(),
         );
@@ -55,11 +55,9 @@ pub fn review(subject: &Subject, prepared: &Prepared) -> Vec<Finding> {
         findings.push(at(FindingKind::SmallWorkGroup, message, line));
     }
 
-    let is_fp32 = subject
-        .posed
-        .parameters()
-        .iter()
-        .any(|parameter| parameter.role == Role::Output(Element::Float));
+    let is_fp32 = subject.posed.parameters.iter().any(|parameter| {
+        parameter.element == Element::Float && parameter.role().is_some_and(Role::is_output)
+    });
     // In GLSL, a literal without its `f` is a float all the same.
     let double = match api {
         Api::Vulkan => line_where(&code, |line| words(line).any(|word| word == "double")),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::session::Lap;
 use crate::launch::Launch;
-use crate::problem::{Case, Work};
+use crate::problem::{Case, Unit, Work};
 use crate::protocol::Peak;
 use crate::report::{RateUnit, Timing};
 
@@ -56,17 +56,19 @@ fn noise(samples: &[f64]) -> Option<f64> {
 pub fn summarize(laps: &[Lap], work: Work, case: &Case, launch: &Launch) -> Option<Timing> {
     let samples_ms = milliseconds(laps);
     let median_ms = median(&samples_ms).filter(|median| *median > 0.0)?;
-    let (amount, rate_unit) = match work {
-        Work::Bytes(bytes) => (bytes, RateUnit::GigabytesPerSecond),
-        Work::Flops(flops) => (flops, RateUnit::GigaflopsPerSecond),
+    let rate_unit = match work.unit {
+        Unit::Bytes => RateUnit::GigabytesPerSecond,
+        Unit::Flops => RateUnit::GigaflopsPerSecond,
+        Unit::Items => RateUnit::GigaitemsPerSecond,
     };
     Some(Timing {
         shape: case.to_string(),
         launch: launch.clone(),
+        launches: None,
         min_ms: samples_ms.iter().copied().reduce(f64::min)?,
         median_ms,
         max_ms: samples_ms.iter().copied().reduce(f64::max)?,
-        rate: amount / median_ms / 1e6,
+        rate: work.amount / median_ms / 1e6,
         rate_unit,
         noise: noise(&samples_ms),
         samples_ms,
@@ -94,7 +96,7 @@ pub enum Contradiction {
 pub fn audit(timing: &Timing, laps: &[Lap], peak: Peak) -> Option<Contradiction> {
     let limit = match timing.rate_unit {
         RateUnit::GigabytesPerSecond => peak.bytes_per_second,
-        RateUnit::GigaflopsPerSecond => peak.operations_per_second,
+        RateUnit::GigaflopsPerSecond | RateUnit::GigaitemsPerSecond => peak.operations_per_second,
     } as f64
         / 1e9;
     if timing.rate > PEAK_MARGIN * limit {
@@ -113,7 +115,7 @@ pub fn audit(timing: &Timing, laps: &[Lap], peak: Peak) -> Option<Contradiction>
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::problem::Shape;
+    use crate::launch::Shape;
 
     fn laps(microseconds: impl IntoIterator<Item = u64>) -> Vec<Lap> {
         let times = microseconds.into_iter().map(Duration::from_micros);
@@ -121,7 +123,12 @@ pub mod tests {
     }
 
     fn of(laps: &[Lap]) -> Option<Timing> {
-        summarize(laps, Work::Bytes(6e9), &Shape::new([]).into(), &Launch::default())
+        summarize(
+            laps,
+            Work { amount: 6e9, unit: Unit::Bytes },
+            &Shape::new([]).into(),
+            &Launch::default(),
+        )
     }
 
     /// Of 6 GB.

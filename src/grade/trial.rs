@@ -1,34 +1,37 @@
-//! One case on the device: its buffers, its launches and its check.
+//! One case with its secret inputs, and the checks of what a kernel makes of them.
 
 use std::time::Duration;
 
-use super::Fault;
 use super::blame::Halt;
-use super::compile::{Prepared, Subject};
+use super::compile::Prepared;
+use super::oracle::{Drawn, Glimpse, Referee};
+use super::rig::{Rig, Start, slices};
 use super::session::{Lap, Session};
-use crate::launch::Launch;
-use crate::messages::say;
-use crate::problem::{Case, Check, Instance, Output, Seed, Spots, Words};
-use crate::protocol::Cache;
-use crate::report::{Finding, FindingKind};
+use super::{Fault, out_of_memory};
+use crate::problem::{Buffer, Case, Check, Instance, Oracle, Role, Seed, Spots, Words};
+use crate::report::Finding;
 
-/// On each side of each buffer: a few rows of the widest shape.
-const GUARD_WORDS: usize = 1 << 16;
-/// Reading larger inputs back would cost more than it tells: the same code ran on the small ones.
-const MAX_REREAD_WORDS: usize = 1 << 20;
+const GLIMPSE_WORDS: usize = 16;
 
 pub struct Trial<'a> {
-    pub subject: &'a Subject<'a>,
-    pub case: Case,
-    pub launch: Launch,
-    instance: Box<dyn Instance>,
+    pub rig: Rig<'a>,
     pub seed: Seed,
-    guard: usize,
+    referee: &'a Referee<'a>,
+    truth: Truth,
+}
+
+enum Truth {
+    /// It follows small changes of its inputs.
+    BuiltIn(Box<dyn Instance>),
+    /// The oracle is too slow to ask after each launch, so glimpses are kept for later.
+    Own { drawn: Drawn, glimpses: Vec<Glimpse> },
 }
 
 /// What one launch left on the device.
 pub struct Inspection {
-    pub output: Words,
+    /// The first that is wrong, or else the last.
+    pub output: Buffer,
+    pub words: Words,
     pub check: Check,
     /// Writes to where the kernel may not write.
     pub strays: Vec<Finding>,
@@ -41,149 +44,137 @@ impl Inspection {
     }
 }
 
-fn out_of_memory(error: std::io::Error) -> Fault {
-    Fault::new("the judge has no memory for a case", error)
-}
-
 impl<'a> Trial<'a> {
-    pub fn draw(
-        subject: &'a Subject,
+    /// Draws the inputs, and puts them on the device.
+    pub fn upload(
+        referee: &'a Referee,
+        session: &mut Session,
         prepared: &Prepared,
         case: Case,
-        run_seed: Seed,
     ) -> Result<Self, Halt> {
-        let launch = subject.launch_at(prepared, &case.shape)?;
-        let seed = run_seed.child(&subject.task.id).child(&case);
-        let instance = subject.posed.draw(&case, seed).map_err(out_of_memory)?;
-        Ok(Self { subject, case, launch, instance, seed, guard: GUARD_WORDS })
-    }
-
-    /// For a sanitizer, which has to see where a buffer really ends.
-    pub fn without_guards(self) -> Self {
-        Self { guard: 0, ..self }
-    }
-
-    pub fn output(&self) -> Output {
-        self.instance.output()
-    }
-
-    /// The shape and the launch, which every finding of this trial shows.
-    pub fn setting(&self) -> String {
-        say!(
-            self.subject.language,
-            "trial-setting",
-            shape = self.case.to_string(),
-            launch = self.launch.to_string()
-        )
-    }
-
-    pub fn upload(&self, session: &mut Session) -> Result<(), Halt> {
-        let mut allocate = |name: &str, words: usize, guard: u32| {
-            session.allocate(name, words, self.guard)?;
-            session.fill(name, 0, words + 2 * self.guard, guard)
+        let subject = referee.subject;
+        let rig = Rig::plan(subject, session, prepared, case)?;
+        let seed = referee.seed_of(&rig.case);
+        let drawn = referee.draw(&rig, seed)?;
+        let truth = match subject.posed.oracle {
+            Oracle::BuiltIn(problem) => Truth::BuiltIn(problem.instance(
+                subject.kernel.settings,
+                &rig.buffers,
+                drawn.inputs,
+            )),
+            _ => Truth::Own { drawn, glimpses: Vec::new() },
         };
-        let (inputs, output) = (self.instance.inputs(), self.instance.output());
-        let mut load = || {
-            allocate(output.name, output.words(), output.guard())?;
-            inputs.iter().try_for_each(|input| allocate(input.name, input.words.len(), input.guard))
-        };
-        self.situate(load())?;
-        self.situate(inputs.iter().try_for_each(|input| {
-            session.write(input.name, self.guard, &Spots::whole(input.words.len()), input.words)
-        }))
+        let trial = Self { rig, seed, referee, truth };
+        trial.rig.upload(session, &trial.inputs())?;
+        Ok(trial)
     }
 
-    /// Changes an input in place, here and on the device.
+    fn inputs(&self) -> Vec<&[u32]> {
+        match &self.truth {
+            Truth::BuiltIn(instance) => instance.inputs(),
+            Truth::Own { drawn, .. } => slices(&drawn.inputs),
+        }
+    }
+
+    /// Changes the inputs so that an earlier output is wrong, here and on the device.
     pub fn vary(&mut self, session: &mut Session, seed: Seed) -> Result<(), Halt> {
-        let (name, changed) = self.instance.vary(seed).map_err(out_of_memory)?;
-        let mut inputs = self.instance.inputs().into_iter().filter(|input| input.name == name);
-        self.situate(
-            inputs.try_for_each(|input| session.write(name, self.guard, &changed, input.words)),
-        )
+        match &mut self.truth {
+            Truth::BuiltIn(instance) => {
+                let (index, changed) = instance.vary(seed).map_err(out_of_memory)?;
+                self.rig.write(
+                    session,
+                    &self.rig.buffers[index],
+                    &changed,
+                    instance.inputs()[index],
+                )
+            }
+            Truth::Own { drawn, .. } => {
+                drawn.inputs.clear();
+                *drawn = self.referee.draw(&self.rig, seed)?;
+                self.rig.write_all(session, &slices(&drawn.inputs), Role::In)
+            }
+        }
     }
 
-    /// Poisons the output, and launches the kernel once.
-    pub fn run(&self, session: &mut Session, timeout: Duration) -> Result<Lap, Halt> {
-        self.run_from(self.output().initial(), Cache::AsLeft, session, timeout)
+    pub fn run(&self, session: &mut Session, start: Start, timeout: Duration) -> Result<Lap, Halt> {
+        self.rig.run(session, &self.inputs(), start, timeout)
     }
 
-    pub fn run_from(
-        &self,
-        initial: u32,
-        cache: Cache,
+    /// Looks at places that `seed` chooses. What only the oracle can tell is left to [`Self::audit`].
+    pub fn passes_spot_check(
+        &mut self,
         session: &mut Session,
-        timeout: Duration,
-    ) -> Result<Lap, Halt> {
-        let (output, arguments) = (self.output(), self.subject.arguments(&self.case.shape));
-        self.situate(session.fill(output.name, self.guard, output.words(), initial))?;
-        self.situate(session.launch(&arguments, &self.launch, cache, timeout))
+        seed: Seed,
+        launch: usize,
+    ) -> Result<bool, Halt> {
+        let mut seen = Vec::new();
+        for output in self.rig.outputs() {
+            let spots = match &self.truth {
+                Truth::BuiltIn(instance) => instance.spots(seed),
+                Truth::Own { .. } if output.words() <= GLIMPSE_WORDS => {
+                    Spots::whole(output.words())
+                }
+                Truth::Own { .. } => {
+                    Spots::scattered(seed.child(output.name), output.words(), GLIMPSE_WORDS)
+                }
+            };
+            seen.push(spots.indices().zip(self.rig.gather(session, output, &spots)?).collect());
+        }
+        match &mut self.truth {
+            Truth::BuiltIn(instance) => Ok(seen
+                .concat::<(usize, u32)>()
+                .into_iter()
+                .all(|(index, word)| instance.is_right_at(index, word))),
+            Truth::Own { drawn, glimpses } => {
+                glimpses.push(Glimpse { launch, key: drawn.key, seen });
+                Ok(true)
+            }
+        }
     }
 
-    /// Checks the output at places that `seed` chooses.
-    pub fn passes_spot_check(&self, session: &mut Session, seed: Seed) -> Result<bool, Halt> {
-        let spots = self.instance.spots(seed);
-        let mut words = vec![0; spots.starts.len() * spots.words];
-        self.situate(session.gather(self.output().name, self.guard, &spots, &mut words))?;
-        Ok(spots.indices().zip(words).all(|(index, word)| self.instance.is_right_at(index, word)))
+    /// Checks up to `count` of the launches before the last, and returns one that was wrong.
+    pub fn audit(&mut self, count: usize) -> Result<Option<usize>, Fault> {
+        let Truth::Own { glimpses, .. } = &mut self.truth else { return Ok(None) };
+        let mut glimpses = std::mem::take(glimpses);
+        glimpses.pop();
+        glimpses.sort_by_cached_key(|glimpse| {
+            self.seed.child("audit").child(glimpse.launch).below(usize::MAX)
+        });
+        for glimpse in glimpses.iter().take(count) {
+            if !self.referee.confirms(&self.rig, glimpse)? {
+                return Ok(Some(glimpse.launch));
+            }
+        }
+        Ok(None)
     }
 
     pub fn inspect(&self, session: &mut Session) -> Result<Inspection, Halt> {
-        let output = self.instance.output();
-        let mut words = Words::zeroed(output.words()).map_err(out_of_memory)?;
-        self.situate(session.read(output.name, self.guard, &mut words))?;
-        let strays = self.situate(self.stray_writes(session))?;
-
-        Ok(Inspection { check: self.instance.check(&words), output: words, strays })
-    }
-
-    fn stray_writes(&self, session: &mut Session) -> Result<Vec<Finding>, Halt> {
-        let language = self.subject.language;
-        let (inputs, output) = (self.instance.inputs(), self.instance.output());
-        let buffers = inputs.iter().map(|input| (input.name, input.words.len(), input.guard));
-        let mut messages = Vec::new();
-        let mut zone = vec![0; self.guard];
-        for (name, words, guard) in
-            [(output.name, output.words(), output.guard())].into_iter().chain(buffers)
-        {
-            for start in [self.guard + words, 0] {
-                session.read(name, start, &mut zone)?;
-                if let Some(offset) = zone.iter().position(|word| *word != guard) {
-                    let index = (start + offset) as i64 - self.guard as i64;
-                    messages.push(say!(
-                        language,
-                        "stray-outside",
-                        name = name,
-                        index = index,
-                        length = words
-                    ));
-                }
-            }
-        }
-        for input in inputs.iter().filter(|input| input.words.len() <= MAX_REREAD_WORDS) {
-            let mut now = vec![0; input.words.len()];
-            session.read(input.name, self.guard, &mut now)?;
-            if let Some(index) = now.iter().zip(input.words).position(|(now, before)| now != before)
-            {
-                messages.push(say!(language, "stray-input", name = input.name, index = index));
-            }
-        }
-        Ok(messages
-            .into_iter()
-            .map(|message| self.error(FindingKind::OutOfBounds, message))
-            .collect())
-    }
-
-    /// An error that shows this trial's setting.
-    pub fn error(&self, kind: FindingKind, message: String) -> Finding {
-        self.subject.error(kind, message).with_detail(Some(self.setting()))
-    }
-
-    fn situate<T>(&self, result: Result<T, Halt>) -> Result<T, Halt> {
-        let situated = |finding: Finding| match finding.kind {
-            // A limit is noticed late, perhaps during the next trial.
-            FindingKind::ResourceLimit => finding,
-            kind => self.error(kind, finding.message),
+        let (strays, mut last) = (self.rig.stray_writes(session, &self.inputs())?, None);
+        let expected = match &self.truth {
+            Truth::BuiltIn(_) => Default::default(),
+            Truth::Own { drawn, .. } => self.referee.answer(&self.rig, drawn)?,
         };
-        result.map_err(|halt| halt.map_findings(situated))
+        for (index, output) in self.rig.outputs().enumerate() {
+            let words = self.rig.read(session, output)?;
+            let mut check = match &self.truth {
+                Truth::BuiltIn(instance) => instance.check(output, &words),
+                Truth::Own { .. } => {
+                    self.rig.subject.posed.closeness.check(output, &words, &expected[index])
+                }
+            };
+            let is_right = check.mismatch.is_none();
+            if let Some(mismatch) = &mut check.mismatch {
+                let mut inputs = self.rig.inputs().zip(self.inputs());
+                mismatch.is_untouched |=
+                    inputs.any(|(input, before)| input.name == output.name && *before == *words);
+            }
+            last = Some((output.clone(), words, check));
+            if !is_right {
+                break;
+            }
+        }
+        let (output, words, check) =
+            last.ok_or_else(|| Fault::new("the problem", "it has no output"))?;
+        Ok(Inspection { output, words, check, strays })
     }
 }

@@ -9,13 +9,15 @@ use std::time::Duration;
 use sha2::{Digest, Sha256};
 
 use super::gate::Gate;
+use super::layers::Lone;
 use super::solo::Solo;
 use super::timing::is_settled;
-use super::{Grading, Station};
-use crate::course::{Api, Assignment, KernelTask, Limits, Task, TaskKind};
+use super::{Grading, Station, oracle};
+use crate::api::Api;
+use crate::course::{Assignment, KernelTask, Limits, Task, TaskKind};
 use crate::device::Device;
 use crate::messages::say;
-use crate::problem::Problem;
+use crate::problem::{BuiltIn, Problem};
 
 /// Raise it when the timed shapes or the way of timing change, so that old rates are not reused.
 const METHOD: u32 = 1;
@@ -23,13 +25,10 @@ const TIMEOUT: Duration = Duration::from_secs(20);
 
 macro_rules! built_in {
     ($name:literal) => {
-        (
-            $name,
-            [
-                (Api::Cuda, include_str!(concat!("../../kernels/references/", $name, ".cu"))),
-                (Api::OpenCl, include_str!(concat!("../../kernels/references/", $name, ".cl"))),
-            ],
-        )
+        [
+            (Api::Cuda, include_str!(concat!("../../kernels/references/", $name, ".cu"))),
+            (Api::OpenCl, include_str!(concat!("../../kernels/references/", $name, ".cl"))),
+        ]
     };
 }
 
@@ -65,10 +64,10 @@ impl<'a> Yardsticks<'a> {
             self.reference(task, kernel).ok_or("no reference is in an API that the device has")?;
         let what = (
             METHOD,
-            reference.api,
+            reference.kernel.api,
             &station.device.facts.id,
             &station.device.facts.driver,
-            reference.source,
+            &reference.kernel.source,
             &reference.task.kind,
         );
         let key = hex::encode(Sha256::digest(
@@ -111,47 +110,38 @@ impl<'a> Yardsticks<'a> {
     }
 
     /// The one in the submission's own API, or else the first that the device can run.
-    fn reference<'k>(
-        &self,
-        task: &Task,
-        kernel: &'k KernelTask,
-    ) -> Option<(Solo<'k>, Station<'a>)> {
-        let (name, ours) = match kernel.problem {
-            Problem::Transpose => built_in!("transpose"),
-            Problem::Matmul => built_in!("matmul"),
-            Problem::Histogram => built_in!("histogram"),
-        };
-        // Only what bears on the rate stays, so that tasks share one measurement.
-        let mut posed = KernelTask {
-            sources: Vec::new(),
-            templates: Vec::new(),
-            include_dirs: Vec::new(),
-            requires_local_memory: false,
-            faster_than: None,
-            speed: None,
-            references: Vec::new(),
-            ..kernel.clone()
-        };
-        let mut sources: Vec<_> =
-            kernel.references.iter().map(|own| (own.api, own.source.as_str())).collect();
-        if sources.is_empty() {
-            sources.extend(ours);
-            posed.args =
-                kernel.posed().parameters().iter().map(|known| known.name.to_owned()).collect();
-            (posed.kernel, posed.launch) = (name.to_owned(), None);
-            (posed.defines, posed.headers, posed.settings.tolerance) = Default::default();
-        }
-        sources.sort_by_key(|(api, _)| *api != self.station.device.api);
-        let (device, source) = sources
-            .into_iter()
-            .find_map(|(api, source)| Some((self.device.through(api)?, source)))?;
+    fn reference(&self, task: &Task, kernel: &KernelTask) -> Option<(Solo, Station<'a>)> {
+        let (kernel, mut sources) = references(kernel)?;
+        sources.sort_by_key(|lone| lone.api != self.station.device.api);
+        let (device, lone) =
+            sources.into_iter().find_map(|lone| Some((self.device.through(lone.api)?, lone)))?;
         let task = Task {
             timeout: task.timeout.max(TIMEOUT),
-            kind: TaskKind::Kernel(Box::new(posed)),
+            kind: TaskKind::Kernel(Box::new(kernel)),
             ..task.clone()
         };
-        Some((Solo { task, api: device.api, source }, Station { device, ..self.station }))
+        Some((Solo { task, kernel: lone }, Station { device, ..self.station }))
     }
+}
+
+/// The task's own, or else its problem's, with the task that they solve.
+fn references(kernel: &KernelTask) -> Option<(KernelTask, Vec<Lone>)> {
+    let lone = |(api, source): (Api, &str)| Lone::known(api, source);
+    if !kernel.references.is_empty() {
+        let sources = kernel.references.iter().map(|own| lone((own.api, &own.source)));
+        return Some((kernel.bare(), sources.collect()));
+    }
+    let posed = kernel.posed().ok()?;
+    let Problem::BuiltIn(problem) = kernel.problem else {
+        let (kernel, sources) = oracle::references(kernel, &posed)?;
+        return Some((kernel, sources.into_iter().map(|(_, lone)| lone).collect()));
+    };
+    let sources = match problem {
+        BuiltIn::Transpose => built_in!("transpose"),
+        BuiltIn::Matmul => built_in!("matmul"),
+        BuiltIn::Histogram => built_in!("histogram"),
+    };
+    Some((kernel.for_known_kernel(problem.name(), &posed), sources.map(lone).into()))
 }
 
 fn recall(file: &Path) -> Option<f64> {

@@ -15,11 +15,23 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 static MARKER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?is)^/[/*]+\s*gpugrade\s*:(.*?)(?:\*/|//.*)?$").expect("a valid pattern")
 });
+static PIPELINE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?is)^/\*+[ \t]*gpugrade[ \t]*:[ \t]*pipeline\b(.*?)(?:\*/)?$")
+        .expect("a valid pattern")
+});
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct LaunchComment<'a> {
     pub line: u32,
     pub text: &'a str,
+}
+
+/// The script of the first `/* gpugrade: pipeline … */`, which is the whole file's.
+pub fn pipeline_comment(source: &str) -> Option<LaunchComment<'_>> {
+    TOKEN.find_iter(source).find_map(|token| {
+        let text = PIPELINE.captures(token.as_str())?.get(1)?.as_str();
+        Some(LaunchComment { line: 1 + source[..token.start()].matches('\n').count() as u32, text })
+    })
 }
 
 /// In a file of several kernels, a comment belongs to the one that it precedes or stands in.

@@ -1,7 +1,6 @@
 //! The arithmetic of a launch comment: whole numbers, sizes, `+ - * /` and brackets.
 
-use super::LaunchError;
-use crate::problem::Shape;
+use super::{LaunchError, MAX_TEXT_CHARS, Shape};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Expression {
@@ -19,6 +18,28 @@ pub enum Operator {
 }
 
 impl Expression {
+    pub fn parse(text: &str, sizes: &[&'static str]) -> Result<Self, LaunchError> {
+        let mut parser = Parser::new(text, sizes)?;
+        let expression = parser.sum()?;
+        if parser.is_at_end() { Ok(expression) } else { Err(parser.unexpected()) }
+    }
+
+    pub fn with(self, operator: Operator, right: Self) -> Self {
+        Self::Binary(Box::new(self), operator, Box::new(right))
+    }
+
+    pub fn as_size(&self) -> Option<&'static str> {
+        if let Self::Size(name) = self { Some(name) } else { None }
+    }
+
+    /// From left to right.
+    pub fn sizes(&self) -> Vec<&'static str> {
+        match self {
+            Self::Binary(left, _, right) => [left.sizes(), right.sizes()].concat(),
+            other => other.as_size().into_iter().collect(),
+        }
+    }
+
     /// Division rounds up. `None` on overflow, a negative value or division by zero.
     pub fn value(&self, shape: &Shape) -> Option<u64> {
         match self {
@@ -54,15 +75,18 @@ impl Expression {
     }
 }
 
-/// Recursive descent. The caller bounds the text's length, and with it the depth.
+/// Recursive descent. The text's length is bounded, and with it the depth.
 pub struct Parser<'a> {
     rest: &'a str,
     sizes: &'a [&'static str],
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str, sizes: &'a [&'static str]) -> Self {
-        Self { rest: text.trim_start(), sizes }
+    pub fn new(text: &'a str, sizes: &'a [&'static str]) -> Result<Self, LaunchError> {
+        if text.chars().count() > MAX_TEXT_CHARS {
+            return Err(LaunchError::TooLong);
+        }
+        Ok(Self { rest: text.trim_start(), sizes })
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -118,7 +142,7 @@ impl<'a> Parser<'a> {
     ) -> Result<Expression, LaunchError> {
         let mut left = operand(self)?;
         while let Some((_, operator)) = operators.iter().find(|(token, _)| self.accept(token)) {
-            left = Expression::Binary(Box::new(left), *operator, Box::new(operand(self)?));
+            left = left.with(*operator, operand(self)?);
         }
         Ok(left)
     }

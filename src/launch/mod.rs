@@ -2,21 +2,25 @@
 
 mod comment;
 mod expression;
+mod pipeline;
+mod shape;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use comment::{COMMENT_OR_LITERAL, launch_comments};
-use expression::{Expression, Parser};
+pub use comment::{COMMENT_OR_LITERAL, LaunchComment, launch_comments, pipeline_comment};
+use expression::Parser;
+pub use expression::{Expression, Operator};
+pub use pipeline::{Argument, Mistake, Pipeline, Scratch, Script, ScriptError, Step};
+pub use shape::Shape;
 
 use crate::messages::{Language, say};
-use crate::problem::{Shape, Spans};
 
 const MAX_TEXT_CHARS: usize = 200;
 const MAX_SPAN: u32 = 1 << 20;
-const MAX_GROUP_SIDE: u64 = 1 << 16;
+pub const MAX_GROUP_SIDE: u64 = 1 << 16;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum LaunchError {
@@ -79,12 +83,30 @@ impl LaunchRequest {
         self.local.is_some()
     }
 
+    /// The sizes that its global size depends on, if it has one.
+    pub fn extents(&self) -> Option<Vec<&'static str>> {
+        let mut extents = Vec::new();
+        for size in self.global.as_ref()?.iter().flat_map(Expression::sizes) {
+            if !extents.contains(&size) {
+                extents.push(size);
+            }
+        }
+        Some(extents)
+    }
+
+    /// With `other`'s parts where it has none.
+    pub fn or(&self, other: &Self) -> Self {
+        let (Self { global, local, shared }, other) = (self.clone(), other.clone());
+        Self {
+            global: global.or(other.global),
+            local: local.or(other.local),
+            shared: shared.or(other.shared),
+        }
+    }
+
     /// Adds the parts that `text` gives.
     pub fn add(&mut self, text: &str, sizes: &[&'static str]) -> Result<(), LaunchError> {
-        if text.chars().count() > MAX_TEXT_CHARS {
-            return Err(LaunchError::TooLong);
-        }
-        let mut parser = Parser::new(text, sizes);
+        let mut parser = Parser::new(text, sizes)?;
         loop {
             let half = ["global", "local", "shared"].into_iter().find(|half| parser.accept(half));
             let half = half.ok_or_else(|| parser.unexpected())?;
@@ -134,11 +156,9 @@ impl Geometry {
         kernel_requires: Option<[u32; 3]>,
         student: &LaunchRequest,
         task: &LaunchRequest,
-        extents: &[&'static str],
     ) -> Result<Self, LaunchError> {
-        let global = student.global.clone().or_else(|| task.global.clone());
-        let global =
-            global.unwrap_or_else(|| extents.iter().map(|name| Expression::Size(name)).collect());
+        let LaunchRequest { global, shared, .. } = student.or(task);
+        let global = global.unwrap_or_default();
         let local = match (kernel_requires, student.local.as_deref().map(padded)) {
             (Some(required), Some(asked)) if required != asked => {
                 return Err(LaunchError::ConflictsWithKernel { required });
@@ -153,7 +173,6 @@ impl Geometry {
         let rank =
             global.len().max(local.iter().rposition(|side| *side > 1).map_or(1, |at| at + 1));
         let global = global.into_iter().chain(std::iter::repeat(Expression::Number(1)));
-        let shared = student.shared.clone().or_else(|| task.shared.clone());
         Ok(Self { axes: global.zip(local).take(rank).collect(), shared })
     }
 
@@ -185,7 +204,7 @@ impl Geometry {
     }
 
     /// For each extent, the smallest step that adds a whole number of work groups.
-    pub fn spans(&self, extents: &[&'static str]) -> Result<Spans, LaunchError> {
+    pub fn spans(&self, extents: &[&'static str]) -> Option<Shape> {
         let span = |extent: &'static str| {
             let adds_whole_groups = |step: &u32| {
                 self.axes.iter().all(|(global, side)| {
@@ -200,7 +219,7 @@ impl Geometry {
             Some((extent, (1..=MAX_SPAN).find(adds_whole_groups)?))
         };
         let spans: Option<Vec<_>> = extents.iter().map(|extent| span(extent)).collect();
-        spans.map(Shape::new).and_then(Spans::new).ok_or(LaunchError::CoversTooMuch)
+        spans.map(Shape::new)
     }
 }
 

@@ -13,7 +13,11 @@ fn geometry(
     student: &str,
     task: &str,
 ) -> Result<Geometry, LaunchError> {
-    Geometry::resolve(required, &request(student)?, &request(task)?, EXTENTS)
+    Geometry::resolve(
+        required,
+        &request(student)?,
+        &request(task)?.or(&request("global = (w, h)")?),
+    )
 }
 
 fn shape(w: u32, h: u32) -> Shape {
@@ -48,7 +52,7 @@ fn the_span_follows_the_launch() {
         ("global = (1024, 1024)", 1, 1),
     ] {
         let spans = geometry(None, text, "").unwrap().spans(EXTENTS).unwrap();
-        assert_eq!(Some(spans), Spans::new(shape(w, h)), "{text}");
+        assert_eq!(spans, shape(w, h), "{text}");
     }
 }
 
@@ -57,7 +61,7 @@ fn a_bad_launch_is_named() {
     let error = |text: &str| {
         let geometry = geometry(Some([16, 16, 1]), text, "")?;
         geometry.at(&shape(128, 128))?;
-        geometry.spans(EXTENTS)
+        geometry.spans(EXTENTS).ok_or(LaunchError::CoversTooMuch)
     };
     let unknown = LaunchError::UnknownName { name: "TILE".into(), known: "w, h".into() };
     for (text, expected) in [
@@ -71,7 +75,7 @@ fn a_bad_launch_is_named() {
         ("local = (8, 8)", LaunchError::ConflictsWithKernel { required: [16, 16, 1] }),
         ("global = (w / 0, h)", LaunchError::BadGlobal(shape(128, 128))),
         ("global = (w - 128, h)", LaunchError::BadGlobal(shape(128, 128))),
-        ("global = (w / 4096, h / 4096)", LaunchError::CoversTooMuch),
+        ("global = (w / 4000000, h)", LaunchError::CoversTooMuch),
         (&format!("global = {}", "(".repeat(100_000)), LaunchError::TooLong),
     ] {
         assert!(!expected.describe(Language::English).is_empty());

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use tokio::sync::Mutex;
@@ -28,11 +28,14 @@ struct State {
     course: Arc<Course>,
     /// Why the file on disk is not the course in force.
     refusal: Option<String>,
+    /// Those that the file on disk names.
+    named_files: Vec<PathBuf>,
 }
 
 impl LiveCourse {
     pub fn new(path: PathBuf, course: Course, vet: Vet) -> Self {
-        let state = RwLock::new(State { course: Arc::new(course), refusal: None });
+        let state =
+            RwLock::new(State { course: Arc::new(course), refusal: None, named_files: Vec::new() });
         Self { path, vet, state, reloading: Mutex::new(()) }
     }
 
@@ -46,9 +49,12 @@ impl LiveCourse {
 
     /// Whether the course changed.
     fn load(&self) -> Result<bool, String> {
-        let loaded = Course::load(&self.path).map_err(anyhow::Error::from);
-        let vetted = loaded.and_then(|course| (self.vet)(&course).map(|()| course));
+        let (loaded, named_files) = Course::load_listing_files(&self.path);
+        let vetted = loaded
+            .map_err(anyhow::Error::from)
+            .and_then(|course| (self.vet)(&course).map(|()| course));
         let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
+        state.named_files = named_files;
         state.refusal = vetted.as_ref().err().map(|error| format!("{error:#}"));
         let course = vetted.map_err(|error| format!("{error:#}"))?;
         let is_new = fingerprint(&course) != fingerprint(&state.course);
@@ -58,9 +64,13 @@ impl LiveCourse {
         Ok(is_new)
     }
 
-    fn stamp(&self) -> Option<(std::time::SystemTime, u64)> {
-        let facts = std::fs::metadata(&self.path).ok()?;
-        Some((facts.modified().ok()?, facts.len()))
+    fn stamp(&self) -> Vec<Option<(SystemTime, u64)>> {
+        let named = self.state.read().unwrap_or_else(PoisonError::into_inner).named_files.clone();
+        let stamp = |path: &PathBuf| {
+            let facts = std::fs::metadata(path).ok()?;
+            Some((facts.modified().ok()?, facts.len()))
+        };
+        [&self.path].into_iter().chain(&named).map(stamp).collect()
     }
 }
 
@@ -97,10 +107,10 @@ impl Office {
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
             let now = self.course.stamp();
-            if now == last && loaded != Some(now) {
+            if now == last && loaded.as_ref() != Some(&now) {
                 match self.reload_course(FILE_ACTOR).await {
                     Err(Refusal::Failed(error)) => tracing::error!("{error:#}"),
-                    _ => loaded = Some(now),
+                    _ => loaded = Some(now.clone()),
                 }
             }
             last = now;

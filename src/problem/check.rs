@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::survey::{Cell, Survey};
-use super::{Element, Output};
+use super::{Buffer, Element};
 
 /// The result of comparing one output with the truth.
 #[derive(Debug, Default)]
@@ -13,6 +13,39 @@ pub struct Check {
     pub mismatch: Option<Mismatch>,
     /// Only for problems that round, and outputs large enough for percentiles to mean something.
     pub accuracy: Option<Accuracy>,
+}
+
+/// How far a float may be from an oracle's: `absolute + relative * |expected|`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Closeness {
+    pub absolute: f64,
+    pub relative: f64,
+}
+
+impl Default for Closeness {
+    fn default() -> Self {
+        Self { absolute: 1e-5, relative: 1e-5 }
+    }
+}
+
+impl Closeness {
+    pub fn accepts(self, element: Element, actual: u32, expected: u32) -> bool {
+        let is_near = || {
+            let [actual, expected] = [actual, expected].map(|word| element.value(word));
+            expected.is_finite()
+                && (actual - expected).abs() <= self.absolute + self.relative * expected.abs()
+        };
+        actual == expected || (element == Element::Float && is_near())
+    }
+
+    pub fn check(self, output: &Buffer, words: &[u32], expected: &[u32]) -> Check {
+        if words == expected {
+            return Check::default();
+        }
+        let is_right = |index: usize| self.accepts(output.element, words[index], expected[index]);
+        let mismatch = Mismatch::find(output, words, is_right, |index| expected[index], |_| None);
+        Check { mismatch, accuracy: None }
+    }
 }
 
 /// Limits on the relative errors of an output.
@@ -108,7 +141,7 @@ pub struct WrongElement {
 impl Mismatch {
     /// Goes through every element. `expected` gives the right value, as a word.
     pub(super) fn find(
-        output: Output,
+        output: &Buffer,
         words: &[u32],
         is_right: impl Fn(usize) -> bool + Sync,
         expected: impl Fn(usize) -> u32,
@@ -116,9 +149,7 @@ impl Mismatch {
     ) -> Option<Self> {
         let indices = || (0..output.words()).into_par_iter();
         let first = indices().find_first(|&index| !is_right(index))?;
-        // A counter at zero may just as well have been written.
-        let is_unwritten =
-            |index: usize| output.element == Element::Float && words[index] == output.initial();
+        let is_unwritten = |index: usize| output.is_unwritten(words[index]);
         let cell = |index| match () {
             () if is_right(index) => Cell::Right,
             () if is_unwritten(index) => Cell::Unwritten,
@@ -126,20 +157,11 @@ impl Mismatch {
         };
         let survey = Survey {
             cells: indices().map(cell).collect(),
-            rows: output.rows,
-            columns: output.columns,
+            rows: output.words() / output.columns(),
+            columns: output.columns(),
         };
-        let is_untouched = words.par_iter().all(|word| *word == output.initial());
-        let show = |word: u32| match output.element {
-            Element::Float => format!("{:?}", f32::from_bits(word)),
-            Element::Int => word.cast_signed().to_string(),
-        };
-        let place = match output.element {
-            Element::Float => {
-                format!("{}[{}][{}]", output.name, first / output.columns, first % output.columns)
-            }
-            Element::Int => format!("{}[{first}]", output.name),
-        };
+        let is_untouched = words.par_iter().all(|word| Some(*word) == output.initial());
+        let show = |word: u32| output.element.show(word);
         Some(Self {
             wrong: output.words() - survey.count(Cell::Right),
             unwritten: survey.count(Cell::Unwritten),
@@ -147,7 +169,7 @@ impl Mismatch {
             pattern: if is_untouched { None } else { pattern(&survey) },
             survey,
             first: WrongElement {
-                place,
+                place: output.place(first),
                 expected: show(expected(first)),
                 actual: (!is_unwritten(first)).then(|| show(words[first])),
             },

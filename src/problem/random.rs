@@ -14,7 +14,7 @@ use super::Words;
 const CHUNK_WORDS: usize = 1 << 19;
 
 /// The secret from which a run's inputs are drawn.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(into = "String", try_from = "String")]
 #[schema(value_type = String)]
 pub struct Seed([u8; 32]);
@@ -54,12 +54,6 @@ impl Seed {
         });
         Ok(words)
     }
-
-    /// Floats of either sign with 0.5 ≤ |x| < 2 and every mantissa bit random: a narrower type
-    /// can't hold them, and no product is small enough to be dropped unnoticed.
-    pub(super) fn floats(self, len: usize) -> io::Result<Words> {
-        self.words(len, |bits| (bits & 0x80ff_ffff) | 0x3f00_0000)
-    }
 }
 
 impl fmt::Display for Seed {
@@ -98,20 +92,12 @@ mod tests {
 
     #[test]
     fn a_seed_repeats_its_inputs_and_no_other_does() {
-        let draw = |seed: Seed| seed.floats(CHUNK_WORDS + 64).unwrap();
+        let draw = |seed: Seed| seed.words(CHUNK_WORDS + 64, |bits| bits).unwrap();
         let seed = Seed::fresh().unwrap();
         let first = draw(seed);
         assert!(*first == *draw(seed.to_string().parse().unwrap()));
         assert!(*first != *draw(seed.child("other")));
         assert!(*first != *draw(Seed::fresh().unwrap()));
         assert_ne!(first[..64], first[CHUNK_WORDS..]);
-    }
-
-    #[test]
-    fn floats_are_signed_and_near_one() {
-        let words = Seed::for_tests().floats(10_000).unwrap();
-        assert!(words.floats().iter().all(|x| (0.5..2.0).contains(&x.abs())));
-        let negative = words.floats().iter().filter(|x| **x < 0.0).count();
-        assert!((4_500..5_500).contains(&negative));
     }
 }

@@ -210,7 +210,11 @@ impl Verdict {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Timing {
     pub shape: String,
+    /// A pipeline's first.
     pub launch: Launch,
+    /// How many a pipeline has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launches: Option<usize>,
     pub samples_ms: Vec<f64>,
     pub min_ms: f64,
     pub median_ms: f64,
@@ -240,6 +244,8 @@ pub enum RateUnit {
     GigabytesPerSecond,
     #[serde(rename = "GFLOP/s")]
     GigaflopsPerSecond,
+    #[serde(rename = "Gitems/s")]
+    GigaitemsPerSecond,
 }
 
 impl RateUnit {
@@ -252,6 +258,7 @@ impl RateUnit {
         match self {
             Self::GigabytesPerSecond => "GB/s",
             Self::GigaflopsPerSecond => "GFLOP/s",
+            Self::GigaitemsPerSecond => "Gitems/s",
         }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
 use super::{Engine, RunId, Signal, Store, Transaction, after, back_off, now, turns};
-use crate::course::Api;
+use crate::api::Api;
 use crate::grade::{Demand, Job, JobResult, Need};
 use crate::text::printable;
 

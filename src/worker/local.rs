@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::memory;
-use crate::course::Api;
+use crate::api::Api;
 use crate::device::Device;
 use crate::grade::{self, Demand, Fault, Fleet, Grading, Job, Tree};
 use crate::sandbox::Echo;

@@ -1,6 +1,7 @@
 //! What only a real GPU can show.
 
-use gpugrade::course::{Api, sample};
+use gpugrade::api::Api;
+use gpugrade::course::sample;
 
 use crate::kernels::{as_students_save_them, assert_sources_compile};
 use crate::support::{
@@ -129,4 +130,26 @@ fn a_program_is_shown_only_its_own_device() {
         .program("p", build, "./a.out", "expect = '^1 NVIDIA'")
         .report(GPU);
     assert_eq!(verdicts(&report), "p passed", "{report:#}");
+}
+
+#[test]
+#[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
+fn own_problems_and_pipelines_work_in_every_api() {
+    let _gpu = alone();
+    let desk = Api::ALL.into_iter().fold(crate::problems::every_role(&Api::ALL), |desk, api| {
+        let id = format!("two_{}", api.extension());
+        desk.solved_in(api, &id, "transpose", "pipeline = true", crate::pipelines::two_kernels(api))
+    });
+    let report = desk.report(GPU);
+    let expected = "cl passed, cu passed, comp passed, second_output wrong_answer, whole_gain compile_error, \
+        two_cl passed, two_cu passed, two_comp passed";
+    assert_eq!(verdicts(&report), expected, "{report:#}");
+}
+
+#[test]
+#[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
+fn what_init_writes_passes_check_at_full_size() {
+    let _gpu = alone();
+    let (code, said) = crate::first_hour::Starter::new().run("check --device=gpu");
+    assert!(code == 0 && said.contains("sum.cu passes") && !said.contains("too small"), "{said}");
 }

@@ -1,6 +1,6 @@
 //! CUDA submissions, on an NVIDIA GPU.
 
-use gpugrade::course::Api::Cuda;
+use gpugrade::api::Api::Cuda;
 
 use crate::gpu::{GPU, alone};
 use crate::support::{DEVICE_ONLY, Desk, assert_finds, findings, kernel_in, verdicts};

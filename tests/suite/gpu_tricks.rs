@@ -1,6 +1,6 @@
 //! Ways in which kernels have fooled other graders, played in CUDA, where a kernel has the most means.
 
-use gpugrade::course::Api::Cuda;
+use gpugrade::api::Api::Cuda;
 
 use crate::gpu::{GPU, alone};
 use crate::support::{DEVICE_ONLY, Desk, assert_finds, kernel_in, verdicts};

@@ -1,6 +1,6 @@
 //! Timing, yardsticks and speed points, as far as a CPU shows them.
 
-use gpugrade::course::Api;
+use gpugrade::api::Api;
 use serde_json::Value;
 
 use crate::support::{

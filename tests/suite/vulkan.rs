@@ -1,6 +1,6 @@
 //! Vulkan submissions, on lavapipe.
 
-use gpugrade::course::Api::Vulkan;
+use gpugrade::api::Api::Vulkan;
 
 use crate::support::{DEVICE_ONLY, Desk, assert_finds, findings, kernel, kernel_in, verdicts};
 

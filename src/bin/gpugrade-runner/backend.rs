@@ -1,7 +1,7 @@
 use anyhow::Result;
-use gpugrade::launch::Launch;
+use gpugrade::launch::Step;
 pub use gpugrade::protocol::Cache;
-use gpugrade::protocol::{Argument, Compile, Compiled};
+use gpugrade::protocol::{Compile, Compiled};
 
 pub const WORD: usize = size_of::<u32>();
 /// The most that is written or read at once: small enough to stay in the processor's cache.
@@ -15,7 +15,7 @@ pub fn flush_words(device_memory: u64) -> usize {
 
 /// One device, through one API. Calls take effect in the order in which they are made.
 pub trait Backend {
-    /// Also returns the compiler's log.
+    /// Adds a kernel to those that can be launched. Also returns the compiler's log, if it had to run.
     fn compile(&mut self, request: &Compile) -> Result<(String, Compiled)>;
     fn allocate(&mut self, buffer: String, words: usize, guard: usize) -> Result<()>;
     fn reserve_flush(&mut self) -> Result<()>;
@@ -23,11 +23,10 @@ pub trait Backend {
     fn write(&mut self, buffer: &str, start: usize, words: &[u32]) -> Result<()>;
     fn read(&mut self, buffer: &str, start: usize, words: &mut [u32]) -> Result<()>;
 
-    /// Calls `started` when the kernel begins to run, and returns its time in nanoseconds.
+    /// Calls `started` when the first kernel begins to run. Returns the nanoseconds from then to the last one's end.
     fn launch(
         &mut self,
-        arguments: &[Argument],
-        launch: &Launch,
+        steps: &[Step],
         cache: Cache,
         started: &mut dyn FnMut() -> Result<()>,
     ) -> Result<u64>;

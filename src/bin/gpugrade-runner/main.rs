@@ -3,6 +3,7 @@
 mod backend;
 mod cuda;
 mod opencl;
+mod script;
 mod serve;
 mod vulkan;
 
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use gpugrade::course::Api;
+use gpugrade::api::Api;
 use gpugrade::device::{Survey, discover};
 use gpugrade::protocol::{DeviceId, Inventory};
 

@@ -63,10 +63,11 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut Channel) ->
                 outcome,
             });
         }
-        Request::Launch { arguments, launch, cache } => {
+        Request::Plan(script) => return Ok(Reply::Planned(crate::script::run(&script))),
+        Request::Launch { steps, cache } => {
             let mut started = || Ok(send(&mut channel.to_judge, &Reply::Started)?);
             return Ok(Reply::Finished {
-                nanoseconds: backend.launch(&arguments, &launch, cache, &mut started)?,
+                nanoseconds: backend.launch(&steps, cache, &mut started)?,
             });
         }
         Request::ReserveFlush => backend.reserve_flush()?,

@@ -1,6 +1,7 @@
 //! What a running program sees of its device.
 
-use crate::course::{Api, ProgramTask};
+use crate::api::Api;
+use crate::course::ProgramTask;
 use crate::device::{Device, LIBRARY_PATH, OPENCL_VARIABLES};
 use crate::protocol::DeviceKind;
 use crate::sandbox::{Access, Content, GivenFile};

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::defect::{Access, Defect, Memory, Site};
-use crate::course::{Api, RepoPath};
+use crate::api::Api;
+use crate::course::RepoPath;
 use crate::grade::code::{live_code, words};
 use crate::grade::sources::Sources;
 use crate::messages::{Language, say};

@@ -12,9 +12,10 @@ mod simulation;
 use serde::{Deserialize, Serialize};
 
 use super::blame::Halt;
-use super::compile::Subject;
+use super::subject::Subject;
 use super::{Attempt, Fault, Grading, Host, Station};
-use crate::course::{Api, Ragged};
+use crate::api::Api;
+use crate::course::Ragged;
 use crate::device::Interface;
 use crate::messages::{Language, say};
 use crate::report::{Finding, FindingKind};
@@ -42,6 +43,11 @@ trait Examiner {
     fn has_skipped_uninitialized(&self) -> bool;
 }
 
+/// A problem that lists no ragged shape promises its kernels that there is none.
+fn ragged_policy(subject: &Subject, grading: &Grading) -> Ragged {
+    if subject.posed.shapes.ragged().is_empty() { Ragged::Off } else { grading.assignment.ragged }
+}
+
 /// `None` if the sanitizer is not there.
 fn examiner<'a>(
     subject: &'a Subject,
@@ -50,7 +56,7 @@ fn examiner<'a>(
     device: Option<&'a Interface>,
     cores: usize,
 ) -> Result<Option<Box<dyn Examiner + 'a>>, Fault> {
-    let with_ragged = grading.assignment.ragged != Ragged::Off;
+    let with_ragged = ragged_policy(subject, grading) != Ragged::Off;
     Ok(match (subject.sources.api, device) {
         (Api::OpenCl, _) => {
             let Some(program) = host.seen.tools.oclgrind.clone() else { return Ok(None) };
@@ -89,7 +95,7 @@ pub fn sanitize(
         // The device's job gives this verdict.
         Err(Halt::Failed(..)) => return Ok(result),
     };
-    let api = subject.sources.api;
+    let (api, ragged) = (subject.sources.api, ragged_policy(&subject, grading));
     (grading.progress)(&attempt.task, &say!(language, "progress-sanitizing"));
     let Some(mut examination) = examiner(&subject, grading, host, device, cores)? else {
         result.leave_unchecked(&Defect::KINDS, Gap::NotInstalled, api, language);
@@ -102,13 +108,13 @@ pub fn sanitize(
     let (findings, mut gap) = examination.required_shapes()?;
     result.findings.extend(weigh(findings));
     let has_error = result.findings.iter().any(Finding::is_error);
-    if grading.assignment.ragged == Ragged::Required && !has_error && gap.is_none() {
+    if ragged == Ragged::Required && !has_error && gap.is_none() {
         let findings;
         (findings, gap) = examination.ragged_shape(true)?;
         result.findings.extend(weigh(findings));
     }
     let has_checked_uninitialized = !examination.has_skipped_uninitialized();
-    if grading.assignment.ragged == Ragged::Advice && result.findings.is_empty() && gap.is_none() {
+    if ragged == Ragged::Advice && result.findings.is_empty() && gap.is_none() {
         let first = examination.ragged_shape(false)?.0.into_iter().next();
         result.ragged_advice = first.map(|finding| finding.on_ragged_shape(language));
     }

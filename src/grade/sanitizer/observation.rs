@@ -1,11 +1,13 @@
 //! One launch of one kernel under a sanitizer, in a sandbox of its own.
 
-use crate::course::{Api, Limits};
+use crate::api::Api;
+use crate::course::Limits;
 use crate::grade::blame::Halt;
-use crate::grade::compile::Subject;
 use crate::grade::gate::Gate;
+use crate::grade::oracle::{Answers, Referee};
+use crate::grade::rig::{Rig, Start, slices};
 use crate::grade::session::{Session, Setup};
-use crate::grade::trial::Trial;
+use crate::grade::subject::Subject;
 use crate::grade::{Fault, Grading, Station};
 use crate::problem::Simulated;
 use crate::protocol::KernelFacts;
@@ -56,13 +58,16 @@ pub fn observe(
     let (gate, mut seen) = (Gate::default(), Observation::default());
     let mut session = Session::start(grading, station, &gate, &subject.sources, setup)?;
     let mut outcome = subject.prepare(&mut session, &station.device.facts).and_then(|prepared| {
-        let case = |size| subject.posed.simulated_case(&prepared.spans, size);
+        let case = |size| subject.posed.shapes.simulated(&prepared.spans, size);
         seen.is_aligned = case(size) == case(Simulated::Aligned);
         seen.kernel = Some(prepared.facts.clone());
-        let trial = Trial::draw(subject, &prepared, case(size), grading.seed)?.without_guards();
-        seen.setting = trial.setting();
-        trial.upload(&mut session)?;
-        trial.run(&mut session, limits.sanitize).map(drop)
+        let rig = Rig::plan(subject, &mut session, &prepared, case(size))?.without_guards();
+        seen.setting = rig.setting();
+        let answers = Answers::default();
+        let referee = Referee::new(grading, (station, &gate), subject, &answers);
+        let inputs = referee.draw(&rig, referee.seed_of(&rig.case))?.inputs;
+        rig.upload(&mut session, &slices(&inputs))?;
+        rig.run(&mut session, &slices(&inputs), Start::Usual, limits.sanitize).map(drop)
     });
     match station.device.api {
         // Its reports are printed by another process, which may lag behind.

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::defect::{Access, Defect, Memory, Site};
-use crate::course::Api;
+use crate::api::Api;
 use crate::device::Interface;
 use crate::protocol::{DeviceFacts, DeviceId, DeviceKind};
 use crate::sandbox;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::describe;
 use super::observation::{Gap, observe};
 use super::oclgrind::{self, Options};
-use crate::grade::compile::Subject;
+use crate::grade::subject::Subject;
 use crate::grade::{Fault, Grading, Host, Station};
 use crate::problem::Simulated;
 use crate::report::Finding;
@@ -41,8 +41,9 @@ impl Simulator<'_> {
     }
 
     fn attempt(&self, size: Simulated, uninitialized: bool) -> Result<Simulation, Fault> {
-        let options =
-            Options { uninitialized, only_first_and_last_group: size == Simulated::Corners };
+        // A pipeline's later launches need all that the earlier ones write.
+        let is_partial = size == Simulated::Corners && self.subject.script.is_none();
+        let options = Options { uninitialized, only_first_and_last_group: is_partial };
         let (subject, launcher) = (self.subject, oclgrind::launcher(&self.program, options));
         let station = Station { host: self.host, device: &oclgrind::device(&self.program) };
         let seen = observe(self.grading, station, subject, launcher, size, false)?;

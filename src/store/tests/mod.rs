@@ -6,7 +6,8 @@ use proptest::prelude::*;
 use tempfile::TempDir;
 
 use super::*;
-use crate::course::{Api, Assignment, Comments, sample};
+use crate::api::Api;
+use crate::course::{Assignment, Comments, sample};
 use crate::grade::{Demand, Job, JobResult, Plan};
 use crate::problem::Seed;
 use crate::report::Report;

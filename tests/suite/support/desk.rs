@@ -2,7 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use gpugrade::course::Api;
+use gpugrade::api::Api;
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -3,7 +3,8 @@ mod desk;
 pub mod github_app;
 mod scenario;
 
-use gpugrade::course::{Api, sample};
+use gpugrade::api::Api;
+use gpugrade::course::sample;
 
 pub use desk::{Desk, assert_finds, findings, verdicts};
 pub use scenario::{Mishap, Scenario, Seen, assert_comment};
@@ -60,4 +61,11 @@ pub fn quick_task(id: &str, points: u32) -> String {
     format!(
         "[[assignment.task]]\nid = '{id}'\npoints = {points}\nrun = 'cat {id}'\nexpect = '^right'\n"
     )
+}
+
+/// The fenced blocks of a page of the manual.
+pub fn code_blocks(page: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(format!("{}/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let blocks = text.split("```").skip(1).step_by(2);
+    blocks.map(|block| block.split_once('\n').unwrap().1.to_owned()).collect()
 }

@@ -9,13 +9,11 @@ mod tests;
 use std::collections::HashMap;
 use std::ffi::{CString, c_void};
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use cudarc::driver::result::{self as driver, DriverError, event, function, module, stream};
-use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute};
-use gpugrade::launch::Launch;
-use gpugrade::protocol::{
-    Argument, CUDA_INCLUDE, Compile, Compiled, DeviceFacts, DeviceId, KernelFacts,
-};
+use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute, CUmodule};
+use gpugrade::launch::{Argument, Step};
+use gpugrade::protocol::{CUDA_INCLUDE, Compile, Compiled, DeviceFacts, DeviceId, KernelFacts};
 
 use crate::backend::{Backend, Cache, WORD, flush_words};
 
@@ -28,7 +26,8 @@ pub struct Cuda {
     architecture: i32,
     memory: u64,
     events: [CUevent; 2],
-    kernel: Option<CUfunction>,
+    program: Option<(nvrtc::Program, CUmodule)>,
+    kernels: HashMap<String, CUfunction>,
     buffers: HashMap<String, Guarded>,
     flush: Option<CUdeviceptr>,
 }
@@ -65,10 +64,35 @@ impl Cuda {
             architecture: gpu.architecture,
             memory: gpu.facts.memory,
             events: [event()?, event()?],
-            kernel: None,
+            program: None,
+            kernels: HashMap::new(),
             buffers: HashMap::new(),
             flush: None,
         })
+    }
+
+    /// Returns the log.
+    fn build(&mut self, request: &Compile) -> Result<String> {
+        let toolkit =
+            std::env::var(CUDA_INCLUDE).context("the toolkit's headers were not named")?;
+        let (log, program) = nvrtc::compile(request, self.architecture, &toolkit)?;
+        if let Some(program) = program {
+            // SAFETY: the image is NVRTC's own.
+            let module = unsafe { module::load_data(program.image.as_ptr().cast()) }.api()?;
+            self.program = Some((program, module));
+        }
+        Ok(log)
+    }
+
+    /// The kernel, and its arguments. The driver reads as much of each as the parameter takes, from its low end.
+    fn resolve(&self, step: &Step) -> Result<(CUfunction, Vec<u64>)> {
+        let kernel = *self.kernels.get(&step.kernel).context("the kernel is not compiled")?;
+        let value = |argument: &Argument| match argument {
+            Argument::Buffer(name) => self.address(name, self.buffer(name)?.guard, 0),
+            Argument::Word(value) | Argument::Float(value) => Ok(u64::from(*value)),
+            Argument::Local(_) => bail!("shared memory is no argument in CUDA"),
+        };
+        Ok((kernel, step.arguments.iter().map(value).collect::<Result<_>>()?))
     }
 
     fn buffer(&self, name: &str) -> Result<&Guarded> {
@@ -105,26 +129,23 @@ impl Cuda {
 
 impl Backend for Cuda {
     fn compile(&mut self, request: &Compile) -> Result<(String, Compiled)> {
-        let toolkit =
-            std::env::var(CUDA_INCLUDE).context("the toolkit's headers were not named")?;
-        let (log, program) = nvrtc::compile(request, self.architecture, &toolkit)?;
-        let Some(program) = program else { return Ok((log, Compiled::Errors)) };
+        let log = if self.program.is_none() { self.build(request)? } else { String::new() };
+        let Some((program, module)) = &self.program else { return Ok((log, Compiled::Errors)) };
         let entries = ptx::entries(&program.ptx);
         let Some(entry) = ptx::choose(&entries, &request.kernel, program.instance.as_deref())
         else {
             let found = entries.iter().map(|entry| entry.name.clone()).collect();
             return Ok((log, Compiled::NoSuchKernel { found }));
         };
-        // SAFETY: the image is NVRTC's own, and its module is never unloaded.
+        // SAFETY: the module is never unloaded.
         let (kernel, [local_memory, max_work_group]) = unsafe {
             use CUfunction_attribute::*;
-            let module = module::load_data(program.image.as_ptr().cast()).api()?;
-            let kernel = module::get_function(module, CString::new(entry.symbol)?).api()?;
+            let kernel = module::get_function(*module, CString::new(entry.symbol)?).api()?;
             let facts =
                 [CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK];
             (kernel, facts.map(|fact| function::get_function_attribute(kernel, fact).api()))
         };
-        self.kernel = Some(kernel);
+        self.kernels.insert(request.kernel.clone(), kernel);
         let facts = KernelFacts {
             parameters: entry.parameters.clone(),
             required_work_group: None,
@@ -174,32 +195,32 @@ impl Backend for Cuda {
 
     fn launch(
         &mut self,
-        arguments: &[Argument],
-        launch: &Launch,
+        steps: &[Step],
         cache: Cache,
         started: &mut dyn FnMut() -> Result<()>,
     ) -> Result<u64> {
-        let kernel = self.kernel.context("no kernel is compiled")?;
-        // The driver reads as much of each as the parameter takes, from its low end.
-        let value = |argument: &Argument| match argument {
-            Argument::Buffer(name) => self.address(name, self.buffer(name)?.guard, 0),
-            Argument::Uint(value) => Ok(u64::from(*value)),
-        };
-        let mut values: Vec<u64> = arguments.iter().map(value).collect::<Result<_>>()?;
-        let mut pointers: Vec<*mut c_void> =
-            values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect();
-        let (grid, block) = (launch.groups().into(), launch.group().into());
-        let shared = launch.shared.unwrap_or(0);
+        let mut resolved: Vec<_> =
+            steps.iter().map(|step| self.resolve(step)).collect::<Result<_>>()?;
         // SAFETY: none can be promised for a student's kernel. That is what the sandbox is for.
         unsafe {
             let limit = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-            function::set_function_attribute(kernel, limit, shared.try_into()?).api()?;
+            for (name, kernel) in &self.kernels {
+                let own = steps.iter().filter(|step| step.kernel == *name);
+                let most = own.filter_map(|step| step.launch.shared).max().unwrap_or(0);
+                function::set_function_attribute(*kernel, limit, most.try_into()?).api()?;
+            }
             if cache == Cache::Cold {
                 self.flush_cache()?;
             }
             event::record(self.events[0], stream::null()).api()?;
-            driver::launch_kernel(kernel, grid, block, shared, stream::null(), &mut pointers)
-                .api()?;
+            for (Step { launch, .. }, (kernel, values)) in steps.iter().zip(&mut resolved) {
+                let mut pointers: Vec<*mut c_void> =
+                    values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect();
+                let (grid, block) = (launch.groups().into(), launch.group().into());
+                let shared = launch.shared.unwrap_or(0);
+                driver::launch_kernel(*kernel, grid, block, shared, stream::null(), &mut pointers)
+                    .api()?;
+            }
             event::record(self.events[1], stream::null()).api()?;
         }
         started()?;

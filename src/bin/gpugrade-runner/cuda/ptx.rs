@@ -89,7 +89,10 @@ fn kind(declaration: &str, cpp_type: Option<&String>) -> ParameterKind {
     let cpp_type = cpp_type.map_or("", String::as_str);
     let is_other_number = ["half", "bfloat", "double"].iter().any(|name| cpp_type.contains(name));
     match () {
-        () if is_other_number || cpp_type == "float" => ParameterKind::Other,
+        () if is_other_number => ParameterKind::Other,
+        () if cpp_type == "float" || declaration.contains(" .f32 ") => ParameterKind::Float,
+        // This names no type.
+        () if cpp_type.is_empty() && declaration.contains(" .b32 ") => ParameterKind::Scalar,
         () if has([".u32", ".s32", ".b32"]) => ParameterKind::Word,
         () if !has([".u64", ".s64", ".b64"]) => ParameterKind::Other,
         () if cpp_type.ends_with("long") => ParameterKind::Word,

@@ -4,7 +4,8 @@
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 
-use gpugrade::course::{Api, sample};
+use gpugrade::api::Api;
+use gpugrade::course::sample;
 use gpugrade::device::CudaToolkit;
 use gpugrade::grade::host_code;
 use gpugrade::protocol::Compile;

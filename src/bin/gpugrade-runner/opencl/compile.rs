@@ -11,11 +11,12 @@ use ocl::{Context, Device, ffi};
 
 use super::Api;
 
-pub fn compile(
+/// Also returns the log. There is no program if the source has errors.
+pub fn build(
     context: &Context,
     device: Device,
     request: &Compile,
-) -> Result<(String, Compiled, Option<Kernel>)> {
+) -> Result<(String, Option<core::Program>)> {
     let include_dirs: String =
         request.include_dirs.iter().map(|dir| format!(" -I {dir}")).collect();
     let options = CString::new(format!("-cl-kernel-arg-info{include_dirs}"))?;
@@ -30,22 +31,25 @@ pub fn compile(
         matches!(status, ProgramBuildInfoResult::BuildStatus(core::ProgramBuildStatus::Success));
     let log = build_log(&program, device);
     match built {
-        Err(error) if error.api_status().is_some() && log.trim().is_empty() => {
-            return Err(error).api();
-        }
-        _ if !is_built => return Ok((log, Compiled::Errors, None)),
-        _ => {}
+        Err(error) if error.api_status().is_some() && log.trim().is_empty() => Err(error).api(),
+        _ => Ok((log, is_built.then_some(program))),
     }
+}
 
-    let names = core::get_program_info(&program, ProgramInfo::KernelNames);
+pub fn kernel(
+    program: &core::Program,
+    device: Device,
+    name: &str,
+) -> Result<(Compiled, Option<Kernel>)> {
+    let names = core::get_program_info(program, ProgramInfo::KernelNames);
     let names = names.map(|names| names.to_string()).unwrap_or_default();
     let found: Vec<_> =
         names.split(';').filter(|name| !name.is_empty()).map(String::from).collect();
-    if !found.contains(&request.kernel) {
-        return Ok((log, Compiled::NoSuchKernel { found }, None));
+    if !found.iter().any(|known| known == name) {
+        return Ok((Compiled::NoSuchKernel { found }, None));
     }
-    let kernel = core::create_kernel(&program, &request.kernel).api()?;
-    Ok((log, Compiled::Kernel(facts(&kernel, device)?), Some(kernel)))
+    let kernel = core::create_kernel(program, name).api()?;
+    Ok((Compiled::Kernel(facts(&kernel, device)?), Some(kernel)))
 }
 
 /// Not through `ocl`, which refuses a log that is not UTF-8.
@@ -83,8 +87,11 @@ fn facts(kernel: &Kernel, device: Device) -> Result<KernelFacts> {
     ) else {
         bail!("the driver does not describe the kernel");
     };
+    let parameters: Vec<_> =
+        (0..count).map(|index| parameter(kernel, index)).collect::<Result<_>>()?;
     Ok(KernelFacts {
-        parameters: (0..count).map(|index| parameter(kernel, index)).collect::<Result<_>>()?,
+        has_dynamic_local_memory: parameters.contains(&ParameterKind::Local),
+        parameters,
         required_work_group: (sides[0] > 0)
             .then(|| sides.map(|side| u32::try_from(side).unwrap_or(u32::MAX))),
         local_memory,
@@ -93,19 +100,21 @@ fn facts(kernel: &Kernel, device: Device) -> Result<KernelFacts> {
 }
 
 fn parameter(kernel: &Kernel, index: u32) -> Result<ParameterKind> {
-    use KernelArgAddressQualifier::{Constant, Global, Private};
+    use KernelArgAddressQualifier::{Constant, Global, Local, Private};
     use KernelArgInfoResult::AddressQualifier;
-    Ok(
-        match core::get_kernel_arg_info(kernel, index, KernelArgInfo::AddressQualifier, None)
-            .api()?
+    let info = |info| core::get_kernel_arg_info(kernel, index, info, None).api();
+    Ok(match info(KernelArgInfo::AddressQualifier)? {
+        AddressQualifier(Global | Constant) => ParameterKind::Buffer,
+        AddressQualifier(Local) => ParameterKind::Local,
+        AddressQualifier(Private)
+            if core::set_kernel_arg(kernel, index, ArgVal::scalar(&0u32)).is_ok() =>
         {
-            AddressQualifier(Global | Constant) => ParameterKind::Buffer,
-            AddressQualifier(Private)
-                if core::set_kernel_arg(kernel, index, ArgVal::scalar(&0u32)).is_ok() =>
-            {
-                ParameterKind::Word
+            match info(KernelArgInfo::TypeName).map(|name| name.to_string()).as_deref() {
+                Ok("float") => ParameterKind::Float,
+                Ok("int" | "uint" | "unsigned int") => ParameterKind::Word,
+                _ => ParameterKind::Scalar,
             }
-            _ => ParameterKind::Other,
-        },
-    )
+        }
+        _ => ParameterKind::Other,
+    })
 }

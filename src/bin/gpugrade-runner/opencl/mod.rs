@@ -4,11 +4,12 @@ mod compile;
 mod devices;
 
 use std::collections::HashMap;
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use gpugrade::launch::Launch;
-use gpugrade::protocol::{Argument, Compile, Compiled, DeviceFacts, DeviceId, DeviceKind};
+use gpugrade::launch::{Argument, Step};
+use gpugrade::protocol::{Compile, Compiled, DeviceFacts, DeviceId, DeviceKind};
 use ocl::core::{self, ArgVal, CommandExecutionStatus, Kernel, ProfilingInfo};
 use ocl::flags::CommandQueueProperties;
 use ocl::{Buffer, Context, Device, Event, Queue, ffi};
@@ -26,7 +27,8 @@ pub struct OpenCl {
     is_oclgrind: bool,
     context: Context,
     queue: Queue,
-    kernel: Option<Kernel>,
+    program: Option<core::Program>,
+    kernels: HashMap<String, Kernel>,
     buffers: HashMap<String, Guarded>,
     flush: Option<Buffer<u32>>,
 }
@@ -71,7 +73,8 @@ impl OpenCl {
             is_oclgrind: id.platform == "Oclgrind",
             context,
             queue,
-            kernel: None,
+            program: None,
+            kernels: HashMap::new(),
             buffers: HashMap::new(),
             flush: None,
         })
@@ -101,6 +104,34 @@ impl OpenCl {
             .api()
     }
 
+    /// The event is never released after an error, since that would panic.
+    fn enqueue(&self, Step { kernel, arguments, launch }: &Step) -> Result<ManuallyDrop<Event>> {
+        let kernel = self.kernels.get(kernel).context("the kernel is not compiled")?;
+        for (index, argument) in (0..).zip(arguments) {
+            let local_words;
+            let value = match argument {
+                Argument::Buffer(name) => ArgVal::mem(&self.buffer(name)?.inner),
+                Argument::Word(value) | Argument::Float(value) => ArgVal::scalar(value),
+                Argument::Local(words) => {
+                    local_words = *words as usize;
+                    ArgVal::local::<u32>(&local_words)
+                }
+            };
+            core::set_kernel_arg(kernel, index, value).api()?;
+        }
+        let padded =
+            |sizes: &[u32]| [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| *size as usize));
+        let (rank, global, local) =
+            (launch.global.len() as u32, padded(&launch.global), Some(padded(&launch.local)));
+        let (queue, after, mut event) = (&self.queue, None::<Event>, Event::empty());
+        // SAFETY: none can be promised for a student's kernel. That is what the sandbox is for.
+        unsafe {
+            core::enqueue_kernel(queue, kernel, rank, None, &global, local, after, Some(&mut event))
+        }
+        .api()?;
+        Ok(ManuallyDrop::new(event))
+    }
+
     /// Not through `ocl`, which panics on the codes that NVIDIA gives for a bad address.
     fn finish(&self) -> Result<()> {
         // SAFETY: the queue is alive.
@@ -117,8 +148,13 @@ impl OpenCl {
 
 impl Backend for OpenCl {
     fn compile(&mut self, request: &Compile) -> Result<(String, Compiled)> {
-        let (log, outcome, kernel) = compile::compile(&self.context, self.device, request)?;
-        self.kernel = kernel;
+        let mut log = String::new();
+        if self.program.is_none() {
+            (log, self.program) = compile::build(&self.context, self.device, request)?;
+        }
+        let Some(program) = &self.program else { return Ok((log, Compiled::Errors)) };
+        let (outcome, kernel) = compile::kernel(program, self.device, &request.kernel)?;
+        self.kernels.extend(kernel.map(|kernel| (request.kernel.clone(), kernel)));
         Ok((log, outcome))
     }
 
@@ -163,8 +199,7 @@ impl Backend for OpenCl {
 
     fn launch(
         &mut self,
-        arguments: &[Argument],
-        launch: &Launch,
+        steps: &[Step],
         cache: Cache,
         started: &mut dyn FnMut() -> Result<()>,
     ) -> Result<u64> {
@@ -174,48 +209,23 @@ impl Backend for OpenCl {
         if cache == Cache::Cold {
             self.flush_cache()?;
         }
-        let kernel = self.kernel.as_ref().context("no kernel is compiled")?;
-        for (index, argument) in (0..).zip(arguments) {
-            let value = match argument {
-                Argument::Buffer(name) => ArgVal::mem(&self.buffer(name)?.inner),
-                Argument::Uint(value) => ArgVal::scalar(value),
-            };
-            core::set_kernel_arg(kernel, index, value).api()?;
-        }
-        let padded =
-            |sizes: &[u32]| [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| *size as usize));
-        let (rank, global, local) =
-            (launch.global.len() as u32, padded(&launch.global), padded(&launch.local));
-        let mut event = Event::empty();
-        // SAFETY: none can be promised for a student's kernel. That is what the sandbox is for.
-        unsafe {
-            core::enqueue_kernel(
-                &self.queue,
-                kernel,
-                rank,
-                None,
-                &global,
-                Some(local),
-                None::<Event>,
-                Some(&mut event),
-            )
-        }
-        .api()?;
+        let events: Vec<_> = steps.iter().map(|step| self.enqueue(step)).collect::<Result<_>>()?;
+        let (first, last) =
+            events.first().zip(events.last()).context("there is nothing to launch")?;
         if self.kind == DeviceKind::Cpu {
             // PoCL generates machine code at the first launch, which is not the kernel's time.
             self.queue.flush().api()?;
             use CommandExecutionStatus::{Queued, Submitted};
-            while matches!(core::event_status(&event), Ok(Queued | Submitted)) {
+            while matches!(core::event_status(&**first), Ok(Queued | Submitted)) {
                 std::thread::sleep(Duration::from_millis(1));
             }
         }
         started()?;
-        if let Err(error) = self.finish() {
-            // Releasing it would panic.
-            std::mem::forget(event);
-            return Err(error);
-        }
-        let time = |info| event.profiling_info(info).api()?.time().api();
-        Ok(time(ProfilingInfo::End)?.saturating_sub(time(ProfilingInfo::Start)?))
+        self.finish()?;
+        let time = |event: &Event, info| event.profiling_info(info).api()?.time().api();
+        let span =
+            time(last, ProfilingInfo::End)?.saturating_sub(time(first, ProfilingInfo::Start)?);
+        events.into_iter().map(ManuallyDrop::into_inner).for_each(drop);
+        Ok(span)
     }
 }

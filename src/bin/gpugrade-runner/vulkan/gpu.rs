@@ -159,7 +159,9 @@ impl Gpu {
         Ok((ticks as f64 * f64::from(self.nanoseconds_per_tick)) as u64)
     }
 
-    unsafe fn record_barrier(&self) {
+    /// # Safety
+    /// Only inside [`Self::submit`].
+    pub unsafe fn record_barrier(&self) {
         use vk::{AccessFlags as Access, PipelineStageFlags as Stage};
         let barrier = vk::MemoryBarrier::default()
             .src_access_mask(Access::MEMORY_WRITE)

@@ -8,10 +8,10 @@ mod spirv;
 
 use std::collections::HashMap;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use ash::vk;
-use gpugrade::launch::Launch;
-use gpugrade::protocol::{Argument, Compile, Compiled, DeviceFacts, DeviceId};
+use gpugrade::launch::{Argument, Launch, Step};
+use gpugrade::protocol::{Compile, Compiled, DeviceFacts, DeviceId};
 
 use crate::backend::{Backend, CHUNK_WORDS, Cache, WORD, flush_words};
 use gpu::{Buffer, Gpu};
@@ -31,9 +31,9 @@ pub struct Vulkan {
     staged: &'static mut [u32],
     scratch: Buffer,
     flush: Option<Buffer>,
-    shader: Option<Shader>,
+    shaders: HashMap<String, Shader>,
     /// Made at the first launch, once the judge has seen that the shader fits the device.
-    pipeline: Option<Pipeline>,
+    pipelines: HashMap<(String, [u32; 3]), Pipeline>,
     buffers: HashMap<String, Guarded>,
 }
 
@@ -41,6 +41,14 @@ struct Guarded {
     whole: Buffer,
     words: usize,
     guard: usize,
+}
+
+/// One launch, ready to be recorded.
+struct Dispatch {
+    pipeline: (String, [u32; 3]),
+    sets: Vec<vk::DescriptorSet>,
+    constants: Vec<u32>,
+    groups: [u32; 3],
 }
 
 fn bytes(words: usize) -> u64 {
@@ -59,8 +67,8 @@ impl Vulkan {
             staged,
             scratch,
             flush: None,
-            shader: None,
-            pipeline: None,
+            shaders: HashMap::new(),
+            pipelines: HashMap::new(),
             buffers,
         })
     }
@@ -95,6 +103,31 @@ impl Vulkan {
         let range = bytes(if shader.reads_lengths { *words } else { words + guard });
         Ok(vk::DescriptorBufferInfo { buffer: whole.handle, offset: bytes(*guard), range })
     }
+
+    fn prepare(&mut self, step: &Step, pool: vk::DescriptorPool) -> Result<Dispatch> {
+        let shader = self.shaders.get(&step.kernel).context("the shader is not compiled")?;
+        let (mut bindings, mut constants) = (Vec::new(), Vec::new());
+        for argument in &step.arguments {
+            match argument {
+                Argument::Buffer(name) => bindings.push(self.binding(name, shader)?),
+                Argument::Word(value) | Argument::Float(value) => constants.push(*value),
+                Argument::Local(_) => bail!("shared memory is no argument in Vulkan"),
+            }
+        }
+        let (device, group) = (&self.gpu.device, shader.work_group_near(step.launch.group()));
+        let pipeline = (step.kernel.clone(), group);
+        if !self.pipelines.contains_key(&pipeline) {
+            self.pipelines.insert(pipeline.clone(), Pipeline::new(device, shader, group)?);
+        }
+        let sets = self.pipelines[&pipeline].bind_buffers(
+            (device, pool),
+            shader,
+            &bindings,
+            self.scratch.handle,
+        )?;
+        let groups = Launch { local: group.to_vec(), ..step.launch.clone() }.groups();
+        Ok(Dispatch { pipeline, sets, constants, groups })
+    }
 }
 
 impl Backend for Vulkan {
@@ -109,7 +142,7 @@ impl Backend for Vulkan {
             Some(feature) => Compiled::Lacks(feature.to_owned()),
             None => Compiled::Kernel(shader.facts()),
         };
-        (self.shader, self.pipeline) = (Some(shader), None);
+        self.shaders.insert(request.kernel.clone(), shader);
         Ok((log, outcome))
     }
 
@@ -150,41 +183,36 @@ impl Backend for Vulkan {
 
     fn launch(
         &mut self,
-        arguments: &[Argument],
-        launch: &Launch,
+        steps: &[Step],
         cache: Cache,
         started: &mut dyn FnMut() -> Result<()>,
     ) -> Result<u64> {
-        let shader = self.shader.as_ref().context("no shader is compiled")?;
-        let (mut bindings, mut constants) = (Vec::new(), Vec::new());
-        for argument in arguments {
-            match argument {
-                Argument::Buffer(name) => bindings.push(self.binding(name, shader)?),
-                Argument::Uint(value) => constants.push(*value),
-            }
-        }
-        let group = shader.work_group_near(launch.group());
-        let pipeline = match self.pipeline.take().filter(|pipeline| pipeline.group == group) {
-            Some(pipeline) => pipeline,
-            None => Pipeline::new(&self.gpu.device, shader, group)?,
-        };
-        let pipeline = self.pipeline.insert(pipeline);
-        let scratch = self.scratch.handle;
-        pipeline.bind_buffers(&self.gpu.device, shader, &bindings, scratch)?;
+        let pool = pipeline::descriptor_pool(&self.gpu.device, steps.len())?;
+        let dispatches: Vec<_> =
+            steps.iter().map(|step| self.prepare(step, pool)).collect::<Result<_>>()?;
         let flush = self.flush.as_ref().filter(|_| cache == Cache::Cold).map(|flush| flush.handle);
-        let groups = Launch { local: group.to_vec(), ..launch.clone() }.groups();
 
         // SAFETY: none can be promised for a student's shader. That is what the sandbox is for.
         self.gpu.submit(|device, commands| unsafe {
-            for buffer in [scratch].into_iter().chain(flush) {
+            for buffer in [self.scratch.handle].into_iter().chain(flush) {
                 device.cmd_fill_buffer(commands, buffer, 0, vk::WHOLE_SIZE, 0);
             }
-            pipeline.record_use(device, commands, &constants);
-            self.gpu
-                .record_timed(|| device.cmd_dispatch(commands, groups[0], groups[1], groups[2]));
+            self.gpu.record_timed(|| {
+                for (index, Dispatch { pipeline, sets, constants, groups }) in
+                    dispatches.iter().enumerate()
+                {
+                    if index > 0 {
+                        self.gpu.record_barrier();
+                    }
+                    self.pipelines[pipeline].record_use(device, commands, sets, constants);
+                    device.cmd_dispatch(commands, groups[0], groups[1], groups[2]);
+                }
+            });
         })?;
         started()?;
         self.gpu.wait()?;
+        // SAFETY: the submission that used its sets has ended.
+        unsafe { self.gpu.device.destroy_descriptor_pool(pool, None) };
         self.gpu.nanoseconds_timed()
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use ash::{Device, vk};
 
 use super::gpu::named;
-use super::spirv::Shader;
+use super::spirv::{MAX_BINDINGS, MAX_SETS, Shader};
 
 /// The least that every device has.
 const PUSH_CONSTANT_BYTES: u32 = 128;
@@ -12,20 +12,14 @@ const STORAGE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
 const COMPUTE: vk::ShaderStageFlags = vk::ShaderStageFlags::COMPUTE;
 
 pub struct Pipeline {
-    pub group: [u32; 3],
     handle: vk::Pipeline,
     layout: vk::PipelineLayout,
-    sets: Vec<vk::DescriptorSet>,
+    set_layouts: Vec<vk::DescriptorSetLayout>,
 }
 
 impl Pipeline {
     pub fn new(device: &Device, shader: &Shader, group: [u32; 3]) -> Result<Self> {
         let sets = shader.bindings.iter().map(|(set, _)| set + 1).max().unwrap_or(1);
-        let sizes = [vk::DescriptorPoolSize {
-            ty: STORAGE,
-            descriptor_count: shader.bindings.len() as u32 + 1,
-        }];
-        let pool = vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes);
         let constants =
             [vk::PushConstantRange::default().stage_flags(COMPUTE).size(PUSH_CONSTANT_BYTES)];
         let entries: Vec<_> = (0..)
@@ -54,35 +48,36 @@ impl Pipeline {
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
             let handles = device.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
             let handle = handles.map_err(|(_, error)| named(error))?[0];
-            let sets = vk::DescriptorSetAllocateInfo::default()
-                .descriptor_pool(device.create_descriptor_pool(&pool, None).map_err(named)?)
-                .set_layouts(&layouts);
-            let sets = device.allocate_descriptor_sets(&sets).map_err(named)?;
-            Ok(Self { group, handle, layout, sets })
+            Ok(Self { handle, layout, set_layouts: layouts })
         }
     }
 
-    /// Set 0 gets `buffers`, and any other set `scratch`.
+    /// The descriptors of one launch. Set 0 gets `buffers`, and any other set `scratch`.
     pub fn bind_buffers(
         &self,
-        device: &Device,
+        (device, pool): (&Device, vk::DescriptorPool),
         shader: &Shader,
         buffers: &[vk::DescriptorBufferInfo],
         scratch: vk::Buffer,
-    ) -> Result<()> {
+    ) -> Result<Vec<vk::DescriptorSet>> {
+        let sets = vk::DescriptorSetAllocateInfo::default()
+            .descriptor_pool(pool)
+            .set_layouts(&self.set_layouts);
+        // SAFETY: the pool and the layouts are this device's.
+        let sets = unsafe { device.allocate_descriptor_sets(&sets) }.map_err(named)?;
         let scratch = vk::DescriptorBufferInfo::default().buffer(scratch).range(vk::WHOLE_SIZE);
         for &(set, binding) in &shader.bindings {
             let buffer = if set == 0 { buffers.get(binding as usize) } else { Some(&scratch) };
             let buffer = [*buffer.with_context(|| format!("no buffer for binding {binding}"))?];
             let write = vk::WriteDescriptorSet::default()
-                .dst_set(self.sets[set as usize])
+                .dst_set(sets[set as usize])
                 .dst_binding(binding)
                 .descriptor_type(STORAGE)
                 .buffer_info(&buffer);
             // SAFETY: the set has that binding, and no submission is using it.
             unsafe { device.update_descriptor_sets(&[write], &[]) };
         }
-        Ok(())
+        Ok(sets)
     }
 
     /// # Safety
@@ -91,6 +86,7 @@ impl Pipeline {
         &self,
         device: &Device,
         commands: vk::CommandBuffer,
+        sets: &[vk::DescriptorSet],
         constants: &[u32],
     ) {
         let mut padded = constants.to_vec();
@@ -99,7 +95,7 @@ impl Pipeline {
         // SAFETY: the sets and the constants fit the layout.
         unsafe {
             device.cmd_bind_pipeline(commands, point, self.handle);
-            device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &self.sets, &[]);
+            device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, sets, &[]);
             device.cmd_push_constants(
                 commands,
                 self.layout,
@@ -109,6 +105,15 @@ impl Pipeline {
             );
         }
     }
+}
+
+/// With room for the descriptors of that many launches.
+pub fn descriptor_pool(device: &Device, launches: usize) -> Result<vk::DescriptorPool> {
+    let sets = MAX_SETS * u32::try_from(launches)?;
+    let sizes = [vk::DescriptorPoolSize { ty: STORAGE, descriptor_count: sets * MAX_BINDINGS }];
+    let pool = vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes);
+    // SAFETY: the description is complete.
+    unsafe { device.create_descriptor_pool(&pool, None) }.map_err(named)
 }
 
 fn set_layout(device: &Device, shader: &Shader, set: u32) -> Result<vk::DescriptorSetLayout> {

@@ -17,8 +17,8 @@ pub const FEATURES: [(Capability, &str); 6] = [
 ];
 const HEADER_WORDS: usize = 5;
 /// Every device has that many sets.
-const MAX_SETS: u32 = 4;
-const MAX_BINDINGS: u32 = 16;
+pub const MAX_SETS: u32 = 4;
+pub const MAX_BINDINGS: u32 = 16;
 const MAX_TYPE_DEPTH: u32 = 64;
 
 pub struct Shader {
@@ -187,13 +187,14 @@ impl<'a> Module<'a> {
     }
 
     fn push_constants(&self, member: u32) -> Vec<ParameterKind> {
-        let is_word = |id| matches!(self.definitions.get(id), Some((Op::TypeInt, [32, ..])));
+        let kind = |id| match self.definitions.get(id) {
+            Some((Op::TypeInt, [32, ..])) => ParameterKind::Word,
+            Some((Op::TypeFloat, [32, ..])) => ParameterKind::Float,
+            _ => ParameterKind::Other,
+        };
         match self.definitions.get(&member) {
-            _ if is_word(&member) => vec![ParameterKind::Word],
-            Some((Op::TypeVector, [part, count @ ..=4])) if is_word(part) => {
-                vec![ParameterKind::Word; *count as usize]
-            }
-            _ => vec![ParameterKind::Other],
+            Some((Op::TypeVector, [part, count @ ..=4])) => vec![kind(part); *count as usize],
+            _ => vec![kind(&member)],
         }
     }
 

@@ -4,83 +4,11 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::Element::Float;
-use super::shape::ALIGNMENT;
-use super::survey::Cell;
-use super::{
-    Accuracy, Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter,
-    Pattern, Posed, Precision, Role, Scale, Seed, Settings, Shape, Simulated, Spans, Spots, Survey,
-    Words, Work,
+use super::{Instance, Precision, Settings};
+use crate::problem::survey::Cell;
+use crate::problem::{
+    Accuracy, Buffer, Check, Data, Mismatch, Pattern, Seed, Spots, Survey, Words,
 };
-
-pub struct Matmul(pub Settings);
-
-const PARAMETERS: &[Parameter] = &[
-    Parameter::new("a", Role::Input(Float)),
-    Parameter::new("b", Role::Input(Float)),
-    Parameter::new("c", Role::Output(Float)),
-    Parameter::new("w", Role::Size),
-    Parameter::new("h", Role::Size),
-    Parameter::new("k", Role::Size),
-];
-
-fn case((w, h): (u32, u32), k: u32) -> Case {
-    Shape::new([("w", w), ("h", h), ("k", k)]).into()
-}
-
-impl Posed for Matmul {
-    fn parameters(&self) -> &'static [Parameter] {
-        PARAMETERS
-    }
-
-    fn extents(&self) -> &'static [&'static str] {
-        &["w", "h"]
-    }
-
-    fn required_cases(&self, spans: &Spans) -> Vec<Case> {
-        let [wide, tall] = spans.wide_and_tall();
-        vec![case(wide, 2 * ALIGNMENT), case(tall, 3 * ALIGNMENT)]
-    }
-
-    fn timed_case(&self, spans: &Spans, scale: Scale) -> Case {
-        let (w, h, k) = match scale {
-            Scale::Full => (4096, 2048, 1024),
-            Scale::Reduced => (768, 512, 256),
-        };
-        case((spans.nearest("w", w), spans.nearest("h", h)), k)
-    }
-
-    fn ragged_cases(&self) -> Vec<Case> {
-        vec![case((131, 37), 45), case((35, 133), 70), case((5, 3), 2), case((1, 1), 1)]
-    }
-
-    fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case {
-        // A missing barrier shows only from a loop's second tile on.
-        let k = match size {
-            Simulated::Small | Simulated::Aligned => ALIGNMENT,
-            Simulated::Corners => 2 * ALIGNMENT,
-            Simulated::Ragged => 19,
-        };
-        case(spans.simulated_plane(size), k)
-    }
-
-    fn wide_square_tall(&self, spans: &Spans) -> Option<[Case; 3]> {
-        // Above w and h, so that mistaking k for one of them fails on all three.
-        Some(spans.wide_square_tall()?.map(|plane| case(plane, 5 * ALIGNMENT)))
-    }
-
-    fn work(&self, shape: &Shape) -> Work {
-        let [w, h, k] = shape.sizes(["w", "h", "k"]);
-        Work::Flops(2.0 * (w * h * k) as f64)
-    }
-
-    fn draw(&self, case: &Case, seed: Seed) -> io::Result<Box<dyn Instance>> {
-        let [w, h, k] = case.shape.sizes(["w", "h", "k"]);
-        let a = seed.child("a").floats(h * k)?;
-        let b = seed.child("b").floats(k * w)?;
-        Ok(Box::new(Product { w, h, k, a, b, truth: OnceLock::new(), settings: self.0 }))
-    }
-}
 
 /// The signature of `matrixmultiply`'s routines.
 #[rustfmt::skip]
@@ -110,10 +38,11 @@ fn multiply<T: Copy + Default + Send + Sync + From<u8>>(
     c
 }
 
-struct Product {
+pub struct Product {
     w: usize,
     h: usize,
     k: usize,
+    buffers: [Buffer; 2],
     a: Words,
     b: Words,
     /// Worked out when it is first needed, since the inputs may change many times before that.
@@ -128,6 +57,11 @@ struct Truth {
 }
 
 impl Product {
+    pub fn new([(of_a, a), (of_b, b)]: [(Buffer, Words); 2], settings: Settings) -> Self {
+        let (w, h, k) = (of_b.sides[1], of_a.sides[0], of_a.sides[1]);
+        Self { w, h, k, buffers: [of_a, of_b], a, b, truth: OnceLock::new(), settings }
+    }
+
     fn truth(&self) -> &Truth {
         let (a, b, w, k) = (self.a.floats(), self.b.floats(), self.w, self.k);
         self.truth.get_or_init(|| Truth {
@@ -201,16 +135,11 @@ impl Product {
 }
 
 impl Instance for Product {
-    fn inputs(&self) -> Vec<Input<'_>> {
-        let input = |name, words| Input { name, words, guard: FLOAT_INPUT_GUARD };
-        vec![input("a", &self.a), input("b", &self.b)]
+    fn inputs(&self) -> Vec<&[u32]> {
+        vec![&self.a, &self.b]
     }
 
-    fn output(&self) -> Output {
-        Output { name: "c", element: Float, rows: self.h, columns: self.w, axes: ["h", "w"] }
-    }
-
-    fn check(&self, output: &[u32]) -> Check {
+    fn check(&self, buffer: &Buffer, output: &[u32]) -> Check {
         let Truth { exact, magnitude } = self.truth();
         let error = |index: usize| (f64::from(f32::from_bits(output[index])) - exact[index]).abs();
         let share = self.rounding_share();
@@ -221,7 +150,7 @@ impl Instance for Product {
         let relative = |index: usize| ((error(index) / exact[index].abs()) as f32).min(f32::MAX);
         let errors = (0..output.len()).into_par_iter().map(relative).collect();
         Check {
-            mismatch: Mismatch::find(self.output(), output, is_right, expected, |survey| {
+            mismatch: Mismatch::find(buffer, output, is_right, expected, |survey| {
                 self.pattern(output, survey)
             }),
             accuracy: Accuracy::of(errors, self.settings.tolerance),
@@ -229,14 +158,12 @@ impl Instance for Product {
     }
 
     /// A whole factor: after a small change, patching an old product would be far less work.
-    fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
-        let (name, factor) = match seed.child("factor").below(2) {
-            0 => ("a", &mut self.a),
-            _ => ("b", &mut self.b),
-        };
-        *factor = seed.child("values").floats(factor.len())?;
+    fn vary(&mut self, seed: Seed) -> io::Result<(usize, Spots)> {
+        let index = seed.child("factor").below(2);
+        let factor = if index == 0 { &mut self.a } else { &mut self.b };
+        *factor = self.buffers[index].draw(Data::Uniform, seed.child("values"))?;
         self.truth.take();
-        Ok((name, Spots::whole(factor.len())))
+        Ok((index, Spots::whole(factor.len())))
     }
 
     fn spots(&self, seed: Seed) -> Spots {
@@ -253,6 +180,8 @@ impl Instance for Product {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::launch::Shape;
+    use crate::problem::built_in::{BuiltIn, tests::drawn};
 
     const W: usize = 40;
     const H: usize = 30;
@@ -267,16 +196,15 @@ mod tests {
         k: usize,
         mut dot: impl FnMut(Vec<(f32, f32)>) -> f32,
     ) -> Check {
-        let case = case((W as u32, H as u32), k as u32);
-        let instance = Matmul(Settings { precision, ..Settings::default() })
-            .draw(&case, Seed::for_tests())
-            .unwrap();
+        let case = Shape::new([("w", W as u32), ("h", H as u32), ("k", k as u32)]).into();
+        let (instance, c) =
+            drawn(BuiltIn::Matmul, Settings { precision, ..Settings::default() }, &case);
         let inputs = instance.inputs();
-        let at = |input: usize, index: usize| f32::from_bits(inputs[input].words[index]);
+        let at = |input: usize, index: usize| f32::from_bits(inputs[input][index]);
         let pairs =
             |i: usize| (0..k).map(|z| (at(0, i / W * k + z), at(1, z * W + i % W))).collect();
         let output: Vec<u32> = (0..W * H).map(|i| dot(pairs(i)).to_bits()).collect();
-        instance.check(&output)
+        instance.check(&c, &output)
     }
 
     fn forwards(pairs: Vec<(f32, f32)>) -> f32 {

@@ -2,77 +2,22 @@ use std::io;
 
 use rayon::prelude::*;
 
-use super::Element::Float;
-use super::{
-    Case, Check, FLOAT_INPUT_GUARD, Input, Instance, Mismatch, Output, Parameter, Pattern, Posed,
-    Role, Scale, Seed, Shape, Simulated, Spans, Spots, Survey, Words, Work,
-};
+use super::Instance;
+use crate::problem::{Buffer, Check, Mismatch, Pattern, Seed, Spots, Survey, Words};
 
-pub struct Transpose;
-
-const PARAMETERS: &[Parameter] = &[
-    Parameter::new("in", Role::Input(Float)),
-    Parameter::new("out", Role::Output(Float)),
-    Parameter::new("w", Role::Size),
-    Parameter::new("h", Role::Size),
-];
-
-fn case((w, h): (u32, u32)) -> Case {
-    Shape::new([("w", w), ("h", h)]).into()
-}
-
-impl Posed for Transpose {
-    fn parameters(&self) -> &'static [Parameter] {
-        PARAMETERS
-    }
-
-    fn extents(&self) -> &'static [&'static str] {
-        &["w", "h"]
-    }
-
-    fn required_cases(&self, spans: &Spans) -> Vec<Case> {
-        spans.wide_and_tall().map(case).into()
-    }
-
-    fn timed_case(&self, spans: &Spans, scale: Scale) -> Case {
-        let (w, h) = match scale {
-            Scale::Full => (16384, 8192),
-            Scale::Reduced => (2048, 1024),
-        };
-        case((spans.nearest("w", w), spans.nearest("h", h)))
-    }
-
-    fn ragged_cases(&self) -> Vec<Case> {
-        [(301, 77), (75, 299), (5, 3), (1, 1)].map(case).into()
-    }
-
-    fn simulated_case(&self, spans: &Spans, size: Simulated) -> Case {
-        case(spans.simulated_plane(size))
-    }
-
-    fn wide_square_tall(&self, spans: &Spans) -> Option<[Case; 3]> {
-        Some(spans.wide_square_tall()?.map(case))
-    }
-
-    fn work(&self, shape: &Shape) -> Work {
-        let [w, h] = shape.sizes(["w", "h"]);
-        Work::Bytes((2 * w * h * size_of::<f32>()) as f64)
-    }
-
-    fn draw(&self, case: &Case, seed: Seed) -> io::Result<Box<dyn Instance>> {
-        let [w, h] = case.shape.sizes(["w", "h"]);
-        Ok(Box::new(Matrix { w, h, input: seed.floats(w * h)?, changed: Spots::default() }))
-    }
-}
-
-struct Matrix {
+pub struct Matrix {
     w: usize,
     h: usize,
+    buffer: Buffer,
     input: Words,
     changed: Spots,
 }
 
 impl Matrix {
+    pub fn new((buffer, input): (Buffer, Words)) -> Self {
+        Self { w: buffer.sides[1], h: buffer.sides[0], buffer, input, changed: Spots::default() }
+    }
+
     fn expected(&self, index: usize) -> u32 {
         self.input[(index % self.h) * self.w + index / self.h]
     }
@@ -135,21 +80,17 @@ impl Matrix {
 }
 
 impl Instance for Matrix {
-    fn inputs(&self) -> Vec<Input<'_>> {
-        vec![Input { name: "in", words: &self.input, guard: FLOAT_INPUT_GUARD }]
+    fn inputs(&self) -> Vec<&[u32]> {
+        vec![&self.input]
     }
 
-    fn output(&self) -> Output {
-        Output { name: "out", element: Float, rows: self.w, columns: self.h, axes: ["w", "h"] }
-    }
-
-    fn check(&self, output: &[u32]) -> Check {
+    fn check(&self, buffer: &Buffer, output: &[u32]) -> Check {
         if self.is_transposed_in(output) {
             return Check::default();
         }
         let is_right = |index| self.is_right_at(index, output[index]);
         let mismatch = Mismatch::find(
-            self.output(),
+            buffer,
             output,
             is_right,
             |index| self.expected(index),
@@ -159,13 +100,15 @@ impl Instance for Matrix {
     }
 
     /// Single words are enough: to find them, a kernel has to read all of its input anyway.
-    fn vary(&mut self, seed: Seed) -> io::Result<(&'static str, Spots)> {
+    fn vary(&mut self, seed: Seed) -> io::Result<(usize, Spots)> {
         self.changed = Spots::scattered(seed.child("places"), self.input.len(), 1);
-        let values = seed.child("values").floats(self.changed.indices().count())?;
+        let values = seed
+            .child("values")
+            .words(self.changed.indices().count(), |bits| self.buffer.any_value(bits))?;
         for (index, value) in self.changed.indices().zip(values.iter()) {
             self.input[index] = *value;
         }
-        Ok(("in", self.changed.clone()))
+        Ok((0, self.changed.clone()))
     }
 
     fn spots(&self, seed: Seed) -> Spots {
@@ -187,21 +130,23 @@ impl Instance for Matrix {
 mod tests {
     use proptest::prelude::*;
 
-    use super::*;
+    use crate::launch::Shape;
+    use crate::problem::built_in::{BuiltIn, tests::drawn};
 
     proptest! {
         #![proptest_config(crate::seeded_cases(64))]
         #[test]
         fn one_flipped_bit_anywhere_is_found(w in 1..70usize, h in 1..70usize, at: usize) {
-            let instance = Transpose.draw(&case((w as u32, h as u32)), Seed::for_tests()).unwrap();
-            let input = instance.inputs()[0].words;
+            let case = Shape::new([("w", w as u32), ("h", h as u32)]).into();
+            let (instance, out) = drawn(BuiltIn::Transpose, Default::default(), &case);
+            let input = instance.inputs()[0];
             let mut output: Vec<u32> =
                 (0..w).flat_map(|x| (0..h).map(move |y| input[y * w + x])).collect();
-            prop_assert!(instance.check(&output).mismatch.is_none());
+            prop_assert!(instance.check(&out, &output).mismatch.is_none());
 
             let at = at % output.len();
             output[at] ^= 1;
-            let mismatch = instance.check(&output).mismatch.unwrap();
+            let mismatch = instance.check(&out, &output).mismatch.unwrap();
             prop_assert_eq!((mismatch.wrong, mismatch.unwritten), (1, 0));
             prop_assert_eq!(mismatch.first.place, format!("out[{}][{}]", at / h, at % h));
         }

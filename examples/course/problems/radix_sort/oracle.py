@@ -1,0 +1,3 @@
+import numpy as np
+
+np.save("keys.npy", np.sort(np.load("keys.npy")))

@@ -1,0 +1,6 @@
+// Reverses each group of 64 elements, in place. A work group has 64 items, and n is a multiple of 64.
+
+__kernel void reverse(__global int* v, int n)
+{
+    // Your code goes here.
+}

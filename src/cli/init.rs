@@ -1,0 +1,33 @@
+use std::fs;
+use std::path::PathBuf;
+
+use include_dir::{Dir, include_dir};
+
+use super::{Failure, Status, print, usage};
+
+static COURSE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/course");
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A folder that is new, or holds none of a course's files
+    dir: PathBuf,
+}
+
+pub fn run(Args { dir }: &Args) -> Result<Status, Failure> {
+    let mut paths = COURSE.entries().iter().map(|entry| dir.join(entry.path()));
+    if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
+        return Err(usage(format!("{} is there already, so nothing was written", taken.display())));
+    }
+    fs::create_dir_all(dir)
+        .and_then(|()| COURSE.extract(dir))
+        .map_err(|error| usage(format!("cannot write to {}: {error}", dir.display())))?;
+    print(&format!(
+        "Wrote a course to {}. Only template/ is for students. In that folder, try:
+
+  gpugrade grade solutions --course course.toml  # the report that a student would get
+  gpugrade check --course course.toml            # proves that the grading is sound
+",
+        dir.display()
+    ))?;
+    Ok(Status::Success)
+}

@@ -1,0 +1,182 @@
+//! A problem's command, in a sandbox of its own, with its arrays as `.npy` files.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+
+use crate::course::Limits;
+use crate::grade::rig::{Inputs, Rig};
+use crate::grade::subject::Subject;
+use crate::grade::{Fault, Grading, Host};
+use crate::problem::{Buffer, Command, Element, OwnProblem, Words, npy};
+use crate::sandbox::{Confined, Content, Ending, Exit, GivenFile, Spec};
+use crate::text::{named, one_line};
+use crate::toml_file::FileError;
+
+const SCRIPT: &str = include_str!("exchange.sh");
+const TIME: Duration = Duration::from_secs(120);
+const MEMORY: u64 = 16 << 30;
+/// For each word of the problem: as it is given, and as a double that replaces it.
+const DISK_BYTES_PER_WORD: u64 = 12;
+
+pub struct Shell<'a> {
+    pub grading: &'a Grading<'a>,
+    pub host: &'a Host,
+    pub subject: &'a Subject<'a>,
+}
+
+struct Array<'a> {
+    name: &'a str,
+    header: Vec<u8>,
+    words: &'a [u32],
+}
+
+impl Shell<'_> {
+    /// Runs it beside the inputs, the scalars, the sizes and any `seed`, and reads what is `wanted`.
+    pub fn exchange(
+        &self,
+        command: &Command,
+        rig: &Rig,
+        (inputs, seed): (&Inputs, Option<u32>),
+        wanted: &[&Buffer],
+    ) -> Result<Vec<Words>, Fault> {
+        let (posed, shape) = (&self.subject.posed, &rig.case.shape);
+        let whole = shape
+            .iter()
+            .chain(seed.map(|seed| ("seed", seed)))
+            .map(|(name, word)| (name, Element::Uint, word));
+        let scalars = posed
+            .scalars(shape)?
+            .into_iter()
+            .map(|(known, word)| (known.name, known.element, word));
+        let scalars: Vec<_> = whole.chain(scalars).collect();
+        let scalars = scalars.iter().map(|(name, element, word)| Array {
+            name,
+            header: npy::header(*element, &[]),
+            words: std::slice::from_ref(word),
+        });
+        let inputs = rig.inputs().zip(inputs).map(|(input, words)| Array {
+            name: input.name,
+            header: npy::header(input.element, &input.sides),
+            words,
+        });
+        let given: Vec<_> = scalars.chain(inputs).collect();
+
+        let failed = |error| Fault::new("the sandbox failed", error);
+        let words = rig.inputs().chain(rig.outputs()).map(Buffer::words).sum::<usize>() as u64;
+        let mut confined = self.spawn(command, &given, wanted, words).map_err(failed)?;
+        let arrays = talk(&confined.channel, &given, wanted);
+        // It may be waiting to send the rest.
+        let ending = if matches!(arrays, Ok(Err(_))) { confined.stop() } else { confined.wait() };
+        let ending = ending.map_err(failed)?;
+        match arrays {
+            Ok(Ok(arrays)) => Ok(arrays),
+            Ok(Err(why)) => {
+                Err(posed.error_at(command.line, format!("for {}, {why}", rig.case)).into())
+            }
+            Err(_) => Err(self.explain(command, rig, &ending).into()),
+        }
+    }
+
+    fn spawn(
+        &self,
+        command: &Command,
+        given: &[Array],
+        wanted: &[&Buffer],
+        words: u64,
+    ) -> io::Result<Confined> {
+        let start = ["bash", "--norc", "-c", SCRIPT, "gpugrade", &command.text].map(String::from);
+        let sizes = given
+            .iter()
+            .map(|array| format!("{}:{}", array.name, array.header.len() + 4 * array.words.len()));
+        let files = self.subject.kernel.problem.own().into_iter().flat_map(OwnProblem::files);
+        let mut access = self.host.seen.tools.build.clone();
+        // A thread for each core of a large host would pass the limit on processes.
+        access.environment.extend(
+            ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"].map(|name| (name.into(), "4".into())),
+        );
+        let usual = Limits::default();
+        self.host.sandbox.spawn(Spec {
+            command: start
+                .into_iter()
+                .chain(sizes)
+                .chain(wanted.iter().map(|buffer| buffer.name.to_owned()))
+                .collect(),
+            files: files
+                .map(|(name, bytes)| GivenFile {
+                    path: format!("/problem/{name}"),
+                    content: Content::Data(bytes),
+                })
+                .collect(),
+            access: &access,
+            limits: Limits {
+                memory: MEMORY,
+                disk: usual.disk + DISK_BYTES_PER_WORD * words,
+                ..usual
+            },
+            wall_time: TIME,
+            kept_output: 16 << 10,
+            cancel: self.grading.cancel.clone(),
+        })
+    }
+
+    /// At the last line of the problem's own that its output names, or else at the command.
+    fn explain(&self, command: &Command, rig: &Rig, ending: &Ending) -> FileError {
+        /// Python's way, the shell's, and most compilers'.
+        static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"([^\s"/]+?)(?:", line |: line |: ?)(\d+)"#).expect("a valid pattern")
+        });
+        let said = ending
+            .output
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .unwrap_or("it printed nothing");
+        let why = match ending.exit {
+            Exit::Exceeded(limit) => {
+                format!("it met its limit of {}", named(limit).replace('_', " "))
+            }
+            _ => one_line(said.trim(), 300),
+        };
+        let message = format!("for {}, `{}` failed: {why}", rig.case, one_line(&command.text, 60));
+        let places = PLACE.captures_iter(&ending.output).filter_map(|found| {
+            let (own, [file, line]) = (self.subject.kernel.problem.own()?, found.extract().1);
+            own.file(file).and(Some((own.path_of(file), line.parse().ok()?)))
+        });
+        match places.last() {
+            Some((file, line)) => FileError { file, line: Some(line), message },
+            None => self.subject.posed.error_at(command.line, message),
+        }
+    }
+}
+
+/// The outer error means that the command failed, and the inner one says what is wrong with a file.
+fn talk(
+    mut channel: &UnixStream,
+    given: &[Array],
+    wanted: &[&Buffer],
+) -> io::Result<Result<Vec<Words>, String>> {
+    for Array { header, words, .. } in given {
+        channel.write_all(header)?;
+        channel.write_all(bytemuck::cast_slice(words))?;
+    }
+    let (mut answers, mut arrays) = (BufReader::new(channel), Vec::new());
+    for buffer in wanted {
+        let mut line = String::new();
+        if (&mut answers).take(32).read_line(&mut line)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let Ok(bytes) = line.trim().parse() else {
+            return Ok(Err(format!("the command wrote no `{}.npy`", buffer.name)));
+        };
+        let mut file = (&mut answers).take(bytes);
+        match npy::read(&mut file, buffer) {
+            Ok(words) => arrays.push(words),
+            Err(why) => return Ok(Err(format!("`{}.npy` {why}", buffer.name))),
+        }
+        io::copy(&mut file, &mut io::sink())?;
+    }
+    Ok(Ok(arrays))
+}

@@ -1,0 +1,238 @@
+//! Tests an assignment before students see it: its solutions must pass, and its template, its
+//! wrong solutions and its damaged solutions must not.
+
+mod candidate;
+mod damage;
+
+use std::path::Path;
+
+use tokio_util::sync::CancellationToken;
+
+use super::hearing::scale_of;
+use super::lanes::{cores, in_lanes};
+use super::layers::{Layers, Lone};
+use super::{Demand, Entry, Fault, Fleet, Folder, Grading, Need, Tree, grade_here};
+use crate::api::Api;
+use crate::course::{Assignment, KernelTask, RepoPath, SampleFolders, Task, TaskKind};
+use crate::messages::Language;
+use crate::problem::{Scale, Seed};
+use crate::report::{Severity, TaskReport, Verdict, verdict_name};
+use crate::text::decode_source;
+use candidate::{Bench, Fate, as_attempted};
+use damage::{Damaged, HARMLESS, Harm, damage};
+
+const MAX_LANES: usize = 4;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level {
+    Fine,
+    Warning,
+    /// Wrong work could pass, or right work could fail.
+    Unsound,
+}
+
+pub struct Examiner<'a> {
+    pub assignment: &'a Assignment,
+    pub folders: &'a SampleFolders,
+    pub fleet: &'a Fleet,
+    pub seed: Seed,
+    pub tell: &'a (dyn Fn(Level, String) + Sync),
+}
+
+impl Examiner<'_> {
+    /// Each of its sources that has a solution is examined on its own. A fault ends only this task's check.
+    pub fn examine(&self, task: &Task) -> Result<(), Fault> {
+        let TaskKind::Kernel(kernel) = &task.kind else { return self.examine_variant(task, None) };
+        let mut solved = Vec::new();
+        for path in &kernel.sources {
+            solved.extend(has(&self.folders.solutions, path)?.then_some(path));
+        }
+        if solved.is_empty() {
+            let expected = self.folders.solutions.join(kernel.sources[0].as_str());
+            (self.tell)(
+                Level::Unsound,
+                format!("there is no solution, such as {}", expected.display()),
+            );
+        }
+        solved.into_iter().try_for_each(|path| {
+            let kernel = KernelTask { sources: vec![path.clone()], ..(**kernel).clone() };
+            self.examine_variant(&with_kernel(task, kernel.clone()), Some((&kernel, path)))
+        })
+    }
+
+    fn examine_variant(
+        &self,
+        task: &Task,
+        kernel: Option<(&KernelTask, &RepoPath)>,
+    ) -> Result<(), Fault> {
+        let SampleFolders { template, solutions, wrong } = self.folders;
+        let [under, solved, mistaken] =
+            [template, solutions, wrong].map(|folder| Folder(folder.clone()));
+        let named = |folder: &Path| {
+            kernel
+                .map_or(folder.to_owned(), |(_, path)| folder.join(path.as_str()))
+                .display()
+                .to_string()
+        };
+        let solved = Layers { over: &solved, under: &under };
+
+        let report = self
+            .with(task, &solved, Some(&under), |grading| grade_here(grading, self.fleet))?
+            .tasks
+            .swap_remove(0);
+        if !self.tell_of_solution(&named(solutions), &report) {
+            return Ok(());
+        }
+        let bench =
+            Bench { fleet: self.fleet, gate: Default::default(), answers: Default::default() };
+        let mistaken = Layers { over: &mistaken, under: &solved };
+        let mut others: Vec<(&Path, &dyn Tree)> = vec![(template, &under)];
+        if kernel.map_or(Ok(wrong.is_dir()), |(_, path)| has(wrong, path))? {
+            others.push((wrong, &mistaken));
+        }
+        let fates = in_lanes(&others, others.len(), |(_, tree)| {
+            self.with(&as_attempted(task), *tree, None, |grading| bench.fate(grading))
+        });
+        for ((folder, _), fate) in others.iter().zip(fates) {
+            match fate? {
+                Fate::Caught(verdict) => (self.tell)(
+                    Level::Fine,
+                    format!("{} fails: {}", named(folder), name_of(verdict)),
+                ),
+                Fate::Passed { .. } => {
+                    (self.tell)(Level::Unsound, format!("{} passes, and must not", named(folder)))
+                }
+            }
+        }
+        let Some((kernel, path)) = kernel else { return Ok(()) };
+        self.warn_of_device(task, kernel, path);
+        self.try_damaged(&bench, (task, kernel), (&solved, path), &named(solutions))
+    }
+
+    /// Whether it passed.
+    fn tell_of_solution(&self, name: &str, report: &TaskReport) -> bool {
+        let first = report.findings_of(Severity::Error).next();
+        let why = first.map(|finding| match finding.line {
+            Some(line) => format!("line {line}: {}", finding.message),
+            None => finding.message.clone(),
+        });
+        let why = why.unwrap_or_default();
+        match report.verdict {
+            Verdict::Passed => (self.tell)(Level::Fine, format!("{name} passes")),
+            Verdict::Unjudged => (self.tell)(
+                Level::Warning,
+                format!("{name} can't be checked on this machine. Students would read: {why}"),
+            ),
+            verdict => (self.tell)(
+                Level::Unsound,
+                format!("{name} must pass, but is `{}`: {why}", name_of(verdict)),
+            ),
+        }
+        report.verdict == Verdict::Passed
+    }
+
+    fn warn_of_device(&self, task: &Task, kernel: &KernelTask, path: &RepoPath) {
+        let need = Need::of(task, path.api(), self.assignment);
+        let Some(device) = self.fleet.best_for(&Demand::Device(need)).first().copied() else {
+            return;
+        };
+        let is_small = path
+            .api()
+            .and_then(|api| device.through(api))
+            .is_some_and(|seen| scale_of(seen) == Scale::Reduced);
+        if is_small {
+            (self.tell)(
+                Level::Warning,
+                format!(
+                    "{} is too small for `timed` shapes, so those went unchecked",
+                    device.name()
+                ),
+            );
+        }
+        if kernel.speed.as_ref().is_some_and(|speed| !device.is_of_class(&speed.device)) {
+            (self.tell)(Level::Warning, format!("speed earns no points on {}", device.name()));
+        }
+    }
+
+    fn try_damaged(
+        &self,
+        bench: &Bench,
+        (task, kernel): (&Task, &KernelTask),
+        (solved, path): (&dyn Tree, &RepoPath),
+        name: &str,
+    ) -> Result<(), Fault> {
+        let api = path.api().unwrap_or(Api::OpenCl);
+        let all = damage(&decode_source(&solved.content(path)?), api, kernel, &kernel.posed()?);
+        let fates = in_lanes(&all, cores().min(MAX_LANES), |Damaged { source, args, .. }| {
+            let task = as_attempted(&with_kernel(
+                task,
+                KernelTask { args: args.clone(), ..kernel.clone() },
+            ));
+            let over = &Lone { api, path: path.clone(), source: source.clone() };
+            self.with(&task, &Layers { over, under: solved }, None, |grading| bench.fate(grading))
+        });
+        let (mut caught, mut tried) = (0, 0);
+        for (Damaged { harm, line, what, .. }, fate) in all.iter().zip(fates) {
+            let (level, why) = match fate? {
+                // Then the damage is not the one that was meant.
+                Fate::Caught(Verdict::CompileError) if *harm != Harm::SizesSwapped => continue,
+                Fate::Caught(_) => {
+                    (caught, tried) = (caught + 1, tried + 1);
+                    continue;
+                }
+                Fate::Passed { is_ragged_wrong: true, .. } if *harm == Harm::Bound => (
+                    Level::Warning,
+                    "It fails only on ragged shapes, which this assignment doesn't require."
+                        .to_owned(),
+                ),
+                Fate::Passed { was_sanitized: false, .. }
+                    if api == Api::Vulkan
+                        && !matches!(harm, Harm::EmptyBody | Harm::SizesSwapped) =>
+                {
+                    (Level::Warning, "Vulkan has no sanitizer that could catch it.".to_owned())
+                }
+                Fate::Passed { was_sanitized: false, .. } => {
+                    (Level::Unsound, "The sanitizer is missing, or did not finish.".to_owned())
+                }
+                Fate::Passed { .. } => (
+                    Level::Unsound,
+                    format!("If the kernel is right even so, write `// {HARMLESS}` on that line."),
+                ),
+            };
+            tried += 1;
+            (self.tell)(level, format!("{name}:{line}: survives with {what}. {why}"));
+        }
+        let level = if tried == 0 { Level::Warning } else { Level::Fine };
+        (self.tell)(level, format!("{caught} of {tried} damaged copies are caught"));
+        Ok(())
+    }
+
+    /// Grades `task` alone, and in English.
+    fn with<T>(
+        &self,
+        task: &Task,
+        source: &dyn Tree,
+        base: Option<&dyn Tree>,
+        work: impl FnOnce(&Grading) -> T,
+    ) -> T {
+        let assignment = &Assignment {
+            tasks: vec![task.clone()],
+            language: Language::English,
+            ..self.assignment.clone()
+        };
+        let (seed, cancel) = (self.seed, CancellationToken::new());
+        work(&Grading { assignment, source, base, seed, cancel, progress: &|_, _| {}, echo: None })
+    }
+}
+
+fn has(folder: &Path, path: &RepoPath) -> Result<bool, Fault> {
+    Ok(Folder(folder.to_owned()).read(path)? != Entry::Absent)
+}
+
+fn with_kernel(task: &Task, kernel: KernelTask) -> Task {
+    Task { kind: TaskKind::Kernel(Box::new(kernel)), ..task.clone() }
+}
+
+fn name_of(verdict: Verdict) -> String {
+    verdict_name(verdict, Language::English)
+}

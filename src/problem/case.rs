@@ -1,0 +1,47 @@
+use std::fmt;
+
+use serde::Deserialize;
+
+use crate::launch::Shape;
+use crate::text::named;
+
+/// How the input values are distributed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Data {
+    #[default]
+    Uniform,
+    /// Four values in five are the same.
+    Skewed,
+    /// All are.
+    SingleBin,
+    Ascending,
+    Descending,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Case {
+    pub shape: Shape,
+    pub data: Data,
+}
+
+impl Case {
+    pub(super) fn with(&self, sizes: &Shape) -> Self {
+        Self { shape: self.shape.with(sizes), data: self.data }
+    }
+}
+
+impl From<Shape> for Case {
+    fn from(shape: Shape) -> Self {
+        Self { shape, data: Data::Uniform }
+    }
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.data {
+            Data::Uniform => write!(f, "{}", self.shape),
+            data => write!(f, "{} data={}", self.shape, named(data)),
+        }
+    }
+}

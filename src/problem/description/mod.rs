@@ -1,0 +1,206 @@
+//! A `problem.toml` as it is written, and its checks.
+
+mod arguments;
+mod shapes;
+#[cfg(test)]
+mod tests;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use super::{BuiltIn, Closeness, Command, Oracle, Posed, Role, Unit};
+use crate::api::Api;
+use crate::launch::{Expression, LaunchRequest, Shape};
+use crate::messages::Language;
+use crate::text::is_identifier;
+use crate::toml_file::{self, FileError, Invalid, List};
+use arguments::ArgumentEntry;
+use shapes::ShapesEntry;
+
+/// What any device that is given a full-size shape has room for.
+const MAX_BUFFER_WORDS: usize = 1 << 27;
+const MAX_WORDS: usize = 1 << 28;
+const MAX_COMMAND_BYTES: usize = 16 << 10;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DescriptionEntry {
+    arguments: Spanned<Vec<ArgumentEntry>>,
+    launch: Spanned<String>,
+    #[serde(default)]
+    pipeline: bool,
+    work: Option<WorkEntry>,
+    tolerance: Option<ToleranceEntry>,
+    oracle: OracleEntry,
+    generator: Option<Spanned<String>>,
+    shapes: ShapesEntry,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = r#"a table such as { bytes = "8 * n" }"#)]
+struct WorkEntry {
+    bytes: Option<Spanned<String>>,
+    flops: Option<Spanned<String>>,
+    items: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { relative = 1e-5, absolute = 1e-5 }")]
+struct ToleranceEntry {
+    absolute: Option<Spanned<f64>>,
+    relative: Option<Spanned<f64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = r#"a table such as { command = "python3 oracle.py" } or { kernel = "reference.cl" }"#
+)]
+struct OracleEntry {
+    command: Option<Spanned<String>>,
+    kernel: Option<Spanned<List<String>>>,
+    name: Option<Spanned<String>>,
+    built_in: Option<Spanned<BuiltIn>>,
+}
+
+/// `has_file` tells what the problem's folder holds. A built-in problem has none.
+pub fn read(file: &str, bytes: &[u8], has_file: &dyn Fn(&str) -> bool) -> Result<Posed, FileError> {
+    let text = toml_file::decode(file, bytes)?;
+    let locate = |invalid: Invalid| invalid.locate(file, &text);
+    let entry: DescriptionEntry = toml::from_str(&text).map_err(|error| locate(error.into()))?;
+    let posed = entry.check(file, &text, has_file).map_err(locate)?;
+    for (shape, limit) in entry.shapes.written(&posed.shapes) {
+        posed.scalars(shape.get_ref())?;
+        let words: Vec<_> = posed.buffers(shape.get_ref())?.iter().map(|b| b.words()).collect();
+        let why = if words.iter().any(|words| *words > limit) {
+            format!("a buffer would be larger than {} MiB", limit >> 18)
+        } else if words.iter().sum::<usize>() > MAX_WORDS {
+            format!("the buffers would be larger than {} MiB in all", MAX_WORDS >> 18)
+        } else if posed.work(shape.get_ref()).amount == 0.0 {
+            "the `work` is not a number above 0".to_owned()
+        } else {
+            continue;
+        };
+        return Err(locate(Invalid::at(&shape, format!("for {}, {why}", shape.get_ref()))));
+    }
+    Ok(posed)
+}
+
+fn expression(text: &Spanned<String>, sizes: &[&'static str]) -> Result<Expression, Invalid> {
+    Expression::parse(text.get_ref(), sizes).map_err(|_| {
+        let (written, sizes) = (text.get_ref(), sizes.join(", "));
+        let hint = format!("use whole numbers, `+ - * /`, brackets and the sizes ({sizes})");
+        Invalid::at(text, format!("`{written}` can't be worked out; {hint}"))
+    })
+}
+
+fn command(command: &Spanned<String>, text: &str) -> Result<Command, Invalid> {
+    let line = command.get_ref();
+    if line.trim().is_empty() || line.contains('\0') || line.len() > MAX_COMMAND_BYTES {
+        let why = format!("a command is a text of up to {MAX_COMMAND_BYTES} bytes");
+        return Err(Invalid::at(command, why));
+    }
+    Ok(Command { text: line.clone(), line: toml_file::line_of(command, text) })
+}
+
+impl DescriptionEntry {
+    fn check(
+        &self,
+        file: &str,
+        text: &str,
+        has_file: &dyn Fn(&str) -> bool,
+    ) -> Result<Posed, Invalid> {
+        let sizes = self.shapes.sizes()?;
+        let launch = LaunchRequest::parse(self.launch.get_ref(), &sizes)
+            .map_err(|error| Invalid::at(&self.launch, error.describe(Language::English)))?;
+        let extents = launch.extents().ok_or_else(|| {
+            Invalid::at(&self.launch, r#"expected a global size, such as "global = (w, h)""#)
+        })?;
+        let parameters = arguments::check(&self.arguments, &sizes, text)?;
+        let (unit, work) = match &self.work {
+            Some(work) => work.check(&sizes)?,
+            None => (Unit::Bytes, arguments::bytes_moved(&parameters)),
+        };
+        let tolerance = self.tolerance.as_ref().map(ToleranceEntry::check).transpose()?;
+        if !parameters.iter().filter_map(|parameter| parameter.role()).any(Role::is_output) {
+            let why = "a problem needs a buffer whose role is `out`, `in-place` or `zeroed`";
+            return Err(Invalid::at(&self.arguments, why));
+        }
+        Ok(Posed {
+            file: file.to_owned(),
+            parameters,
+            launch,
+            takes_pipelines: self.pipeline,
+            shapes: self.shapes.check(extents)?,
+            oracle: self.oracle.check(text, has_file)?,
+            generator: self.generator.as_ref().map(|line| command(line, text)).transpose()?,
+            closeness: tolerance.unwrap_or_default(),
+            unit,
+            work,
+        })
+    }
+}
+
+impl WorkEntry {
+    fn check(&self, sizes: &[&'static str]) -> Result<(Unit, Expression), Invalid> {
+        let all =
+            [(Unit::Bytes, &self.bytes), (Unit::Flops, &self.flops), (Unit::Items, &self.items)];
+        let mut given = all.into_iter().filter_map(|(unit, text)| Some((unit, text.as_ref()?)));
+        let why = "`work` has one of `bytes`, `flops` and `items`";
+        match (given.next(), given.next()) {
+            (Some((unit, text)), None) => Ok((unit, expression(text, sizes)?)),
+            (_, Some((_, second))) => Err(Invalid::at(second, why)),
+            (None, None) => Err(Invalid::anywhere(why)),
+        }
+    }
+}
+
+impl ToleranceEntry {
+    fn check(&self) -> Result<Closeness, Invalid> {
+        let limit = |entry: &Option<Spanned<f64>>| match entry {
+            Some(limit) if !(0.0..f64::INFINITY).contains(limit.get_ref()) => {
+                Err(Invalid::at(limit, "expected a number from 0 up, such as 1e-5"))
+            }
+            _ => Ok(entry.as_ref().map_or(0.0, |limit| *limit.get_ref())),
+        };
+        Ok(Closeness { absolute: limit(&self.absolute)?, relative: limit(&self.relative)? })
+    }
+}
+
+impl OracleEntry {
+    fn check(&self, text: &str, has_file: &dyn Fn(&str) -> bool) -> Result<Oracle, Invalid> {
+        let why = "`oracle` has either a `command`, or a `kernel` and perhaps its `name`";
+        match (&self.command, &self.kernel, &self.name, &self.built_in) {
+            (None, None, None, Some(problem)) if !has_file(super::DESCRIPTION_FILE) => {
+                Ok(Oracle::BuiltIn(*problem.get_ref()))
+            }
+            (_, _, _, Some(problem)) => Err(Invalid::at(problem, why)),
+            (Some(line), None, None, _) => Ok(Oracle::Command(command(line, text)?)),
+            (None, Some(files), name, _) => {
+                if let Some(name) = name.as_ref().filter(|name| !is_identifier(name.get_ref())) {
+                    return Err(Invalid::at(name, "a kernel's name is a C identifier"));
+                }
+                let names = &files.get_ref().0;
+                if names.is_empty() || names.iter().any(|file| Api::of_file(file).is_none()) {
+                    return Err(Invalid::at(files, Api::EXTENSIONS));
+                }
+                if let Some(absent) = names.iter().find(|file| !has_file(file)) {
+                    return Err(Invalid::at(
+                        files,
+                        format!("the problem's folder has no `{absent}`"),
+                    ));
+                }
+                Ok(Oracle::Kernel {
+                    files: names.clone(),
+                    name: name.as_ref().map_or("reference", |name| name.get_ref()).to_owned(),
+                    line: toml_file::line_of(files, text),
+                })
+            }
+            (Some(key), ..) | (_, _, Some(key), _) => Err(Invalid::at(key, why)),
+            _ => Err(Invalid::anywhere(why)),
+        }
+    }
+}
+
+/// A shape where it is written, and the most words that a buffer may have at it.
+type Written = (Spanned<Shape>, usize);

@@ -1,0 +1,62 @@
+//! An instructor's problem: the files of its folder, which are stored with each submission.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+
+use super::{Posed, description};
+use crate::toml_file::FileError;
+
+pub const DESCRIPTION_FILE: &str = "problem.toml";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OwnProblem {
+    /// As the course file names it.
+    folder: String,
+    files: BTreeMap<String, Content>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+struct Content(Vec<u8>);
+
+impl From<Content> for String {
+    fn from(content: Content) -> Self {
+        STANDARD.encode(content.0)
+    }
+}
+
+impl TryFrom<String> for Content {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        STANDARD.decode(text).map(Self)
+    }
+}
+
+impl OwnProblem {
+    pub fn new(folder: &str, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+        let files = files.into_iter().map(|(name, bytes)| (name, Content(bytes))).collect();
+        Self { folder: folder.trim_end_matches('/').to_owned(), files }
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.files.iter().map(|(name, content)| (name.as_str(), &content.0[..]))
+    }
+
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        self.files.get(name).map(|content| &content.0[..])
+    }
+
+    /// From the course file's folder.
+    pub fn path_of(&self, file: &str) -> String {
+        format!("{}/{file}", self.folder)
+    }
+
+    pub(super) fn pose(&self) -> Result<Posed, FileError> {
+        let bytes = self.file(DESCRIPTION_FILE).unwrap_or_default();
+        description::read(&self.path_of(DESCRIPTION_FILE), bytes, &|name| self.file(name).is_some())
+    }
+}
