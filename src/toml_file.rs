@@ -12,6 +12,8 @@ use toml::{Spanned, Value};
 
 use crate::text::decode_source;
 
+const MAX_COMMAND_BYTES: usize = 16 << 10;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{file}{}: {message}", line.map(|line| format!(":{line}")).unwrap_or_default())]
 pub struct FileError {
@@ -58,6 +60,15 @@ impl Invalid {
             Self::Elsewhere(error) => error,
         }
     }
+}
+
+/// `command` is a line for a shell, which is written at `place`.
+pub fn check_command<T>(place: &Spanned<T>, command: &str) -> Result<(), Invalid> {
+    if command.trim().is_empty() || command.contains('\0') || command.len() > MAX_COMMAND_BYTES {
+        let why = format!("a command is a text of up to {MAX_COMMAND_BYTES} bytes");
+        return Err(Invalid::at(place, why));
+    }
+    Ok(())
 }
 
 pub fn line_of<T>(value: &Spanned<T>, text: &str) -> usize {

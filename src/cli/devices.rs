@@ -3,7 +3,6 @@ use bytesize::ByteSize;
 use super::host::{NO_DEVICE_REMEDY, SandboxArgs};
 use super::{Failure, Status, print, print_progress};
 use crate::device::{self, Device, Discovery, Interface};
-
 use crate::sandbox::docker::Engine;
 
 #[derive(clap::Args)]

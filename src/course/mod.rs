@@ -1,8 +1,6 @@
 //! The instructor's course file: what is asked, and what it is worth.
-//!
-//! An [`Assignment`] is stored as JSON with each submission, so a field added to it needs a
-//! default.
 
+mod assignment;
 mod edits;
 mod file;
 mod late;
@@ -14,19 +12,16 @@ mod repos;
 pub mod sample;
 mod scheme;
 mod speed;
+mod task;
 mod task_file;
 mod values;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-use utoipa::ToSchema;
+use serde::Deserialize;
 
+pub use assignment::{Assignment, Limits, Ragged, Severities, Severity};
 pub use edits::{Edits, Policy, Treatment};
 pub use late::{Amount, Cutoff, Delay, LatePolicy, Lateness};
 pub use path::RepoPath;
@@ -34,11 +29,9 @@ pub use points::Points;
 pub use program::{FigureRule, ProgramTask, pattern};
 pub use scheme::{Counts, MarkedTask, Scheme, TitleRule, show_deadline, show_time};
 pub use speed::{Bar, Speed, Tier};
+pub use task::{KernelTask, Reference, SourceDigest, Task, TaskKind};
 
-use crate::api::Api;
 use crate::messages::Language;
-use crate::problem::{Posed, Problem, Settings};
-use crate::text::decode_source;
 use crate::toml_file::FileError;
 
 #[derive(Debug, Clone)]
@@ -147,210 +140,6 @@ impl Course {
 
     pub fn lists_as_staff(&self, login: &str) -> bool {
         self.staff.iter().any(|listed| listed.eq_ignore_ascii_case(login))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Assignment {
-    pub id: String,
-    pub repo: Option<String>,
-    pub branch: String,
-    /// The first instant that is late.
-    pub deadline: Option<Timestamp>,
-    pub ragged: Ragged,
-    pub language: Language,
-    pub limits: Limits,
-    pub sanitize: bool,
-    pub severities: Severities,
-    /// For a container sandbox.
-    #[serde(default)]
-    pub image: Option<String>,
-    #[serde(default)]
-    pub edits: Edits,
-    /// Without those that a person marks.
-    pub tasks: Vec<Task>,
-}
-
-/// What shapes that are no multiple of the work group count for.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ragged {
-    Required,
-    #[default]
-    Advice,
-    Off,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Error,
-    Advice,
-}
-
-/// The kinds of finding whose weight the course chooses.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Severities {
-    pub data_race: Severity,
-    pub out_of_bounds: Severity,
-    pub barrier_divergence: Severity,
-    pub uninitialized: Severity,
-    pub small_work_group: Severity,
-    pub double_precision: Severity,
-    pub no_speedup: Severity,
-}
-
-impl Default for Severities {
-    fn default() -> Self {
-        Self {
-            data_race: Severity::Error,
-            out_of_bounds: Severity::Error,
-            barrier_divergence: Severity::Error,
-            uninitialized: Severity::Error,
-            small_work_group: Severity::Advice,
-            double_precision: Severity::Advice,
-            no_speedup: Severity::Advice,
-        }
-    }
-}
-
-/// What one task may use. Sizes are in bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Limits {
-    pub compile: Duration,
-    /// For one launch under a sanitizer.
-    pub sanitize: Duration,
-    pub memory: u64,
-    pub processes: u32,
-    pub disk: u64,
-    pub output: u64,
-    /// For all of a project's build commands together.
-    pub build: Duration,
-    pub build_memory: u64,
-    pub build_disk: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            compile: Duration::from_secs(60),
-            sanitize: Duration::from_secs(30),
-            memory: 4 << 30,
-            processes: 128,
-            disk: 256 << 20,
-            output: 4 << 20,
-            build: Duration::from_secs(15 * 60),
-            build_memory: 8 << 30,
-            build_disk: 2 << 30,
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Task {
-    pub id: String,
-    pub points: Points,
-    /// For one launch, or one program.
-    pub timeout: Duration,
-    /// Its points are a bonus, and a run passes without it.
-    #[serde(default)]
-    pub optional: bool,
-    /// A device that matches any of these may run it. None means any device.
-    #[serde(default)]
-    pub device: Vec<String>,
-    pub kind: TaskKind,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskKind {
-    Kernel(Box<KernelTask>),
-    Program(Box<ProgramTask>),
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct KernelTask {
-    pub problem: Problem,
-    pub settings: Settings,
-    /// Alternatives, in order of preference.
-    pub sources: Vec<RepoPath>,
-    pub templates: Vec<SourceDigest>,
-    pub kernel: String,
-    /// The problem's parameters, in the kernel's order.
-    pub args: Vec<String>,
-    pub defines: BTreeMap<String, String>,
-    pub include_dirs: Vec<RepoPath>,
-    /// In the words of a launch comment.
-    pub launch: Option<String>,
-    pub requires_local_memory: bool,
-    /// The id of the task that this one improves on.
-    pub faster_than: Option<String>,
-    /// The text of each header that the task supplies, by the name that includes it.
-    #[serde(default)]
-    pub headers: BTreeMap<String, String>,
-    #[serde(default)]
-    pub speed: Option<Speed>,
-    /// The course's own yardsticks, in place of ours. Students must never see them.
-    #[serde(default)]
-    pub references: Vec<Reference>,
-    /// Whether it takes pipelines, if not as its problem says.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pipeline: Option<bool>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Reference {
-    pub api: Api,
-    pub source: String,
-}
-
-impl KernelTask {
-    pub fn posed(&self) -> Result<Posed, FileError> {
-        self.problem.pose(self.settings)
-    }
-
-    /// Only what bears on a rate, so that tasks share one measurement of their reference.
-    pub fn bare(&self) -> Self {
-        Self {
-            sources: Vec::new(),
-            templates: Vec::new(),
-            include_dirs: Vec::new(),
-            requires_local_memory: false,
-            faster_than: None,
-            speed: None,
-            references: Vec::new(),
-            ..self.clone()
-        }
-    }
-
-    /// For a kernel that comes with the problem, and knows nothing of this task.
-    pub fn for_known_kernel(&self, name: &str, posed: &Posed) -> Self {
-        Self {
-            kernel: name.to_owned(),
-            args: posed.parameters.iter().map(|known| known.name.to_owned()).collect(),
-            launch: None,
-            defines: BTreeMap::new(),
-            headers: BTreeMap::new(),
-            settings: Settings { tolerance: Default::default(), ..self.settings },
-            ..self.bare()
-        }
-    }
-}
-
-/// Identifies a source regardless of what an editor changes merely by saving it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct SourceDigest(String);
-
-impl SourceDigest {
-    pub fn of(bytes: &[u8]) -> Self {
-        let mut hash = Sha256::new();
-        for line in decode_source(bytes).trim().lines() {
-            hash.update(line.trim_end());
-            hash.update("\n");
-        }
-        Self(hex::encode(hash.finalize()))
     }
 }
 

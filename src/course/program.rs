@@ -6,7 +6,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::Api;
+use crate::api::Api;
 use crate::toml_file::Invalid;
 
 const MAX_FIGURES: usize = 32;

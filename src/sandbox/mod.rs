@@ -4,6 +4,7 @@ mod bubblewrap;
 mod capture;
 pub mod docker;
 pub mod proofs;
+mod rush;
 mod seccomp;
 mod supervisor;
 mod usage;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use bubblewrap::{Bubblewrap, SYSTEM_FOLDERS};
+pub use rush::RUSH;
 
 use crate::course::Limits;
 

@@ -1,7 +1,6 @@
 //! The thread that watches one bubblewrap process from its start to its end.
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
-
 use std::process::{Child, ExitStatus};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,9 +10,10 @@ use serde::Deserialize;
 
 use super::capture::Capture;
 use super::usage::Meter;
-use super::{Control, Ending, Exit, Limit};
+use super::{Control, Ending, Exit, Limit, RUSH};
 use crate::course::Limits;
 
+const NICENESS_IN_A_RUSH: i32 = 15;
 const TICK: Duration = Duration::from_millis(10);
 const SETUP_TIME: Duration = Duration::from_secs(30);
 /// A process can't be ended while it is stuck inside a driver.
@@ -67,8 +67,13 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, meter: &Meter) -> io::Result<Exit> {
+        let mut niceness = 0;
         loop {
             let status = self.child.try_wait()?;
+            let due = if RUSH.is_on(Instant::now()) { NICENESS_IN_A_RUSH } else { 0 };
+            if due != niceness && status.is_none() && meter.set_niceness(due) {
+                niceness = due;
+            }
             self.collect_output(if status.is_some() { Duration::ZERO } else { TICK })?;
             let flooded = (self.captured.total() > self.limits.output).then_some(Limit::Output);
             if let Some(limit) = flooded.or(meter.read()?.exceeded(&self.limits)) {

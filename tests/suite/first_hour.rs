@@ -31,7 +31,7 @@ impl Starter {
         )
     }
 
-    fn write(&self, file: &str, text: &str) {
+    pub fn write(&self, file: &str, text: &str) {
         fs::create_dir_all(self.0.path().join(file).parent().unwrap()).unwrap();
         fs::write(self.0.path().join(file), text).unwrap();
     }
@@ -50,6 +50,9 @@ fn assert_check(name: &str, said: &str) {
     let filters = vec![
         (r"warning .* is too small", "warning [device] is too small"),
         (r"no points on .*", "no points on [device]"),
+        // Whether a race spoils the result is up to the Vulkan driver.
+        (r"(sum.comp fails.*\n)(.*Vulkan has no sanitizer.*\n)*.*caught", "$1  [damaged copies]"),
+        (r"Warnings: \d+", "Warnings: [count]"),
     ];
     insta::with_settings!({filters => filters, omit_expression => true}, { insta::assert_snapshot!(name, said) });
 }

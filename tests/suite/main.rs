@@ -19,6 +19,7 @@ mod gpu;
 mod gpu_cuda;
 mod gpu_tricks;
 mod kernels;
+mod manual;
 mod operations;
 mod pipelines;
 mod problems;

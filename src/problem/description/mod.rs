@@ -20,7 +20,6 @@ use shapes::ShapesEntry;
 /// What any device that is given a full-size shape has room for.
 const MAX_BUFFER_WORDS: usize = 1 << 27;
 const MAX_WORDS: usize = 1 << 28;
-const MAX_COMMAND_BYTES: usize = 16 << 10;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -96,10 +95,7 @@ fn expression(text: &Spanned<String>, sizes: &[&'static str]) -> Result<Expressi
 
 fn command(command: &Spanned<String>, text: &str) -> Result<Command, Invalid> {
     let line = command.get_ref();
-    if line.trim().is_empty() || line.contains('\0') || line.len() > MAX_COMMAND_BYTES {
-        let why = format!("a command is a text of up to {MAX_COMMAND_BYTES} bytes");
-        return Err(Invalid::at(command, why));
-    }
+    toml_file::check_command(command, line)?;
     Ok(Command { text: line.clone(), line: toml_file::line_of(command, text) })
 }
 

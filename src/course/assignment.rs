@@ -1,0 +1,108 @@
+//! An assignment is stored as JSON with each submission, so a field added to it needs a default.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Edits, Task};
+use crate::messages::Language;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub id: String,
+    pub repo: Option<String>,
+    pub branch: String,
+    /// The first instant that is late.
+    pub deadline: Option<Timestamp>,
+    pub ragged: Ragged,
+    pub language: Language,
+    pub limits: Limits,
+    pub sanitize: bool,
+    pub severities: Severities,
+    /// For a container sandbox.
+    #[serde(default)]
+    pub image: Option<String>,
+    #[serde(default)]
+    pub edits: Edits,
+    /// Without those that a person marks.
+    pub tasks: Vec<Task>,
+}
+
+/// What shapes that are no multiple of the work group count for.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ragged {
+    Required,
+    #[default]
+    Advice,
+    Off,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Error,
+    Advice,
+}
+
+/// The kinds of finding whose weight the course chooses.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Severities {
+    pub data_race: Severity,
+    pub out_of_bounds: Severity,
+    pub barrier_divergence: Severity,
+    pub uninitialized: Severity,
+    pub small_work_group: Severity,
+    pub double_precision: Severity,
+    pub no_speedup: Severity,
+}
+
+impl Default for Severities {
+    fn default() -> Self {
+        Self {
+            data_race: Severity::Error,
+            out_of_bounds: Severity::Error,
+            barrier_divergence: Severity::Error,
+            uninitialized: Severity::Error,
+            small_work_group: Severity::Advice,
+            double_precision: Severity::Advice,
+            no_speedup: Severity::Advice,
+        }
+    }
+}
+
+/// What one task may use. Sizes are in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub compile: Duration,
+    /// For one launch under a sanitizer.
+    pub sanitize: Duration,
+    pub memory: u64,
+    pub processes: u32,
+    pub disk: u64,
+    pub output: u64,
+    /// For all of a project's build commands together.
+    pub build: Duration,
+    pub build_memory: u64,
+    pub build_disk: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            compile: Duration::from_secs(60),
+            sanitize: Duration::from_secs(30),
+            memory: 4 << 30,
+            processes: 128,
+            disk: 256 << 20,
+            output: 4 << 20,
+            build: Duration::from_secs(15 * 60),
+            build_memory: 8 << 30,
+            build_disk: 2 << 30,
+        }
+    }
+}
