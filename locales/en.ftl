@@ -197,6 +197,7 @@ gap-cannot-compile = { $tool } can't compile this kernel
 gap-timed-out = { $tool } ran out of time
 gap-overflowed = { $tool } met a limit on its output or memory
 gap-crashed = { $tool } crashed, or lacks a function that the kernel uses
+gap-not-reached = no one shape has the pipeline launch all of its kernels under { $tool }
 gap-no-sanitizer = there is no sanitizer for Vulkan
 
 ## Speed

@@ -75,8 +75,7 @@ impl Subject<'_> {
         let (posed, extents) = (&self.posed, self.posed.shapes.extents());
         let mut spans = geometry.spans(extents)?;
         if let Oracle::Kernel { .. } = posed.oracle {
-            let own = Geometry::resolve(None, &LaunchRequest::default(), &posed.launch).ok()?;
-            spans = spans.common_multiple(&own.spans(extents)?)?;
+            spans = spans.common_multiple(&posed.own_geometry()?.spans(extents)?)?;
         }
         posed.spans(spans)
     }

@@ -143,12 +143,9 @@ impl<'a, 'session> Hearing<'a, 'session> {
 
     fn timed_case(&mut self, fastest: Option<(f64, Case)>) -> Case {
         let (device, timed) = (self.device, self.usual_case());
-        // A kernel must not fail because a shape of our choice needs too many work groups.
-        if self
-            .subject
-            .steps(self.session, &self.prepared, &timed.shape)
-            .is_err_and(|halt| matches!(halt, Halt::Failed(Verdict::ResourceLimit, _)))
-        {
+        // A kernel must not fail because a shape of our choice needs too many work groups, or
+        // because fitting it to the launch has made it huge.
+        if self.subject.posed.is_huge(&timed.shape) || self.has_too_many_groups(&timed) {
             return fastest.map_or(timed, |(_, small)| small);
         }
         // Nor must one that is merely slow on a CPU run out of time.
@@ -159,6 +156,14 @@ impl<'a, 'session> Hearing<'a, 'session> {
             }
             _ => timed,
         }
+    }
+
+    /// And nothing else keeps it from being launched.
+    fn has_too_many_groups(&mut self, case: &Case) -> bool {
+        let mut unbounded = self.prepared.clone();
+        unbounded.device.max_groups.fill(u64::MAX);
+        let mut fits = |prepared| self.subject.steps(self.session, prepared, &case.shape).is_ok();
+        !fits(&self.prepared) && fits(&unbounded)
     }
 
     fn amount(&self, case: &Case) -> f64 {

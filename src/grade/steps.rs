@@ -7,7 +7,7 @@ use super::session::Session;
 use super::signature;
 use super::subject::Subject;
 use crate::api::Api;
-use crate::launch::{Argument, LaunchError, Pipeline, Script, ScriptError, Shape, Step};
+use crate::launch::{Argument, Geometry, LaunchError, Pipeline, Script, ScriptError, Shape, Step};
 use crate::messages::say;
 use crate::problem::{Buffer, Element, Role};
 use crate::protocol::{DeviceFacts, KernelFacts};
@@ -54,16 +54,26 @@ impl Subject<'_> {
     }
 
     fn only_step(&self, prepared: &Prepared, shape: &Shape) -> Result<Step, Halt> {
-        let Prepared { facts, device, geometry, comment_line, .. } = prepared;
-        let launch = geometry.at(shape).map_err(|error| match comment_line {
-            None => self.course_is_at_fault(error.describe(self.language)),
-            line => self.bad_launch(&error, *line),
+        let Prepared { facts, device, geometry, comment_line, task_launch, .. } = prepared;
+        let courses = Geometry::resolve(None, &Default::default(), task_launch);
+        let courses = courses.and_then(|geometry| geometry.at(shape));
+        let launch = geometry.at(shape).map_err(|error| {
+            match comment_line.is_none() || courses.as_ref().err() == Some(&error) {
+                true => self.course_is_at_fault(error.describe(self.language)),
+                false => self.bad_launch(&error, *comment_line),
+            }
         })?;
         let all = self.posed.arguments(shape)?;
         let named =
             |name: &String| Some(all.iter().find(|(known, _)| known.name == name)?.1.clone());
         let arguments: Vec<_> = self.kernel.args.iter().filter_map(named).collect();
-        if let Err(Misfit::Kernel(why)) = self.check_local_memory(local_bytes(&arguments), device) {
+        let mut asked = self.check_local_memory(local_bytes(&arguments), device);
+        if courses.as_ref() == Ok(&launch) {
+            let shared = launch.shared.filter(|_| facts.has_dynamic_local_memory).unwrap_or(0);
+            asked = asked.and(self.check_local_memory(shared.into(), device));
+            asked = asked.and(self.check_groups(&launch, shape, device));
+        }
+        if let Err(Misfit::Kernel(why)) = asked {
             return Err(self.course_is_at_fault(why));
         }
         let step = Step { kernel: self.kernel.kernel.clone(), arguments, launch };

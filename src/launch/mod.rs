@@ -83,6 +83,10 @@ impl LaunchRequest {
         self.local.is_some()
     }
 
+    pub fn rank(&self) -> usize {
+        self.global.as_ref().map_or(0, Vec::len)
+    }
+
     /// The sizes that its global size depends on, if it has one.
     pub fn extents(&self) -> Option<Vec<&'static str>> {
         let mut extents = Vec::new();

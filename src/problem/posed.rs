@@ -4,8 +4,10 @@ use std::io;
 
 use super::shapes::MAX_REQUIRED_WORDS;
 use super::{Buffer, BuiltIn, Case, Closeness, Element, Role, Seed, Shapes, Spans, Words};
-use crate::launch::{Argument, Expression, LaunchRequest, Shape};
+use crate::launch::{Argument, Expression, Geometry, LaunchRequest, Shape};
 use crate::toml_file::FileError;
+
+const MAX_HELD_WORDS: usize = 1 << 30;
 
 #[derive(Debug, Clone)]
 pub struct Posed {
@@ -125,6 +127,17 @@ impl Posed {
             buffers.iter().all(|buffer| buffer.words() <= MAX_REQUIRED_WORDS)
         };
         Spans::new(spans).filter(|spans| self.shapes.required(spans).iter().all(fits))
+    }
+
+    /// Whether the judge should not try to hold its buffers.
+    pub fn is_huge(&self, shape: &Shape) -> bool {
+        let buffers = self.buffers(shape).unwrap_or_default();
+        buffers.iter().map(Buffer::words).fold(0, usize::saturating_add) > MAX_HELD_WORDS
+    }
+
+    /// For a kernel that has no launch of its own.
+    pub fn own_geometry(&self) -> Option<Geometry> {
+        Geometry::resolve(None, &LaunchRequest::default(), &self.launch).ok()
     }
 
     pub fn work(&self, shape: &Shape) -> Work {

@@ -16,6 +16,8 @@ const MIN_SIMULATED_LINE: u32 = 512;
 pub struct Shapes {
     /// The sizes that work items are spread over.
     pub(super) extents: Vec<&'static str>,
+    /// The launch's dimensions, which in a square one are more than its extents.
+    pub(super) rank: usize,
     /// No size is fitted to the launch.
     pub(super) are_exact: bool,
     /// Never empty.
@@ -116,7 +118,7 @@ impl Shapes {
     pub fn simulated(&self, spans: &Spans, size: Simulated) -> Case {
         let given = Case::from(self.required[0].shape.with(&self.sanitized));
         let is_given = |extent: &&str| self.sanitized.get(extent).is_some();
-        let is_line = self.extents.len() < 2;
+        let is_line = self.extents.is_empty() || self.extents.len().max(self.rank) < 2;
         let has_one_size = is_line || self.are_exact || self.extents.iter().any(is_given);
         match size {
             Simulated::Ragged => {
@@ -128,7 +130,11 @@ impl Shapes {
             Simulated::Corners if !has_one_size => self.aligned(&self.required[0], spans),
             Simulated::Small if !has_one_size => {
                 let mut sides: Vec<u32> = self.extents.iter().map(|e| 2 * spans.of(e)).collect();
-                while sides.iter().copied().fold(1, u32::saturating_mul) < MIN_SIMULATED_ITEMS {
+                let rank = self.rank.max(sides.len());
+                let items = |sides: &[u32]| {
+                    sides.iter().copied().cycle().take(rank).fold(1, u32::saturating_mul)
+                };
+                while items(&sides) < MIN_SIMULATED_ITEMS {
                     sides.iter_mut().rev().min().into_iter().for_each(|side| *side *= 2);
                 }
                 given.with(&Shape::new(self.extents.iter().copied().zip(sides)))
@@ -138,6 +144,26 @@ impl Shapes {
                 spans.at_least(extent, self.sanitized.get(extent).unwrap_or(usual))
             }),
         }
+    }
+
+    /// A sanitizer's case, and then ever larger ones up to the required ones, for a pipeline that
+    /// launches some kernel only from a certain size.
+    pub fn simulated_and_larger(&self, spans: &Spans, size: Simulated) -> Vec<Case> {
+        let (first, required) = (self.simulated(spans, size), self.required(spans));
+        let grown = |units: u32| {
+            let more = |extent: &str| spans.unit(extent).saturating_mul(units);
+            self.fitted(&first, |extent| first.shape.size(extent).saturating_add(more(extent)))
+        };
+        let is_below = |case: &Case| {
+            let is_within = |other: &Case| {
+                self.extents.iter().all(|name| case.shape.size(name) <= other.shape.size(name))
+            };
+            *case != first && required.iter().any(is_within)
+        };
+        let mut cases = vec![first.clone()];
+        cases.extend((0..20).map(|doublings| grown(1 << doublings)).take_while(is_below));
+        cases.extend(required.iter().filter(|_| size != Simulated::Ragged).cloned());
+        cases
     }
 
     /// Three aligned cases that differ only in `w` and `h`, if those are the extents and their

@@ -120,8 +120,9 @@ impl Store {
                 .max_connections(1)
                 .connect_lazy_with((*pool.connect_options()).clone())
         };
+        let has_own_writer = engine == Engine::Sqlite && pool.options().get_max_connections() > 1;
         Self {
-            writing_pool: if engine == Engine::Sqlite { one() } else { pool.clone() },
+            writing_pool: if has_own_writer { one() } else { pool.clone() },
             pool,
             engine,
             arrivals: Default::default(),

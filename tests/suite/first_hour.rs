@@ -52,7 +52,7 @@ fn assert_check(name: &str, said: &str) {
         (r"no points on .*", "no points on [device]"),
         // Whether a race spoils the result is up to the Vulkan driver.
         (r"(sum.comp fails.*\n)(.*Vulkan has no sanitizer.*\n)*.*caught", "$1  [damaged copies]"),
-        (r"Warnings: \d+", "Warnings: [count]"),
+        (r"Failures: 0. Warnings: \d+", "Failures: 0. Warnings: [count]"),
     ];
     insta::with_settings!({filters => filters, omit_expression => true}, { insta::assert_snapshot!(name, said) });
 }
@@ -112,6 +112,14 @@ fn check_lists_what_weak_grading_lets_through() {
     assert_eq!(code, 1, "{said}");
     let said = regex::Regex::new("(is `wrong answer`).*").unwrap().replace(&said, "$1");
     assert_check("unsound", &said);
+}
+
+#[test]
+fn check_fails_a_task_whose_launch_fits_no_device() {
+    let course = Starter::new();
+    course.edit("course.toml", "id = \"a_plus_b\"", "launch = 'local = (65536)'\nid = 'a_plus_b'");
+    let (code, said) = course.run("check --task a_plus_b --device=cpu");
+    assert!(code == 1 && said.contains("must pass, but is"), "{said}");
 }
 
 #[test]

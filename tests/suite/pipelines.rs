@@ -47,6 +47,25 @@ fn a_pipeline_is_checked_and_timed_as_a_whole() {
 }
 
 #[test]
+fn a_pipeline_is_not_let_off_what_only_larger_sizes_show() {
+    let source = two_kernels(Api::OpenCl);
+    let group = r#"if w * h > 1000000 { launch("copy", w * h, w * h / 64, [out, copied, 1]); }"#;
+    let racing = r#"if w > 64 { launch("race", 64, 64, [copied]); }"#;
+    let either = r#"if w > h { launch("idle", 1, 1, []) } else { launch("rest", 1, 1, []) }"#;
+    let kernels = "kernel void race(global float* p) { p[0] = get_global_id(0); }
+        kernel void idle() {} kernel void rest() {}";
+    let cases = [("group", group), ("racing", racing), ("either", either)];
+    let desk = cases.into_iter().fold(Desk::new("ragged = 'off'"), |desk, (id, more)| {
+        let source = source.replacen("*/", &format!("{more} */"), 1) + kernels;
+        desk.solved(id, "transpose", "pipeline = true", source)
+    });
+    let report = desk.grade();
+    assert_eq!(verdicts(&report), "group resource_limit, racing unsafe_kernel, either passed");
+    assert_finds(&report, "racing", "^error data_race");
+    assert_finds(&report, "either", "no one shape has the pipeline launch all");
+}
+
+#[test]
 fn a_mistake_in_a_pipeline_is_shown_at_its_line() {
     let mistakes = [
         (

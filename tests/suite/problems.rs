@@ -94,6 +94,33 @@ fn a_broken_oracle_is_a_fault_with_its_file_and_line() {
     insta::assert_snapshot!(faults.concat());
 }
 
+#[test]
+fn an_oracle_that_forgets_to_save_in_place_is_a_fault() {
+    let description = SCALE.replace("ORACLE", "oracle.command = 'python3 oracle.py'");
+    let output = Desk::new(DEVICE_ONLY)
+        .solved("k", "own", "", DOUBLE)
+        .file("own/problem.toml", description.replace(r#""in""#, r#""in-place""#))
+        .file("own/oracle.py", DOUBLING)
+        .run(&["--device=cpu"]);
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.code() == Some(3) && said.contains("wrote no `x.npy`"), "{said}");
+}
+
+#[test]
+fn a_tasks_own_bad_launch_is_not_blamed_on_a_student_who_adds_to_it() {
+    let report = Desk::new(DEVICE_ONLY)
+        .solved(
+            "k",
+            "own",
+            "launch = 'global = (n - 1024)'",
+            format!("// gpugrade: local = (64)\n{DOUBLE}"),
+        )
+        .file("own/problem.toml", SCALE.replace("ORACLE", "oracle.command = 'python3 oracle.py'"))
+        .file("own/oracle.py", DOUBLING)
+        .grade();
+    assert_eq!(verdicts(&report), "k unjudged");
+}
+
 /// Every role, both kinds of number, two outputs and a generator.
 pub fn every_role(apis: &[Api]) -> Desk {
     let description = r#"arguments = [

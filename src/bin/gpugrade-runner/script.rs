@@ -11,6 +11,8 @@ use rhai::{Array, Dynamic, Engine, EvalAltResult, INT, NativeCallContext, Positi
 use gpugrade::launch::{Argument, Launch, Mistake, Pipeline, Scratch, Script, ScriptError, Step};
 
 const MAX_OPERATIONS: u64 = 200_000;
+/// Enough to halve any size down to one.
+const MAX_CALL_DEPTH: usize = 40;
 const MAX_DEPTH: usize = 24;
 const MAX_ITEMS: usize = 1024;
 
@@ -48,7 +50,7 @@ fn engine(draft: &Rc<Draft>) -> Engine {
     BasicArrayPackage::new().register_into_engine(&mut engine);
     engine
         .set_max_operations(MAX_OPERATIONS)
-        .set_max_call_levels(MAX_DEPTH)
+        .set_max_call_levels(MAX_CALL_DEPTH)
         .set_max_expr_depths(MAX_DEPTH, MAX_DEPTH)
         .set_max_array_size(MAX_ITEMS)
         .set_max_map_size(MAX_ITEMS)
@@ -221,6 +223,12 @@ mod tests {
             (&first.arguments[2..], &last.arguments[0]),
             (&words[..], &Buffer("scratch#2".into()))
         );
+    }
+
+    #[test]
+    fn a_function_can_halve_the_largest_size_to_the_end() {
+        let text = r#"fn f(n) { launch("k", n, 1, []); if n > 1 { f(n / 2) } } f(1 << 31)"#;
+        assert_eq!(run(text).unwrap().steps.len(), 32);
     }
 
     #[test]

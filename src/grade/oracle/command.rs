@@ -67,7 +67,10 @@ impl Shell<'_> {
 
         let failed = |error| Fault::new("the sandbox failed", error);
         let words = rig.inputs().chain(rig.outputs()).map(Buffer::words).sum::<usize>() as u64;
-        let mut confined = self.spawn(command, &given, wanted, words).map_err(failed)?;
+        // A generator, which alone has a seed, may leave an input as it is.
+        let mark = if seed.is_some() { "?" } else { "" };
+        let names = wanted.iter().map(|buffer| format!("{mark}{}", buffer.name));
+        let mut confined = self.spawn(command, &given, names, words).map_err(failed)?;
         let arrays = talk(&confined.channel, &given, wanted);
         // It may be waiting to send the rest.
         let ending = if matches!(arrays, Ok(Err(_))) { confined.stop() } else { confined.wait() };
@@ -85,7 +88,7 @@ impl Shell<'_> {
         &self,
         command: &Command,
         given: &[Array],
-        wanted: &[&Buffer],
+        wanted: impl Iterator<Item = String>,
         words: u64,
     ) -> io::Result<Confined> {
         let start = ["bash", "--norc", "-c", SCRIPT, "gpugrade", &command.text].map(String::from);
@@ -100,11 +103,7 @@ impl Shell<'_> {
         );
         let usual = Limits::default();
         self.host.sandbox.spawn(Spec {
-            command: start
-                .into_iter()
-                .chain(sizes)
-                .chain(wanted.iter().map(|buffer| buffer.name.to_owned()))
-                .collect(),
+            command: start.into_iter().chain(sizes).chain(wanted).collect(),
             files: files
                 .map(|(name, bytes)| GivenFile {
                     path: format!("/problem/{name}"),

@@ -138,6 +138,7 @@ impl Sanitized {
             Gap::TimedOut => say!(language, "gap-timed-out", tool = tool),
             Gap::Overflowed => say!(language, "gap-overflowed", tool = tool),
             Gap::Crashed => say!(language, "gap-crashed", tool = tool),
+            Gap::NotReached => say!(language, "gap-not-reached", tool = tool),
         };
         let message = say!(language, "unchecked", kinds = kinds.len(), why = why);
         self.unchecked = kinds.to_vec();

@@ -1,15 +1,18 @@
 //! One launch of one kernel under a sanitizer, in a sandbox of its own.
 
+use std::collections::HashSet;
+
 use crate::api::Api;
 use crate::course::Limits;
 use crate::grade::blame::Halt;
+use crate::grade::compile::Prepared;
 use crate::grade::gate::Gate;
 use crate::grade::oracle::{Answers, Referee};
 use crate::grade::rig::{Rig, Start, slices};
 use crate::grade::session::{Session, Setup};
 use crate::grade::subject::Subject;
 use crate::grade::{Fault, Grading, Station};
-use crate::problem::Simulated;
+use crate::problem::{Case, Simulated};
 use crate::protocol::KernelFacts;
 use crate::report::Verdict;
 
@@ -25,6 +28,8 @@ pub enum Gap {
     /// Too many reports, or too much memory.
     Overflowed,
     Crashed,
+    /// No one shape has a pipeline launch all of its kernels.
+    NotReached,
 }
 
 #[derive(Default)]
@@ -61,7 +66,9 @@ pub fn observe(
         let case = |size| subject.posed.shapes.simulated(&prepared.spans, size);
         seen.is_aligned = case(size) == case(Simulated::Aligned);
         seen.kernel = Some(prepared.facts.clone());
-        let rig = Rig::plan(subject, &mut session, &prepared, case(size))?.without_guards();
+        let (chosen, reaches_all) = widest_case(subject, &mut session, &prepared, size)?;
+        seen.gap = (!reaches_all && size != Simulated::Ragged).then_some(Gap::NotReached);
+        let rig = Rig::plan(subject, &mut session, &prepared, chosen)?.without_guards();
         seen.setting = rig.setting();
         let answers = Answers::default();
         let referee = Referee::new(grading, (station, &gate), subject, &answers);
@@ -75,7 +82,7 @@ pub fn observe(
         _ => outcome = outcome.and_then(|()| session.close()),
     }
     seen.log = session.into_output();
-    seen.gap = outcome.err().map(|halt| match halt {
+    let stopped = outcome.err().map(|halt| match halt {
         Halt::Failed(Verdict::CompileError | Verdict::Unjudged, _) => Gap::CannotCompile,
         Halt::Failed(Verdict::Timeout, _) => Gap::TimedOut,
         Halt::Failed(Verdict::ResourceLimit, _) => Gap::Overflowed,
@@ -89,5 +96,27 @@ pub fn observe(
             Gap::Crashed
         }
     });
+    seen.gap = stopped.or(seen.gap);
     Ok(seen)
+}
+
+/// The smallest that launches the most of a pipeline's kernels, and whether those are all.
+fn widest_case(
+    subject: &Subject,
+    session: &mut Session,
+    prepared: &Prepared,
+    size: Simulated,
+) -> Result<(Case, bool), Halt> {
+    let (shapes, all) = (&subject.posed.shapes, session.kernels().count());
+    let mut widest = (0, shapes.simulated(&prepared.spans, size));
+    for case in shapes.simulated_and_larger(&prepared.spans, size) {
+        let (_, steps) = subject.steps(session, prepared, &case.shape)?;
+        let launched = steps.iter().map(|step| &step.kernel).collect::<HashSet<_>>().len();
+        if launched >= all {
+            return Ok((case, true));
+        } else if launched > widest.0 {
+            widest = (launched, case);
+        }
+    }
+    Ok((widest.1, false))
 }

@@ -119,7 +119,7 @@ impl Examiner<'_> {
         let why = why.unwrap_or_default();
         match report.verdict {
             Verdict::Passed => (self.tell)(Level::Fine, format!("{name} passes")),
-            Verdict::Unjudged => (self.tell)(
+            Verdict::Unjudged if report.device.is_none() => (self.tell)(
                 Level::Warning,
                 format!("{name} can't be checked on this machine. Students would read: {why}"),
             ),

@@ -8,9 +8,10 @@ mod tests;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{BuiltIn, Closeness, Command, Oracle, Posed, Role, Unit};
+use super::shapes::MAX_REQUIRED_WORDS;
+use super::{BuiltIn, Case, Closeness, Command, Oracle, Posed, Role, Scale, Spans, Unit};
 use crate::api::Api;
-use crate::launch::{Expression, LaunchRequest, Shape};
+use crate::launch::{Expression, LaunchError, LaunchRequest, Shape};
 use crate::messages::Language;
 use crate::text::is_identifier;
 use crate::toml_file::{self, FileError, Invalid, List};
@@ -69,20 +70,48 @@ pub fn read(file: &str, bytes: &[u8], has_file: &dyn Fn(&str) -> bool) -> Result
     let entry: DescriptionEntry = toml::from_str(&text).map_err(|error| locate(error.into()))?;
     let posed = entry.check(file, &text, has_file).map_err(locate)?;
     for (shape, limit) in entry.shapes.written(&posed.shapes) {
-        posed.scalars(shape.get_ref())?;
-        let words: Vec<_> = posed.buffers(shape.get_ref())?.iter().map(|b| b.words()).collect();
-        let why = if words.iter().any(|words| *words > limit) {
-            format!("a buffer would be larger than {} MiB", limit >> 18)
-        } else if words.iter().sum::<usize>() > MAX_WORDS {
-            format!("the buffers would be larger than {} MiB in all", MAX_WORDS >> 18)
-        } else if posed.work(shape.get_ref()).amount == 0.0 {
-            "the `work` is not a number above 0".to_owned()
-        } else {
-            continue;
-        };
-        return Err(locate(Invalid::at(&shape, format!("for {}, {why}", shape.get_ref()))));
+        if let Some(why) = flaw(&posed, shape.get_ref(), limit)? {
+            return Err(locate(Invalid::at(&shape, format!("for {}, {why}", shape.get_ref()))));
+        }
     }
-    Ok(posed)
+    match flaw_of_launch(&posed)? {
+        Some(why) => Err(locate(Invalid::at(&entry.launch, why))),
+        None => Ok(posed),
+    }
+}
+
+/// `limit` is the most words that a buffer may have.
+fn flaw(posed: &Posed, shape: &Shape, limit: usize) -> Result<Option<String>, FileError> {
+    posed.scalars(shape)?;
+    let words: Vec<_> = posed.buffers(shape)?.iter().map(|buffer| buffer.words()).collect();
+    Ok(if words.iter().any(|words| *words > limit) {
+        Some(format!("a buffer would be larger than {} MiB", limit >> 18))
+    } else if words.iter().sum::<usize>() > MAX_WORDS {
+        Some(format!("the buffers would be larger than {} MiB in all", MAX_WORDS >> 18))
+    } else {
+        (posed.work(shape).amount == 0.0).then(|| "the `work` is not a number above 0".to_owned())
+    })
+}
+
+/// Tries the shapes as a kernel without a launch of its own would meet them.
+fn flaw_of_launch(posed: &Posed) -> Result<Option<String>, FileError> {
+    let (geometry, shapes) = (posed.own_geometry(), &posed.shapes);
+    let spans = geometry.as_ref().and_then(|own| Spans::new(own.spans(shapes.extents())?));
+    let Some((geometry, spans)) = geometry.zip(spans) else {
+        return Ok(Some(LaunchError::CoversTooMuch.describe(Language::English)));
+    };
+    let small = shapes.required(&spans).into_iter().chain(shapes.ragged().to_vec());
+    let timed = [Scale::Full, Scale::Reduced].map(|scale| shapes.timed(&spans, scale));
+    let cases = small.map(|case| (case, MAX_REQUIRED_WORDS));
+    for (Case { shape, .. }, limit) in cases.chain(timed.map(|case| (case, MAX_BUFFER_WORDS))) {
+        if let Err(error) = geometry.at(&shape) {
+            return Ok(Some(error.describe(Language::English)));
+        }
+        if let Some(why) = flaw(posed, &shape, limit)? {
+            return Ok(Some(format!("a shape is rounded to {shape} for this launch, and {why}")));
+        }
+    }
+    Ok(None)
 }
 
 fn expression(text: &Spanned<String>, sizes: &[&'static str]) -> Result<Expression, Invalid> {
@@ -122,12 +151,13 @@ impl DescriptionEntry {
             let why = "a problem needs a buffer whose role is `out`, `in-place` or `zeroed`";
             return Err(Invalid::at(&self.arguments, why));
         }
+        let shapes = self.shapes.check(extents, launch.rank())?;
         Ok(Posed {
             file: file.to_owned(),
             parameters,
             launch,
             takes_pipelines: self.pipeline,
-            shapes: self.shapes.check(extents)?,
+            shapes,
             oracle: self.oracle.check(text, has_file)?,
             generator: self.generator.as_ref().map(|line| command(line, text)).transpose()?,
             closeness: tolerance.unwrap_or_default(),

@@ -44,7 +44,7 @@ impl ShapesEntry {
         keys.into_iter().map(arguments::name).collect()
     }
 
-    pub fn check(&self, extents: Vec<&'static str>) -> Result<Shapes, Invalid> {
+    pub fn check(&self, extents: Vec<&'static str>, rank: usize) -> Result<Shapes, Invalid> {
         let sizes = self.sizes()?;
         let first = case(&self.required.get_ref()[0], &sizes)?.shape;
         let whole = |entry: &CaseEntry| {
@@ -63,6 +63,7 @@ impl ShapesEntry {
             |entry: &Option<CaseEntry>| entry.as_ref().map_or(Ok(first.clone().into()), whole);
         Ok(Shapes {
             extents,
+            rank,
             are_exact: self.exact,
             required: list(&self.required)?,
             timed: timed(&self.timed)?,

@@ -41,6 +41,20 @@ fn a_description_gives_buffers_scalars_and_shapes_that_fit_the_launch() {
 }
 
 #[test]
+fn a_square_launch_is_sanitized_as_a_plane_and_a_huge_fit_is_noticed() {
+    let square = posed(&BLUR.replace("global = (w, h)", "global = (w, w)")).unwrap();
+    let spans = square.spans(Shape::new([("w", 8)])).unwrap();
+    assert_eq!(square.shapes.simulated(&spans, Simulated::Small).shape.size("w"), 32);
+
+    let is_huge = |span| {
+        let spans = square.spans(Shape::new([("w", span)])).unwrap();
+        let tall = square.shapes.timed(&spans, Scale::Full).with(&Shape::new([("h", 30_000)]));
+        square.is_huge(&tall.shape)
+    };
+    assert_eq!([8, 32_768].map(is_huge), [false, true]);
+}
+
+#[test]
 fn a_file_as_windows_saves_it_reads_the_same() {
     let saved = format!("\u{feff}{}", BLUR.replace('\n', "\r\n"));
     assert_eq!(format!("{:?}", posed(&saved).unwrap()), format!("{:?}", posed(BLUR).unwrap()));
@@ -75,6 +89,8 @@ fn a_mistake_is_reported_with_its_line() {
         ("h = 300", "h = 0"),
         ("skewed", "sorted"),
         ("w = 4000", "w = 400000"),
+        ("global = (w, h)", "global = (w, h - 128)"),
+        ("w = 4000, h = 2000", "w = 4000000, h = 1"),
     ];
     insta::assert_snapshot!(mistakes.map(message).join("\n"));
 }
