@@ -42,6 +42,7 @@ comment-call-staff = { $staff }: this submission needs a person.
 terminal-log = log
 progress-compiling = compiling
 progress-sanitizing = checking for races and memory errors
+progress-output-right = the output is right
 progress-reference = measuring the reference kernel
 status-queued = Waiting for the grader
 status-place = Waiting for the grader: number { $place } in the queue, about { $minutes } min
@@ -99,6 +100,7 @@ pipeline-too-much-scratch = A pipeline has at most { $buffers } scratch buffers,
 pipeline-bad-kernel = A kernel's name is a C identifier.
 pipeline-bad-size = A size is a whole number from 1 to 2³² − 1. A launch has up to three, and a work group's side is at most { $limit }.
 pipeline-bad-argument = A launch has up to { $limit } arguments: buffers, 32-bit numbers and `local(length)`.
+pipeline-hint = For several launches, begin a comment with `/* gpugrade: pipeline`.
 pipeline-no-kernel = The pipeline launches `{ $name }`, but the file has no such kernel.
 pipeline-signature = `{ $name }` takes `({ $takes })`, but is launched with `({ $given })`.
 
@@ -130,6 +132,7 @@ mismatch-wrong =
     }.
 mismatch-unwritten = Elements never written: { $unwritten } of { $total }.
 mismatch-first = The first is `{ $place }`: expected { $expected }, got { $actual }.
+mismatch-tolerance = A value may be off by { $absolute } + { $relative } × its size.
 mismatch-first-unwritten = The first is `{ $place }`: expected { $expected }, got nothing.
 accuracy = The relative error is too large. Its median is { $median } and must be below { $median_limit }; its 99th percentile is { $p99 } and must be below { $p99_limit }.
 stray-outside = The kernel wrote to `{ $name }[{ $index }]`, outside the buffer, whose length is { $length }.

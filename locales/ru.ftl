@@ -42,6 +42,7 @@ comment-call-staff = { $staff }: этому решению нужен препо
 terminal-log = журнал
 progress-compiling = компиляция
 progress-sanitizing = поиск гонок и ошибок памяти
+progress-output-right = результат верный
 progress-reference = замер эталонного ядра
 status-queued = Ожидает проверки
 status-place = Ожидает проверки: место в очереди — { $place }, примерно { $minutes } мин
@@ -99,6 +100,7 @@ pipeline-too-much-scratch = В конвейере не более { $buffers } �
 pipeline-bad-kernel = Имя ядра должно быть идентификатором C.
 pipeline-bad-size = Размер должен быть целым числом от 1 до 2³² − 1. У запуска их не более трёх, а сторона рабочей группы не больше { $limit }.
 pipeline-bad-argument = У запуска не более { $limit } аргументов: буферы, 32-битные числа и `local(длина)`.
+pipeline-hint = Для нескольких запусков начните комментарий с `/* gpugrade: pipeline`.
 pipeline-no-kernel = Конвейер запускает `{ $name }`, но в файле нет такого ядра.
 pipeline-signature = `{ $name }` принимает `({ $takes })`, а запускается с `({ $given })`.
 
@@ -130,6 +132,7 @@ mismatch-wrong =
     }.
 mismatch-unwritten = Не записано элементов: { $unwritten } из { $total }.
 mismatch-first = Первый из них `{ $place }`: ожидалось { $expected }, получено { $actual }.
+mismatch-tolerance = Допустимое отклонение: { $absolute } + { $relative } × модуль значения.
 mismatch-first-unwritten = Первый из них `{ $place }`: ожидалось { $expected }, не записано ничего.
 accuracy = Относительная ошибка слишком велика. Медиана равна { $median } и должна быть меньше { $median_limit }; 99-й процентиль равен { $p99 } и должен быть меньше { $p99_limit }.
 stray-outside = Ядро записало в `{ $name }[{ $index }]`, за границу буфера длиной { $length }.

@@ -46,6 +46,9 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     if !args.dir.is_dir() {
         return Err(usage(format!("{} is not a folder", args.dir.display())));
     }
+    if args.course.is_none() && Path::new("course.toml").is_file() {
+        print_progress("This is the sample course. For the one here, add `--course course.toml`.");
+    }
     let course =
         args.course.as_deref().map_or_else(|| Ok(sample::course()), Course::load).map_err(usage)?;
     let id = args.assignment.as_deref().unwrap_or(&course.assignments[0].id);

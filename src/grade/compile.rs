@@ -137,7 +137,7 @@ impl Subject<'_> {
             Compiled::Kernel(facts) => return Ok(facts),
             Compiled::NoSuchKernel { found } => {
                 let (count, found) = (found.len(), one_line(&found.join(", "), 200));
-                let message = match self.script {
+                let mut message = match self.script {
                     Some(_) => say!(language, "pipeline-no-kernel", name = name),
                     None => say!(
                         language,
@@ -147,6 +147,9 @@ impl Subject<'_> {
                         found = found
                     ),
                 };
+                if self.script.is_none() && self.takes_pipelines() {
+                    message = format!("{message} {}", say!(language, "pipeline-hint"));
+                }
                 return Err(Halt::failed(
                     Verdict::CompileError,
                     self.error(FindingKind::Signature, message),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::probe::Clue;
 use super::rig::Rig;
 use crate::messages::{Language, say};
-use crate::problem::{Accuracy, Buffer, Element, Mismatch, Pattern, Spans};
+use crate::problem::{Accuracy, Buffer, Element, Mismatch, Oracle, Pattern, Spans};
 use crate::report::{Finding, FindingKind};
 
 pub fn mismatch(
@@ -38,6 +38,20 @@ pub fn mismatch(
         }
         None => say!(language, "mismatch-first-unwritten", place = place, expected = expected),
     });
+    let posed = &rig.subject.posed;
+    if output.element == Element::Float
+        && first.actual.is_some()
+        && !matches!(posed.oracle, Oracle::BuiltIn(_))
+    {
+        let [absolute, relative] =
+            [posed.closeness.absolute, posed.closeness.relative].map(|limit| format!("{limit:?}"));
+        sentences.push(say!(
+            language,
+            "mismatch-tolerance",
+            absolute = absolute,
+            relative = relative
+        ));
+    }
 
     let (name, (rows, columns)) = (output.name, survey.map_block());
     let legend = say!(language, "map-legend", name = name, rows = rows, columns = columns);

@@ -122,7 +122,7 @@ impl Judge<'_> {
     }
 
     /// Compiles the kernel in a sandbox of its own for `cases`.
-    fn hear<T>(
+    pub fn hear<T>(
         &self,
         attempt: &Attempt,
         cases: impl FnOnce(&mut Hearing) -> Result<T, Halt>,

@@ -10,6 +10,7 @@ use super::yardstick::Yardsticks;
 use super::{Attempt, Fault, Grading, Host, Station, control, style};
 use crate::course::Ragged;
 use crate::device::{Device, Interface};
+use crate::messages::say;
 use crate::report::{TaskReport, Verdict, verdict_name};
 
 const MAX_LANES: usize = 4;
@@ -47,7 +48,13 @@ pub fn judge_all(
         if report.verdict == Verdict::Timeout {
             *report = judge.verdict(attempt, &yardsticks)?;
         }
-        (grading.progress)(&report.id, &verdict_name(report.verdict, grading.assignment.language));
+        let language = grading.assignment.language;
+        let step = match report.verdict {
+            // A sanitizer may yet fail it.
+            Verdict::Passed => say!(language, "progress-output-right"),
+            verdict => verdict_name(verdict, language),
+        };
+        (grading.progress)(&report.id, &step);
     }
 
     if control::is_called_for(&reports) {

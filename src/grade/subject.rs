@@ -49,9 +49,7 @@ impl<'a> Subject<'a> {
             pipeline_comment(sources.main_text()).map(|found| (found.line, found.text.to_owned()));
         let subject = Self { task, kernel, posed, sources, script, language };
         match &subject.script {
-            Some((line, _))
-                if !subject.kernel.pipeline.unwrap_or(subject.posed.takes_pipelines) =>
-            {
+            Some((line, _)) if !subject.takes_pipelines() => {
                 let message = say!(language, "pipeline-not-taken");
                 Err(Halt::failed(
                     Verdict::CompileError,
@@ -60,6 +58,10 @@ impl<'a> Subject<'a> {
             }
             _ => Ok(subject),
         }
+    }
+
+    pub fn takes_pipelines(&self) -> bool {
+        self.kernel.pipeline.unwrap_or(self.posed.takes_pipelines)
     }
 
     /// In the kernel's order.

@@ -123,6 +123,29 @@ fn check_fails_a_task_whose_launch_fits_no_device() {
 }
 
 #[test]
+fn check_tries_the_tolerance_the_full_size_and_the_wrong_solution() {
+    let (course, problem) = (Starter::new(), "problems/a_plus_b/problem.toml");
+    let description = course.read(problem);
+    let with = |keys: &str| {
+        let others = description.lines().filter(|line| {
+            !["oracle", "tolerance", "timed "].iter().any(|key| line.starts_with(key))
+        });
+        format!("{keys}\n{}\ntimed = {{ n = 2097152 }}", others.collect::<Vec<_>>().join("\n"))
+    };
+    course.write(problem, &with("oracle.kernel = 'reference.cl'\ntolerance.absolute = 1e3"));
+    course.write("wrong/a_plus_b.cl", "no kernel");
+    let (code, said) = course.run("check --task a_plus_b --device=cpu");
+    assert!(code == 1 && said.contains("FAILED  an output of zeros would pass"), "{said}");
+    assert!(said.contains("warning wrong/a_plus_b.cl does not compile"), "{said}");
+
+    let oracle = "import numpy as np\nassert np.load('n.npy') != 2097152\nnp.save('c', np.load('a.npy') + np.load('b.npy'))";
+    course.write("problems/a_plus_b/oracle.py", oracle);
+    course.write(problem, &with("oracle.command = 'python3 oracle.py'"));
+    let (code, said) = course.run("check --task a_plus_b --device=cpu");
+    assert!(code == 3 && said.contains("oracle.py:2: for n=2097152"), "{said}");
+}
+
+#[test]
 fn init_overwrites_nothing_and_check_names_what_is_missing() {
     let course = Starter::new();
     course.edit("problems/sum/problem.toml", "pipeline = true", "pipelines = true");

@@ -57,7 +57,9 @@ async fn the_manuals_convolution_grades_pull_requests_and_a_broken_oracle_costs_
     let sha = class.submit(2, &[("convolve.cl", &solution.replace("i < 25", "i < 24"))]).await;
     let comment = class.comment(2, &sha).await;
     assert!(
-        comment.contains("wrong answer") && comment.contains("The first is `out[0][0]`"),
+        comment.contains("wrong answer")
+            && comment.contains("The first is `out[0][0]`")
+            && comment.contains("off by 0.0001 + 0.0"),
         "{comment}"
     );
 }
@@ -76,6 +78,7 @@ fn a_broken_oracle_is_a_fault_with_its_file_and_line() {
         (python, ("2 * x)", "x * np.nan)")),
         (r#"oracle.command = "pyhton3 oracle.py""#, ("", "")),
         (&generated, ("", "")),
+        (&generated.replace(r#"\"x"#, r#"\"xs"#), ("", "")),
         (kernel, ("2 * x[i]", "2 * z[i]")),
         (kernel, ("y[i] =", "if (i != 7) y[i] =")),
         (kernel, ("y[i] =", "y[i + 1] =")),
@@ -136,7 +139,10 @@ pub fn every_role(apis: &[Api]) -> Desk {
     generator = "python3 shuffle.py"
     oracle.command = "python3 oracle.py"
     shapes.required = [{ n = 256 }]"#;
-    let shuffle = "import numpy as np\nnp.save('order', np.random.default_rng(int(np.load('seed.npy'))).permutation(int(np.load('n.npy'))))";
+    let shuffle = code_blocks("docs/problems.md")
+        .into_iter()
+        .find(|block| block.contains("seed.npy"))
+        .unwrap();
     let oracle = "import numpy as np\nnp.save('v', np.load('v.npy') * np.load('gain.npy'))\nnp.save('count', np.load('step.npy') * np.load('n.npy'))";
     let body = "tile[own] = v[order[i]]; spare[i] = tile[own] * gain; v[order[i]] = spare[i];";
     let source = |api| {

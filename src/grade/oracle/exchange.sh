@@ -11,7 +11,14 @@ while [[ $1 == *:* ]]; do
   head -c "${1#*:}" >"${1%:*}.npy" && touch -d @0 "${1%:*}.npy" || exit
   shift
 done
+known=" $(echo ./*.npy) "
 bash -o pipefail -c "$command" </dev/null 3>&- || exit
+if [[ $1 == \?* ]]; then
+  # A generator's misspelt name would leave an input as it was drawn.
+  for file in ./*.npy; do
+    [[ $known == *" $file "* ]] || { echo "it saved \`${file#./}\`, which is no input" >&2 && exit 1; }
+  done
+fi
 for wanted; do
   file=${wanted#\?}.npy
   if [[ -f $file && ($wanted == \?* || $(stat -Lc %Y "$file") != 0) ]]; then

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::rehearsal;
 use crate::course::{Assignment, Ragged, Task, TaskKind};
 use crate::grade::blame::Halt;
 use crate::grade::gate::Gate;
@@ -33,18 +34,51 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     /// `grading` is of one task.
     pub fn fate(&self, grading: &Grading) -> Result<Fate, Fault> {
+        match self.at_station(grading, |station, attempt| self.try_at(grading, station, attempt))? {
+            Some(fate) => Ok(fate),
+            None => Ok(Fate::of(&grade_here(grading, self.fleet)?.tasks[0], false)),
+        }
+    }
+
+    /// `grading` is of a solution. Returns whether zeros would pass for it.
+    pub fn rehearse(&self, grading: &Grading) -> Result<bool, Fault> {
+        let rehearse = |station: Station, attempt: &Attempt| {
+            let (outcome, _) = self.judge(grading, station).hear(attempt, |hearing| {
+                rehearsal::answer_at_full_size(hearing)?;
+                rehearsal::accepts_zeros(hearing)
+            });
+            outcome.map_err(|halt| match halt {
+                Halt::Fault(fault) => fault,
+                failed => Fault::new("the solution passed only once", failed.into_reason()),
+            })
+        };
+        Ok(self.at_station(grading, rehearse)?.unwrap_or(false))
+    }
+
+    /// `None` unless the task is a kernel that a device here can run.
+    fn at_station<T>(
+        &self,
+        grading: &Grading,
+        work: impl FnOnce(Station, &Attempt) -> Result<T, Fault>,
+    ) -> Result<Option<T>, Fault> {
         let plan = plan(grading.assignment, grading.source, grading.base)?;
         let host = self.fleet.hosts.with_image(grading.assignment.image.as_deref());
         let (Some(job @ Job::Kernels { need, attempts }), Ok(host)) = (plan.jobs.first(), host)
         else {
-            return Ok(Fate::of(&grade_here(grading, self.fleet)?.tasks[0], false));
+            return Ok(None);
         };
         let seen =
             self.fleet.best_for(&job.demand()).first().and_then(|device| host.view_of(device));
-        let Some(device) = seen.zip(need.api).and_then(|(seen, api)| seen.through(api)) else {
-            return Ok(Fate::Caught(Verdict::Unjudged));
-        };
-        let (station, attempt) = (Station { host: &host, device }, &attempts[0]);
+        let device = seen.zip(need.api).and_then(|(seen, api)| seen.through(api));
+        device.map(|device| work(Station { host: &host, device }, &attempts[0])).transpose()
+    }
+
+    fn try_at(
+        &self,
+        grading: &Grading,
+        station: Station,
+        attempt: &Attempt,
+    ) -> Result<Fate, Fault> {
         let task = &grading.assignment.tasks[0];
         let hurried = Assignment {
             tasks: vec![Task { timeout: task.timeout.min(SMALL_TIMEOUT), ..task.clone() }],
@@ -56,7 +90,7 @@ impl Bench<'_> {
             Ok(()) => {}
         }
         if grading.assignment.sanitize
-            && sanitize(attempt, grading, &host, Some(device), 1)?
+            && sanitize(attempt, grading, station.host, Some(station.device), 1)?
                 .findings
                 .iter()
                 .any(Finding::is_error)

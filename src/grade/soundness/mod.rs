@@ -3,6 +3,7 @@
 
 mod candidate;
 mod damage;
+mod rehearsal;
 
 use std::path::Path;
 
@@ -85,6 +86,12 @@ impl Examiner<'_> {
         }
         let bench =
             Bench { fleet: self.fleet, gate: Default::default(), answers: Default::default() };
+        if kernel.is_some_and(|(kernel, _)| kernel.problem.own().is_some())
+            && self.with(&as_attempted(task), &solved, None, |grading| bench.rehearse(grading))?
+        {
+            let why = "an output of zeros would pass. Narrow the `tolerance`, or mend the oracle";
+            (self.tell)(Level::Unsound, why.to_owned());
+        }
         let mistaken = Layers { over: &mistaken, under: &solved };
         let mut others: Vec<(&Path, &dyn Tree)> = vec![(template, &under)];
         if kernel.map_or(Ok(wrong.is_dir()), |(_, path)| has(wrong, path))? {
@@ -95,6 +102,10 @@ impl Examiner<'_> {
         });
         for ((folder, _), fate) in others.iter().zip(fates) {
             match fate? {
+                Fate::Caught(Verdict::CompileError) if folder == wrong => (self.tell)(
+                    Level::Warning,
+                    format!("{} does not compile, so it tests nothing", named(folder)),
+                ),
                 Fate::Caught(verdict) => (self.tell)(
                     Level::Fine,
                     format!("{} fails: {}", named(folder), name_of(verdict)),
