@@ -4,7 +4,6 @@ mod bubblewrap;
 mod capture;
 pub mod docker;
 pub mod proofs;
-mod rush;
 mod seccomp;
 mod supervisor;
 mod usage;
@@ -20,7 +19,6 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use bubblewrap::{Bubblewrap, SYSTEM_FOLDERS};
-pub use rush::RUSH;
 
 use crate::course::Limits;
 
@@ -148,6 +146,12 @@ impl Control {
             .is_cancelled()
             .then_some(Exit::Stopped)
             .or(is_late.then_some(Exit::Exceeded(Limit::WallTime)))
+    }
+
+    fn extend_deadline(&self, time: Duration) {
+        if let Some(deadline) = self.deadline().as_mut() {
+            *deadline += time;
+        }
     }
 
     fn deadline(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {

@@ -15,7 +15,7 @@ use crate::github::event::{self, Event};
 use crate::github::intake;
 use crate::github::signature::{self, Signature};
 use crate::office::Office;
-use crate::sandbox::RUSH;
+use crate::rush::RUSH;
 use crate::store::{Delivery, Observation, Receipt, Source, Store, hash};
 
 /// GitHub sends nothing larger.

@@ -1,6 +1,4 @@
-//! While deliveries flood in, this process's sandboxes leave the processor to the server.
-//!
-//! Only then, because a sandbox that always gave way could be starved into a time-out by any other program.
+//! Whether deliveries are flooding in, so that the rest of this process should make way for them.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
