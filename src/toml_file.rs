@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Spanned, Value};
 
-use crate::text::decode_source;
+use crate::text::{decode_source, is_identifier};
 
 const MAX_COMMAND_BYTES: usize = 16 << 10;
 
@@ -83,6 +83,23 @@ pub fn decode(file: &str, bytes: &[u8]) -> Result<String, FileError> {
         return Err(Invalid::at(&Spanned::new(at..at, ()), message).locate(file, &text));
     }
     Ok(text)
+}
+
+pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
+    let is_top_key = |key: &str| {
+        let alone = toml::from_str::<T>(&format!("{key:?} = 0")).err();
+        alone.is_none_or(|error| !UNKNOWN.is_match(error.message()))
+    };
+    toml::from_str(text).map_err(|error| {
+        match UNKNOWN.captures(error.message()).map(|found| found.extract().1) {
+            // A line that is added at a file's end falls into its last table.
+            Some(["field", key, _]) if is_identifier(key) && is_top_key(key) => Invalid::Here {
+                span: error.span(),
+                message: format!("`{key}` belongs at the top of the file, above the first table"),
+            },
+            _ => error.into(),
+        }
+    })
 }
 
 /// One value, or a list of them.

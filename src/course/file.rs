@@ -87,8 +87,7 @@ struct LimitsEntry {
 
 pub fn parse(name: &str, bytes: &[u8], files: &dyn NamedFiles) -> Result<Course, FileError> {
     let text = toml_file::decode(name, bytes)?;
-    toml::from_str::<CourseEntry>(&text)
-        .map_err(Invalid::from)
+    toml_file::parse::<CourseEntry>(&text)
         .and_then(|entry| entry.check(files))
         .map_err(|invalid| invalid.locate(name, &text))
 }

@@ -45,7 +45,8 @@ pub fn render(report: &Report, context: &Context) -> String {
     let left_out = format!("{}\n\n", say!(language, "comment-left-out"));
     let (missing, attempted): (Vec<_>, Vec<_>) =
         report.tasks.iter().partition(|task| task.verdict == Verdict::Missing);
-    let failures = attempted.into_iter().chain(missing).filter_map(|task| causes(task, language));
+    let failures = attempted.chunks(1).chain([&*missing]);
+    let failures = failures.filter_map(|alike| failure(alike, language));
     let advice = report.tasks.iter().filter_map(|task| advice(task, language));
     let figures = report.tasks.iter().filter_map(|task| self_reported(task, language));
     for section in replaced(report).into_iter().chain(failures).chain(advice).chain(figures) {
@@ -100,8 +101,16 @@ fn table(report: &Report) -> String {
     table + "\n"
 }
 
+/// One section, for tasks with the same verdict.
+fn failure(tasks: &[&TaskReport], language: Language) -> Option<String> {
+    let verdict = verdict_name(tasks.first()?.verdict, language);
+    let names = tasks.iter().map(|task| code(&task.id)).collect::<Vec<_>>().join(", ");
+    let causes: String = tasks.iter().flat_map(|task| causes(task)).map(finding).collect();
+    (!causes.is_empty()).then(|| format!("#### {names}: {verdict}\n\n{causes}"))
+}
+
 /// The first error of each kind. The table has the figures of a failed assertion.
-fn causes(task: &TaskReport, language: Language) -> Option<String> {
+fn causes(task: &TaskReport) -> Vec<&Finding> {
     let mut causes: Vec<&Finding> = Vec::new();
     for error in task.findings_of(Severity::Error) {
         if !causes
@@ -111,9 +120,7 @@ fn causes(task: &TaskReport, language: Language) -> Option<String> {
             causes.push(error);
         }
     }
-    let (verdict, causes) =
-        (verdict_name(task.verdict, language), causes.into_iter().map(finding).collect::<String>());
-    (!causes.is_empty()).then(|| format!("#### {}: {verdict}\n\n{causes}", code(&task.id)))
+    causes
 }
 
 fn advice(task: &TaskReport, language: Language) -> Option<String> {

@@ -67,7 +67,7 @@ struct OracleEntry {
 pub fn read(file: &str, bytes: &[u8], has_file: &dyn Fn(&str) -> bool) -> Result<Posed, FileError> {
     let text = toml_file::decode(file, bytes)?;
     let locate = |invalid: Invalid| invalid.locate(file, &text);
-    let entry: DescriptionEntry = toml::from_str(&text).map_err(|error| locate(error.into()))?;
+    let entry: DescriptionEntry = toml_file::parse(&text).map_err(locate)?;
     let posed = entry.check(file, &text, has_file).map_err(locate)?;
     for (shape, limit) in entry.shapes.written(&posed.shapes) {
         if let Some(why) = flaw(&posed, shape.get_ref(), limit)? {

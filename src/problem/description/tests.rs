@@ -91,6 +91,7 @@ fn a_mistake_is_reported_with_its_line() {
         ("w = 4000", "w = 400000"),
         ("global = (w, h)", "global = (w, h - 128)"),
         ("w = 4000, h = 2000", "w = 4000000, h = 1"),
+        ("h = 2000 }", "h = 2000 }\ntolerance.absolute = 1e-4"),
     ];
     insta::assert_snapshot!(mistakes.map(message).join("\n"));
 }

@@ -98,7 +98,7 @@ fn a_kernel_is_found_however_it_is_declared() {
         );
     }
     let narrow = "#include <cuda_fp16.h>\n__global__ void k(const half* a, float x, short n) {}";
-    assert_eq!(compiled(narrow, "k", &[]).unwrap(), "[Other, Other, Other]");
+    assert_eq!(compiled(narrow, "k", &[]).unwrap(), "[Other, Float, Other]");
 }
 
 #[test]
