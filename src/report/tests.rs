@@ -1,15 +1,19 @@
+use std::sync::LazyLock;
+
 use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::*;
-use crate::course::sample;
+use crate::course::{Course, sample};
+
+static COURSE: LazyLock<Course> = LazyLock::new(sample::course);
 
 const CONTEXT: comment::Context =
     comment::Context { commit: "0123abc", run: 1, staff: &[], standing: "", link: None };
 
 /// A report of failed tasks in which every piece of a student's text is `text`.
 fn report_with(text: &str, tasks: usize) -> Report {
-    let assignment = &sample::course().assignments[0];
+    let assignment = &COURSE.assignments[0];
     let file = RepoPath::ROOT.join(text).unwrap_or(RepoPath::ROOT).join("a.cl").unwrap();
     let finding = Finding::error(FindingKind::Compile, text.to_owned());
     let finding = finding.at(&file, Some(3)).with_detail(Some(text.to_owned()));
@@ -66,7 +70,7 @@ fn a_comment_fits_and_its_logs_keep_both_ends() {
 
 #[test]
 fn the_first_line_is_green_only_if_every_task_passed() {
-    let assignment = &sample::course().assignments[0];
+    let assignment = &COURSE.assignments[0];
     let first_line = |second: Verdict| {
         let mut free = assignment.tasks[1].clone();
         free.points = Points::ZERO;
