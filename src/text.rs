@@ -2,6 +2,9 @@
 
 use encoding_rs::UTF_8;
 
+/// Stored once and never freed, so never a text of a student's choosing.
+pub type Name = internment::Intern<String>;
+
 /// A source file as the compiler gets it: UTF-8, no byte order mark, `\n` line ends.
 ///
 /// Bytes of other encodings, which can only stand in comments and strings, become U+FFFD.

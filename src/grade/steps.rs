@@ -12,6 +12,7 @@ use crate::messages::say;
 use crate::problem::{Buffer, Element, Role};
 use crate::protocol::{DeviceFacts, KernelFacts};
 use crate::report::{FindingKind, Verdict};
+use crate::text::Name;
 
 /// What any CUDA device lets a block have without asking.
 const USUAL_SHARED_MEMORY: u64 = 48 << 10;
@@ -40,7 +41,7 @@ impl Subject<'_> {
                         self.mistake_at(FindingKind::Launch, message, in_file(line), shape)
                     })?;
                 buffers.extend(scratch.iter().enumerate().map(|(index, scratch)| {
-                    let name = ustr::ustr(&Pipeline::scratch_name(index)).as_str();
+                    let name = Name::new(Pipeline::scratch_name(index)).as_ref().as_str();
                     Buffer::scratch(name, scratch.words as usize, scratch.is_zeroed)
                 }));
                 let check = |(line, step)| {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use ustr::Ustr;
 use utoipa::ToSchema;
 
 use super::{Reckoning, Student};
@@ -11,12 +10,13 @@ use crate::course::Course;
 use crate::messages::{Language, say};
 use crate::report::markdown::{code, prose};
 use crate::report::{Pace, three_digits};
+use crate::text::Name;
 
 /// A student's best on one board.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Best {
-    pub assignment: Ustr,
-    pub task: Ustr,
+    pub assignment: Name,
+    pub task: Name,
     pub pace: Pace,
 }
 
@@ -54,8 +54,8 @@ pub fn bests(reckoning: Reckoning) -> Vec<Best> {
             }
         }
     }
-    let best = |((task, ..), pace): ((&Ustr, _, _, _), &Pace)| Best {
-        assignment: Ustr::from(&reckoning.scheme.id),
+    let best = |((task, ..), pace): ((&Name, _, _, _), &Pace)| Best {
+        assignment: Name::from_ref(&reckoning.scheme.id),
         task: *task,
         pace: pace.clone(),
     };
@@ -74,8 +74,8 @@ pub fn boards<'a>(
         };
         for best in bests {
             let position = course.schemes.iter().enumerate().find_map(|(index, scheme)| {
-                let tasks = (scheme.id == best.assignment).then_some(&scheme.tasks)?;
-                Some((index, tasks.iter().position(|task| task.id == best.task)?))
+                let tasks = (scheme.id == *best.assignment).then_some(&scheme.tasks)?;
+                Some((index, tasks.iter().position(|task| task.id == *best.task)?))
             });
             let Pace { device, figure, unit, .. } = &best.pace;
             if let Some(position) = position {

@@ -2,6 +2,7 @@ use super::*;
 use crate::course::{Counts, Course, Scheme};
 use crate::messages::Language;
 use crate::report::{Pace, TaskDigest};
+use crate::text::Name;
 
 const COURSE: &str = r#"timezone = "Europe/Berlin"
 late = { per_day = "10%", cutoff = "3d" }
@@ -28,10 +29,15 @@ fn noon(day: i64) -> Timestamp {
 }
 
 fn judged(verdict: Verdict, score: f64) -> Arc<Digest> {
-    let pace =
-        Pace { device: "T4".into(), figure: None, value: score, unit: "GB/s".into(), share: None };
+    let pace = Pace {
+        device: Name::from_ref("T4"),
+        figure: None,
+        value: score,
+        unit: Name::from_ref("GB/s"),
+        share: None,
+    };
     let task = TaskDigest {
-        id: "code".into(),
+        id: Name::from_ref("code"),
         verdict,
         points: points(score),
         findings: vec![],

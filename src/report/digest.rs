@@ -1,12 +1,12 @@
 //! The little of a report that marks, statistics and the leaderboard need.
 
 use serde::{Deserialize, Serialize};
-use ustr::Ustr;
 
 use super::{Figure, FindingKind, Report, Severity, TaskReport, Verdict};
 use crate::course::Points;
+use crate::text::Name;
 
-/// A whole class's are kept in memory, so names are interned. None of them is a student's choice.
+/// A whole class's are kept in memory, so names are interned.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Digest {
     pub tasks: Vec<TaskDigest>,
@@ -16,7 +16,7 @@ pub struct Digest {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TaskDigest {
-    pub id: Ustr,
+    pub id: Name,
     pub verdict: Verdict,
     pub points: Points,
     /// Each kind once, as an error if it ever is one.
@@ -33,11 +33,11 @@ pub struct TaskDigest {
 /// A speed that can be ranked.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
-    pub device: Ustr,
+    pub device: Name,
     /// The name of a program's own figure. The judge's timing has none.
-    pub figure: Option<Ustr>,
+    pub figure: Option<Name>,
     pub value: f64,
-    pub unit: Ustr,
+    pub unit: Name,
     /// Of the reference's rate.
     pub share: Option<f64>,
 }
@@ -64,7 +64,7 @@ impl Digest {
     }
 
     pub fn task(&self, id: &str) -> Option<&TaskDigest> {
-        self.tasks.iter().find(|task| task.id == id)
+        self.tasks.iter().find(|task| *task.id == id)
     }
 }
 
@@ -75,25 +75,25 @@ impl TaskDigest {
         findings.dedup_by_key(|(kind, _)| *kind);
         let device = task.device.as_deref().filter(|_| task.verdict == Verdict::Passed);
         let paces = device.map(|device| paces(task, device)).unwrap_or_default();
-        let (id, unchecked) = (Ustr::from(&task.id), !task.unchecked.is_empty());
+        let (id, unchecked) = (Name::from_ref(&task.id), !task.unchecked.is_empty());
         Self { id, verdict: task.verdict, points: task.points, findings, unchecked, paces }
     }
 }
 
 fn paces(task: &TaskReport, device: &str) -> Vec<Pace> {
     let timed = task.timing.iter().filter(|timing| !timing.flagged).map(|timing| Pace {
-        device: device.into(),
+        device: Name::from_ref(device),
         figure: None,
         value: timing.rate,
-        unit: timing.rate_unit.name().into(),
+        unit: Name::from_ref(timing.rate_unit.name()),
         share: timing.share,
     });
     let reported = |figure: &Figure| {
         Some(Pace {
-            device: device.into(),
-            figure: Some(Ustr::from(&figure.name)),
+            device: Name::from_ref(device),
+            figure: Some(Name::from_ref(&figure.name)),
             value: figure.value.filter(|_| figure.ranked)?,
-            unit: Ustr::from(&figure.unit),
+            unit: Name::from_ref(&figure.unit),
             share: None,
         })
     };

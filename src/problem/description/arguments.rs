@@ -7,7 +7,7 @@ use super::expression;
 use crate::launch::{Expression, Operator};
 use crate::problem::posed::{Amount, Kind};
 use crate::problem::{Element, Parameter, Role};
-use crate::text::is_identifier;
+use crate::text::{Name, is_identifier};
 use crate::toml_file::{self, Invalid, List};
 
 /// Every Vulkan device binds that many buffers.
@@ -63,7 +63,7 @@ pub fn check(
 pub fn name(name: &Spanned<String>) -> Result<&'static str, Invalid> {
     match name.get_ref().as_str() {
         "seed" => Err(Invalid::at(name, "the name `seed` is kept for the generator")),
-        text if is_identifier(text) && text.len() <= 64 => Ok(ustr::ustr(text).as_str()),
+        text if is_identifier(text) && text.len() <= 64 => Ok(Name::from_ref(text).as_ref()),
         _ => Err(Invalid::at(name, "a name is a C identifier of up to 64 letters")),
     }
 }

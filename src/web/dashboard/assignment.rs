@@ -79,7 +79,7 @@ pub async fn show(viewer: Viewer, Asked(id, _): Asked<String>) -> Page {
     let rate = |task| {
         let MarkedTask { id, manual, .. }: &MarkedTask = task;
         let of_task =
-            || attempts.iter().map(|(_, attempt)| attempt).filter(|attempt| attempt.id == *id);
+            || attempts.iter().map(|(_, attempt)| attempt).filter(|attempt| *attempt.id == *id);
         let marked = class
             .records
             .iter()
@@ -119,7 +119,7 @@ fn common_findings<'a>(attempts: &[(&'a Student, &'a TaskDigest)]) -> Vec<Common
     for (student, task) in attempts {
         for (kind, severity) in &task.findings {
             students
-                .entry((&*task.id, *kind, *severity == Severity::Error))
+                .entry((task.id.as_str(), *kind, *severity == Severity::Error))
                 .or_default()
                 .push(*student);
         }
@@ -137,9 +137,12 @@ fn speeds<'a>(
 ) -> Vec<((&'a str, &'a str), Chart)> {
     let mut paces = BTreeMap::<_, Vec<&Pace>>::new();
     for (_, task) in attempts {
-        let position = tasks.iter().position(|known| known.id == task.id);
+        let position = tasks.iter().position(|known| known.id == *task.id);
         for pace in task.paces.iter().filter(|pace| pace.figure.is_none()) {
-            paces.entry((position, (&*task.id, &*pace.device))).or_default().push(pace);
+            paces
+                .entry((position, (task.id.as_str(), pace.device.as_str())))
+                .or_default()
+                .push(pace);
         }
     }
     paces.into_iter().map(|((_, title), paces)| (title, Chart::of_speeds(&paces))).collect()

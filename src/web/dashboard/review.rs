@@ -46,7 +46,7 @@ impl View {
         let has = |kind| {
             let mut tasks = result.iter().flat_map(|digest| &digest.tasks);
             tasks.any(|task| {
-                self.task.as_ref().is_none_or(|id| *id == task.id)
+                self.task.as_ref().is_none_or(|id| *id == *task.id)
                     && task.findings.iter().any(|(found, _)| *found == kind)
             })
         };
