@@ -254,6 +254,7 @@ program-crash = The program crashed ({ $cause }).
 program-crash-tolerated = The program crashed ({ $cause }) after every check had passed. This course tolerates that, but it is a fault worth mending.
 program-exit = The program reported a failure ({ $cause }).
 program-expected = No part of the output matches this pattern.
+program-nothing-expected = Nothing failed, but the course gives this task no `expect` and no bound on a figure, so nothing shows that the program did its work. The mark waits for staff.
 program-figure-bound =
     { $scope ->
         [section] In `{ $section }`, the

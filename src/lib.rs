@@ -19,7 +19,7 @@ pub mod problem;
 pub mod protocol;
 pub mod report;
 pub mod roster;
-pub mod rush;
+
 pub mod sandbox;
 pub mod server;
 pub mod store;

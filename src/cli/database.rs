@@ -1,5 +1,7 @@
 //! `backup`, `restore`, `move` and `grant`.
 
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -52,12 +54,44 @@ fn nowhere() -> Failure {
     usage("give --data or --database")
 }
 
-/// Only its owner can open it, as a backup holds marks and private references.
-fn scratch_beside(file: &Path) -> Result<tempfile::TempDir, Failure> {
-    let folder = std::path::absolute(file)?.parent().map(Path::to_owned).unwrap_or_default();
-    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
-    let scratch = tempfile::Builder::new().permissions(private).tempdir_in(&folder);
-    scratch.with_context(|| format!("cannot write to {}", folder.display())).map_err(usage)
+/// A private folder in which `file` is written before it gets its name. A killed command leaves it
+/// behind as `FILE.partial`, and the next one clears it.
+struct Draft {
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Draft {
+    fn of(file: &Path) -> Result<Self, Failure> {
+        let folder = std::path::absolute(file)?.with_added_extension("partial");
+        let made = DirBuilder::new().mode(0o700).create(&folder);
+        let lock = File::open(&folder).map_err(|error| made.err().unwrap_or(error));
+        let lock =
+            lock.with_context(|| format!("cannot write {}", file.display())).map_err(usage)?;
+        lock.try_lock().map_err(|_| usage(format!("{} is being written", file.display())))?;
+        for entry in fs::read_dir(&folder)? {
+            fs::remove_file(entry?.path())?;
+        }
+        Ok(Self { folder, _lock: lock })
+    }
+
+    fn file(&self) -> PathBuf {
+        self.folder.join("unfinished")
+    }
+
+    fn publish(self, file: &Path) -> std::io::Result<()> {
+        let written = File::open(self.file())?;
+        written.set_permissions(PermissionsExt::from_mode(0o600))?;
+        written.sync_all()?;
+        fs::rename(self.file(), file)?;
+        File::open(self.folder.join(".."))?.sync_all()
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.folder);
+    }
 }
 
 pub fn back_up(FileArgs { file, data, database }: &FileArgs) -> Result<Status, Failure> {
@@ -68,13 +102,9 @@ pub fn back_up(FileArgs { file, data, database }: &FileArgs) -> Result<Status, F
     if file.exists() {
         return Err(usage(format!("{} exists; a backup replaces nothing", file.display())));
     }
-    let scratch = scratch_beside(file)?;
-    let draft = scratch.path().join(DATABASE_FILE);
-    in_runtime(async { Ok(Store::back_up(&url, &draft).await?) })?;
-    let written = std::fs::File::open(&draft)?;
-    written.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-    written.sync_all()?;
-    std::fs::rename(draft, file)?;
+    let draft = Draft::of(file)?;
+    in_runtime(async { Ok(Store::back_up(&url, &draft.file()).await?) })?;
+    draft.publish(file)?;
     print(&format!("Wrote {}.\n", file.display())).map(|()| Status::Success).map_err(Into::into)
 }
 
@@ -86,11 +116,25 @@ pub fn restore(FileArgs { file, data, database }: &FileArgs) -> Result<Status, F
             None => (database.given()?.ok_or_else(nowhere)?, None),
         };
         // An older backup has to be migrated, and must itself stay as it is.
-        let scratch =
-            scratch_beside(&data.clone().unwrap_or_else(std::env::temp_dir).join(DATABASE_FILE))?;
-        let copy = scratch.path().join(DATABASE_FILE);
+        let mut scratch = tempfile::Builder::new();
+        let scratch = scratch.permissions(PermissionsExt::from_mode(0o700));
+        let scratch = scratch.tempdir_in(data.clone().unwrap_or_else(std::env::temp_dir))?;
+        let copy = scratch.path().join("unfinished");
         Store::back_up(&from.replace("mode=rwc", "mode=ro"), &copy).await?;
-        let rows = Store::restore(&Store::sqlite_url(&copy)?, &to).await?;
+        let copy = Store::sqlite_url(&copy)?;
+        let new_file = data
+            .as_ref()
+            .map(|data| data.join(DATABASE_FILE))
+            .filter(|file| !file.exists() && Store::sqlite_url(file).is_ok_and(|url| url == to));
+        let rows = match new_file {
+            // A server would take an empty database for a new course.
+            Some(file) => {
+                let draft = Draft::of(&file)?;
+                let rows = Store::restore(&copy, &Store::sqlite_url(&draft.file())?).await?;
+                draft.publish(&file).map(|()| rows)?
+            }
+            None => Store::restore(&copy, &to).await?,
+        };
         print(&format!("Restored {rows} rows.\n"))?;
         Ok(Status::Success)
     })

@@ -80,21 +80,35 @@ impl Endpoints {
     pub fn read() -> Result<Self, Failure> {
         let api =
             optional("GPUGRADE_GITHUB_API")?.unwrap_or_else(|| "https://api.github.com".to_owned());
-        if !Url::parse(&api).is_ok_and(|api| matches!(api.scheme(), "http" | "https")) {
-            return Err(usage("GPUGRADE_GITHUB_API must be an http or https URL"));
-        }
-        // Enterprise Server and Gitea have both on one host, and their token must not go to GitHub.
-        let own_host = ["/api/v3", "/api/v1"]
-            .into_iter()
-            .find_map(|path| api.trim_end_matches('/').strip_suffix(path));
-        let web = optional("GPUGRADE_GIT_URL")?
-            .unwrap_or_else(|| own_host.unwrap_or("https://github.com").to_owned());
-        Ok(Self { web: web.trim_end_matches('/').to_owned(), api })
+        let given = optional("GPUGRADE_GIT_URL")?;
+        Ok(Self { web: git_url(&api, given.as_deref()).map_err(usage)?, api })
     }
 
     /// Then whoever reads its comments can reach the server where it listens.
     pub fn is_on_this_machine(&self) -> bool {
         crate::text::is_loopback(&self.api)
+    }
+}
+
+/// Git gets the API's token, so by default it goes to the API's own site.
+fn git_url(api: &str, given: Option<&str>) -> Result<String, &'static str> {
+    let url = Url::parse(api).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url.ok_or("GPUGRADE_GITHUB_API must be an http or https URL")?;
+    let (origin, host) = (url.origin().ascii_serialization(), url.host_str().unwrap_or_default());
+    let own = if host == "api.github.com" || host.ends_with(".ghe.com") {
+        Some(origin.replacen("://api.", "://", 1))
+    } else {
+        let site = |path| api.trim_end_matches('/').strip_suffix(path).map(str::to_owned);
+        ["/api/v3", "/api/v1"].into_iter().find_map(site)
+    };
+    let is_github =
+        |address: &str| Url::parse(address).is_ok_and(|url| url.host_str() == Some("github.com"));
+    match (given, own) {
+        (Some(given), Some(own)) if is_github(given) && !is_github(&own) => {
+            Err("GPUGRADE_GIT_URL would send another host's token to github.com; unset it")
+        }
+        (Some(given), _) => Ok(given.trim_end_matches('/').to_owned()),
+        (None, own) => Ok(own.unwrap_or(origin)),
     }
 }
 
@@ -122,4 +136,24 @@ pub fn oauth(endpoints: &Endpoints, server: Option<&str>) -> Result<Option<OAuth
         web: Transport::new(&endpoints.web).map_err(usage)?,
         api: Transport::new(&endpoints.api).map_err(usage)?,
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::git_url;
+
+    #[test]
+    fn git_gets_the_token_only_on_the_site_of_the_api() {
+        for (api, git) in [
+            ("https://api.github.com/", "https://github.com"),
+            ("https://api.school.ghe.com", "https://school.ghe.com"),
+            ("https://git.example.edu/api/v3/", "https://git.example.edu"),
+            ("http://example.edu:3000/gitea/api/v1", "http://example.edu:3000/gitea"),
+            ("https://api.example.edu/rest", "https://api.example.edu"),
+        ] {
+            assert_eq!(git_url(api, None).unwrap(), git);
+        }
+        assert!(git_url("https://api.school.ghe.com", Some("https://github.com")).is_err());
+        assert!(git_url("https://proxy.example.edu", Some("https://github.com")).is_ok());
+    }
 }

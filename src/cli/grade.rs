@@ -13,11 +13,13 @@ use crate::grade::{Folder, Grading, Tree, grade_here};
 use crate::problem::Seed;
 use crate::report::{Outcome, terminal};
 
+const COURSE_FILE: &str = "course.toml";
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The root of the submission
     dir: PathBuf,
-    /// The course file [default: the built-in sample course]
+    /// The course file [default: course.toml here or in DIR, or else the built-in sample course]
     #[arg(long, value_name = "FILE")]
     course: Option<PathBuf>,
     /// [default: the course's first]
@@ -46,14 +48,15 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     if !args.dir.is_dir() {
         return Err(usage(format!("{} is not a folder", args.dir.display())));
     }
-    if args.course.is_none() && Path::new("course.toml").is_file() {
-        print_progress("This is the sample course. For the one here, add `--course course.toml`.");
-    }
+    let beside = [PathBuf::from(COURSE_FILE), args.dir.join(COURSE_FILE)];
+    let file = args.course.clone().or(beside.into_iter().find(|file| file.is_file()));
     let course =
-        args.course.as_deref().map_or_else(|| Ok(sample::course()), Course::load).map_err(usage)?;
+        file.as_deref().map_or_else(|| Ok(sample::course()), Course::load).map_err(usage)?;
     let id = args.assignment.as_deref().unwrap_or(&course.assignments[0].id);
     let assignment =
         Selection { assignment: Some(id), tasks: &args.tasks }.all_in(&course)?.swap_remove(0);
+    let name = file.map_or("the built-in sample course".into(), |file| file.display().to_string());
+    print_progress(&format!("Grading assignment `{id}` of {name}."));
     let base = args.base()?;
     let fleet = args.host.fleet(std::slice::from_ref(&assignment), user_cache(), None)?;
     course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;

@@ -24,7 +24,7 @@ use serde::Deserialize;
 pub use assignment::{Assignment, Limits, Ragged, Severities, Severity};
 pub use edits::{Edits, Policy, Treatment};
 pub use late::{Amount, Cutoff, Delay, LatePolicy, Lateness};
-pub use path::RepoPath;
+pub use path::{FileKind, RepoPath};
 pub use points::Points;
 pub use program::{FigureRule, ProgramTask, pattern};
 pub use scheme::{Counts, MarkedTask, Scheme, TitleRule, show_deadline, show_time};

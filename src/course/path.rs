@@ -10,6 +10,17 @@ use crate::api::Api;
 #[serde(try_from = "String")]
 pub struct RepoPath(String);
 
+/// What a file's name says that it holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileKind {
+    /// A kernel, host code or a header.
+    Source,
+    Document,
+    Other,
+    /// Build rules, scripts and tools' settings.
+    Tooling,
+}
+
 impl RepoPath {
     pub const ROOT: Self = Self(String::new());
 
@@ -45,6 +56,23 @@ impl RepoPath {
     /// The one that a source of this name is written for.
     pub fn api(&self) -> Option<Api> {
         Api::of_file(&self.0)
+    }
+
+    pub fn kind(&self) -> FileKind {
+        let name = self.parts().last().unwrap_or_default().to_lowercase();
+        match name.rsplit('.').next().unwrap_or_default() {
+            _ if name == "cmakelists.txt" || self.parts().any(|part| part.starts_with('.')) => {
+                FileKind::Tooling
+            }
+            "cl" | "cu" | "cuh" | "comp" | "glsl" | "vk" | "c" | "cc" | "cpp" | "cxx" | "h"
+            | "hh" | "hpp" | "inc" | "inl" => FileKind::Source,
+            "makefile" | "mk" | "cmake" | "sh" | "py" | "toml" | "yml" | "yaml" | "json" => {
+                FileKind::Tooling
+            }
+            "md" | "txt" | "rst" | "tex" | "pdf" | "docx" | "odt" | "ipynb" | "png" | "jpg"
+            | "jpeg" | "svg" => FileKind::Document,
+            _ => FileKind::Other,
+        }
     }
 
     pub fn as_str(&self) -> &str {

@@ -68,6 +68,11 @@ pub(super) enum Preset {
 }
 
 impl Preset {
+    /// What each of its programs prints once it has run an algorithm.
+    pub fn sign_of_work(self) -> &'static str {
+        r"times \(in seconds\)"
+    }
+
     pub fn task(self) -> ProgramTask {
         let figures = [
             ("time", r"^algorithm times \(in seconds\).* median=([^\s)]+)", "s"),
@@ -101,6 +106,12 @@ impl Preset {
 }
 
 impl ProgramTask {
+    /// Whether a program that does nothing would miss something that is asked for.
+    pub fn expects_output(&self) -> bool {
+        let needs_text = |text: &String| pattern(text).is_ok_and(|pattern| !pattern.is_match(""));
+        self.expect.iter().any(needs_text) || self.figures.values().any(FigureRule::is_bounded)
+    }
+
     /// A figure of the preset's keeps its pattern and its unit, unless the course gives others.
     pub(super) fn add_figure(
         &mut self,

@@ -178,9 +178,12 @@ impl Mirror {
             .kill_on_drop(true);
         // In the environment, the token shows in no process list and no error message.
         command.envs([
-            ("GIT_CONFIG_COUNT", "1"),
+            ("GIT_CONFIG_COUNT", "2"),
             ("GIT_CONFIG_KEY_0", "http.extraHeader"),
             ("GIT_CONFIG_VALUE_0", &self.authorization),
+            // After a redirect, git would send that header to the new host.
+            ("GIT_CONFIG_KEY_1", "http.followRedirects"),
+            ("GIT_CONFIG_VALUE_1", "false"),
         ]);
         command.envs([
             ("GIT_TERMINAL_PROMPT", "0"),

@@ -17,6 +17,9 @@ const HOST_ERRORS: &[&str] = &[
     "NOT_AVAILABLE",
     "OUT_OF_HOST_MEMORY",
     "OUT_OF_DEVICE_MEMORY",
+    "OUT_OF_MEMORY",
+    // OpenCL may put an allocation off until the first launch.
+    "ALLOCATION_FAILURE",
     "ECC_UNCORRECTABLE",
     "DEVICE_UNAVAILABLE",
     "UNSUPPORTED_PTX_VERSION",
@@ -105,11 +108,9 @@ pub fn blame(trouble: Trouble, circumstances: &Circumstances) -> Halt {
         }
         _ if actor == Actor::Grader => None,
         Trouble::Refused(_) if actor == Actor::Exposed => None,
-        // These come from outside: an operator, or a host that ran out of memory.
-        Trouble::Ended(
-            Exit::Stopped
-            | Exit::Signal(libc::SIGKILL | libc::SIGTERM | libc::SIGINT | libc::SIGHUP),
-        ) => None,
+
+        Trouble::Ended(Exit::Stopped) => None,
+        Trouble::Ended(exit) if exit.is_from_outside() => None,
         Trouble::Refused(error) if HOST_ERRORS.iter().any(|ours| error.contains(ours)) => None,
         Trouble::Ended(Exit::Exceeded(Limit::Memory)) => {
             return over(say!(language, "limit-memory", limit = size(limits.memory)));
@@ -182,6 +183,10 @@ mod tests {
             (Exposed, ended(Exit::Signal(libc::SIGABRT)), Some(Verdict::RuntimeError)),
             (Exposed, Trouble::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
             (Kernel, Trouble::Refused("CL_DEVICE_NOT_AVAILABLE".into()), None),
+            (Kernel, Trouble::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
+            (Kernel, Trouble::Refused("CUDA_ERROR_OUT_OF_MEMORY".into()), None),
+            (Compiler, Trouble::Refused("CUDA_ERROR_OUT_OF_MEMORY".into()), None),
+            (Kernel, Trouble::Refused("ERROR_OUT_OF_DEVICE_MEMORY".into()), None),
             (Grader, ended(Exit::Signal(libc::SIGSEGV)), None),
             (Grader, ended(Exit::Exceeded(Limit::Memory)), None),
             (Grader, ended(Exit::Exceeded(Limit::WallTime)), None),

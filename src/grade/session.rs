@@ -53,6 +53,7 @@ pub struct Session<'a> {
     log: String,
     /// What the sandbox printed, once it has ended.
     output: String,
+    was_killed: bool,
 }
 
 impl<'a> Session<'a> {
@@ -94,6 +95,7 @@ impl<'a> Session<'a> {
             kernels: BTreeMap::new(),
             log: String::new(),
             output: String::new(),
+            was_killed: false,
             limits: setup.limits,
         })
     }
@@ -256,8 +258,14 @@ impl<'a> Session<'a> {
         self.confined.allow(time);
         let _ = self.confined.channel.shutdown(Shutdown::Write);
         if let Ok(ending) = self.confined.wait() {
+            self.was_killed = ending.exit.is_from_outside();
             self.output = without_mount(&ending.output);
         }
+    }
+
+    /// Whether something outside ended the runner while we still needed it.
+    pub fn was_killed(&self) -> bool {
+        self.was_killed
     }
 
     /// Our notes, and then what was printed.
@@ -319,6 +327,7 @@ impl<'a> Session<'a> {
                     .wait()
                     .map_err(|error| Fault::new("the sandbox failed", error))?;
                 self.output = without_mount(&ending.output);
+                self.was_killed = ending.exit.is_from_outside();
                 Trouble::Ended(ending.exit)
             }
         };

@@ -17,6 +17,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::capture::Capture;
 use super::supervisor::Supervisor;
 use super::usage::{MARKER, thread_limit};
+use super::watchdog::Watchdog;
 use super::{
     Access, Confined, Content, Control, Exit, NOBODY, SCRATCH, Sandbox, Spec, find_program, seccomp,
 };
@@ -126,7 +127,9 @@ impl Sandbox for Bubblewrap {
         // Set inside the user namespace, the limit on processes counts this sandbox's alone.
         let threads = format!("--nproc={}", thread_limit(&spec.limits) + THREAD_MARGIN);
         call.args(["prlimit", &threads, "--nofile=1024", "--core=0", "--"]);
-        call.command.args(&spec.command).env_clear().current_dir("/").process_group(0);
+        let watchdog = Watchdog::start()?;
+        call.command.args(&spec.command).env_clear().current_dir("/");
+        call.command.process_group(watchdog.process_group());
         call.command
             .stdin(OwnedFd::from(inner_channel))
             .stdout(inner_output.try_clone()?)
@@ -145,6 +148,7 @@ impl Sandbox for Bubblewrap {
         let (attached, has_attached) = mpsc::channel();
         // `--die-with-parent` watches the thread that spawned bubblewrap, so that must be this one.
         let supervisor = std::thread::Builder::new().name("sandbox".into()).spawn(move || {
+            let _watchdog = watchdog;
             let child = call.command.spawn()?;
             drop(call);
             let mut supervisor = Supervisor::new(

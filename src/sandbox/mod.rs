@@ -7,6 +7,7 @@ pub mod proofs;
 mod seccomp;
 mod supervisor;
 mod usage;
+mod watchdog;
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -128,6 +129,12 @@ struct Control {
 pub type Echo = Arc<dyn Fn(&[u8]) + Send + Sync>;
 
 impl Exit {
+    /// By an operator, or by a host that ran out of memory.
+    pub fn is_from_outside(self) -> bool {
+        use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+        matches!(self, Self::Stopped | Self::Signal(SIGKILL | SIGTERM | SIGINT | SIGHUP))
+    }
+
     /// From a shell, or anything that passes a signal on as one does.
     fn of_code(code: i32) -> Self {
         if (129..=192).contains(&code) { Self::Signal(code - 128) } else { Self::Code(code) }
@@ -146,12 +153,6 @@ impl Control {
             .is_cancelled()
             .then_some(Exit::Stopped)
             .or(is_late.then_some(Exit::Exceeded(Limit::WallTime)))
-    }
-
-    fn extend_deadline(&self, time: Duration) {
-        if let Some(deadline) = self.deadline().as_mut() {
-            *deadline += time;
-        }
     }
 
     fn deadline(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {

@@ -12,12 +12,7 @@ use super::capture::Capture;
 use super::usage::Meter;
 use super::{Control, Ending, Exit, Limit};
 use crate::course::Limits;
-use crate::rush::RUSH;
 
-/// Only then, because a sandbox that always gave way could be starved by any other program.
-const NICENESS_IN_A_RUSH: i32 = 15;
-/// The share of its time that a sandbox is not charged for, so that giving way is no time-out.
-const EXCUSED_IN_A_RUSH: f32 = 0.9;
 const TICK: Duration = Duration::from_millis(10);
 const SETUP_TIME: Duration = Duration::from_secs(30);
 /// A process can't be ended while it is stuck inside a driver.
@@ -71,14 +66,8 @@ impl Supervisor {
     }
 
     pub fn watch(&mut self, meter: &Meter) -> io::Result<Exit> {
-        let mut niceness = 0;
         loop {
-            let (status, tick) = (self.child.try_wait()?, Instant::now());
-            let is_rush = RUSH.is_on(tick);
-            let due = if is_rush { NICENESS_IN_A_RUSH } else { 0 };
-            if due != niceness && status.is_none() && meter.set_niceness(due) {
-                niceness = due;
-            }
+            let status = self.child.try_wait()?;
             self.collect_output(if status.is_some() { Duration::ZERO } else { TICK })?;
             let flooded = (self.captured.total() > self.limits.output).then_some(Limit::Output);
             if let Some(limit) = flooded.or(meter.read()?.exceeded(&self.limits)) {
@@ -86,9 +75,6 @@ impl Supervisor {
             }
             if let Some(status) = status {
                 return Ok(exit_of(status));
-            }
-            if is_rush {
-                self.control.extend_deadline(tick.elapsed().mul_f32(EXCUSED_IN_A_RUSH));
             }
             if let Some(exit) = self.control.verdict() {
                 return Ok(exit);

@@ -7,7 +7,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
-use rustix::process::{Pid, Signal, pidfd_send_signal, setpriority_pgrp};
+use rustix::process::{Signal, pidfd_send_signal};
 
 use super::{Limit, SCRATCH};
 use crate::course::Limits;
@@ -18,7 +18,6 @@ const BYTES_PER_INODE: u64 = 4096;
 
 /// Open handles, which stay true after the sandbox has ended and its process id is reused.
 pub struct Meter {
-    init_pid: Pid,
     init: File,
     processes: File,
     scratch: File,
@@ -37,7 +36,6 @@ impl Meter {
         let root = format!("/proc/{init_pid}/root");
         Path::new(&format!("{root}{MARKER}")).exists().then_some(())?;
         Some(Self {
-            init_pid: Pid::from_raw(init_pid.try_into().ok()?)?,
             init: File::open(format!("/proc/{init_pid}")).ok()?,
             processes: File::open(format!("{root}/proc")).ok()?,
             scratch: File::open(format!("{root}{SCRATCH}")).ok()?,
@@ -47,18 +45,6 @@ impl Meter {
     /// Ending a process namespace's first process ends all the others.
     pub fn kill_all(&self) -> io::Result<()> {
         Ok(pidfd_send_signal(&self.init, Signal::KILL)?)
-    }
-
-    /// False if it should be tried again.
-    pub fn set_niceness(&self, niceness: i32) -> bool {
-        // Until bubblewrap has made its session, the sandbox shares ours.
-        if setpriority_pgrp(Some(self.init_pid), niceness) == Err(rustix::io::Errno::SRCH) {
-            return false;
-        }
-        // Linux may share the processor between sessions first, and changes ten of those a second.
-        let session = format!("/proc/self/fd/{}/autogroup", self.init.as_raw_fd());
-        let written = fs::write(session, niceness.to_string());
-        !written.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
     }
 
     pub fn read(&self) -> io::Result<Usage> {

@@ -11,7 +11,6 @@ use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Engine, Store};
-use crate::rush::RUSH;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// Under a flood of changes, a server's loop takes several in one look.
@@ -109,10 +108,6 @@ impl Store {
                     tracing::error!("{what} failed, and will be tried again: {error:#}");
                     tokio::time::sleep(2 * POLL_INTERVAL).await;
                 }
-            }
-            // GitHub gives up on a delivery, while all that follows from one can wait.
-            if signal == Signal::Changes && RUSH.is_on(Instant::now()) {
-                tokio::time::sleep_until((started + POLL_INTERVAL).into()).await;
             }
         }
     }

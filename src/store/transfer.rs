@@ -39,6 +39,10 @@ impl Store {
     pub async fn restore(from: &str, to: &str) -> Result<u64> {
         let target = Self::migrated(to, 1).await?;
         let rows = Self::migrated(from, 1).await?.copy_to(&target).await?;
+        if target.engine == Engine::Sqlite {
+            // So that the file is whole without its log.
+            target.pool.execute("PRAGMA wal_checkpoint(TRUNCATE)").await?;
+        }
         target.close().await;
         Ok(rows)
     }

@@ -1,6 +1,6 @@
 use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
@@ -15,7 +15,7 @@ use crate::github::event::{self, Event};
 use crate::github::intake;
 use crate::github::signature::{self, Signature};
 use crate::office::Office;
-use crate::rush::RUSH;
+
 use crate::store::{Delivery, Observation, Receipt, Source, Store, hash};
 
 /// GitHub sends nothing larger.
@@ -43,7 +43,6 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
         return Err(unsigned());
     }
 
-    RUSH.note_delivery(Instant::now());
     let event = header("x-github-event")
         .ok_or_else(|| ApiError::bad_request("X-GitHub-Event is missing"))?;
     let ignored = || (StatusCode::OK, Json(json!({"status": "ignored"})));

@@ -4,11 +4,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::time::{Duration, Instant};
 
-use gpugrade::rush::RUSH;
 use gpugrade::sandbox::proofs::CONTAINMENT;
-use gpugrade::sandbox::{Access, Bubblewrap, Exit, Limit, Sandbox, Spec};
 
 use crate::support::GPUGRADE;
 
@@ -73,32 +70,4 @@ fn the_proofs_notice_a_sandbox_with_holes() {
     let text = String::from_utf8_lossy(&output.stdout);
     let failed: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("FAILED  ")).collect();
     assert_eq!(failed, [1, 2, 3, 5].map(|index| CONTAINMENT[index].claim), "{text}");
-}
-
-#[test]
-fn a_sandbox_that_gives_way_to_deliveries_gets_more_time_but_still_ends() {
-    let ending_in_a_rush = |script: &str, wall_time| {
-        let flood = || (0..50).for_each(|_| RUSH.note_delivery(Instant::now()));
-        flood();
-        let spec = Spec {
-            command: ["sh", "-c", script].map(String::from).into(),
-            files: Vec::new(),
-            access: &Access::default(),
-            limits: Default::default(),
-            wall_time,
-            kept_output: 100,
-            cancel: Default::default(),
-        };
-        let mut confined = Bubblewrap::find().unwrap().spawn(spec).unwrap();
-        let waiter = std::thread::spawn(move || confined.wait().unwrap());
-        while !waiter.is_finished() {
-            flood();
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        waiter.join().unwrap()
-    };
-    let slow = ending_in_a_rush("sleep 3; nice", Duration::from_secs(2));
-    assert_eq!((slow.exit, slow.output.trim()), (Exit::Code(0), "15"));
-    let endless = ending_in_a_rush("sleep 100", Duration::from_millis(100));
-    assert_eq!(endless.exit, Exit::Exceeded(Limit::WallTime));
 }

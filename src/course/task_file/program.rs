@@ -3,7 +3,7 @@
 use toml::Spanned;
 
 use super::{TaskEntry, items, refuse};
-use crate::course::{FigureRule, ProgramTask, pattern};
+use crate::course::{ProgramTask, pattern};
 use crate::toml_file::{Invalid, check_command};
 
 impl TaskEntry {
@@ -45,14 +45,14 @@ impl TaskEntry {
             ..preset
         };
         self.figures.iter().flatten().try_for_each(|(name, rule)| task.add_figure(name, rule))?;
-        if task.tolerate_crash
-            && task.expect.is_empty()
-            && !task.figures.values().any(FigureRule::is_bounded)
-        {
+        if task.tolerate_crash && !task.expects_output() {
             refuse(
                 &self.tolerate_crash,
                 "this needs an `expect` or a bound on a figure, to show that the checks were passed",
             )?;
+        }
+        if let Some(preset) = self.preset.as_ref().filter(|_| !task.expects_output()) {
+            task.expect.push(preset.get_ref().sign_of_work().to_owned());
         }
         Ok(task)
     }

@@ -8,9 +8,9 @@ use tempfile::NamedTempFile;
 
 use super::errors::{self, BuildError};
 use super::shelf::Shelf;
-use super::workspace::{Outcome, Overlay, Purpose, Visit};
+use super::workspace::{Outcome, Overlay, Purpose, SCRIPT, Visit};
 use super::{describe, lacking, unwritable};
-use crate::course::{Limits, ProgramTask, RepoPath, Task};
+use crate::course::{FileKind, Limits, ProgramTask, RepoPath, Task, TaskKind};
 use crate::grade::edits::{changes, listing_of_base};
 use crate::grade::lanes::cores;
 use crate::grade::{Fault, Files, Grading, Host, MAX_FILE_BYTES, Mode, Tree, too_large};
@@ -84,7 +84,8 @@ impl<'a> Builder<'a> {
         }
 
         (self.grading.progress)(self.task, &say!(language, "progress-building"));
-        let (started, overlay) = (Instant::now(), Overlay::of(*source, &files, &changed)?);
+        let (started, mut overlay) = (Instant::now(), Overlay::of(*source, &files, &changed)?);
+        overlay.stale = self.stale_targets(&files, &changed);
         let mut built = self.shelf.draft().map_err(unwritable)?;
         let Ending { exit, output } =
             match self.visit(Purpose::Build, cached, overlay, &mut built)? {
@@ -118,6 +119,23 @@ impl<'a> Builder<'a> {
             log: left_out.map(note).chain([errors::without_root(&output)]).collect(),
             result,
         })
+    }
+
+    /// Any target may be gone once a file is removed, or one that can hold build rules is changed.
+    /// What the tasks run is always made again.
+    fn stale_targets(&self, files: &Files, changed: &[RepoPath]) -> String {
+        let keeps_rules = |path: &RepoPath| {
+            files.contains_key(path) && matches!(path.kind(), FileKind::Source | FileKind::Document)
+        };
+        if !changed.iter().all(keeps_rules) {
+            return "all".to_owned();
+        }
+        let commands = self.grading.assignment.tasks.iter().filter_map(|task| match &task.kind {
+            TaskKind::Program(program) => Some(&program.run),
+            TaskKind::Kernel(_) => None,
+        });
+        let is_apart = |c: char| !c.is_alphanumeric() && !"._+-".contains(c);
+        commands.flat_map(|command| command.split(is_apart)).collect::<Vec<_>>().join(" ")
     }
 
     fn explain(
@@ -221,7 +239,7 @@ impl<'a> Builder<'a> {
         };
         let mut hash = Sha256::new_with_prefix(format!(
             "{:?}",
-            (env!("CARGO_PKG_VERSION"), system, build, self.commands, self.limits())
+            (SCRIPT, system, build, self.commands, self.limits())
         ));
         for (path, file) in files {
             hash.update(format!("{:?}", (path, file)));

@@ -92,6 +92,13 @@ impl Trial<'_> {
             None if missing.is_empty() => Verdict::Passed,
             None => Verdict::WrongAnswer,
         };
+        if verdict == Verdict::Passed && !self.task.expects_output() {
+            let finding = Finding::error(
+                FindingKind::Unsupported,
+                say!(language, "program-nothing-expected"),
+            );
+            return Ok((Verdict::Unjudged, vec![finding], reading.figures));
+        }
         let last_lines = last_lines.filter(|_| failures.is_empty() && verdict != Verdict::Passed);
         let ending = ending.map(|(_, finding)| finding.with_detail(last_lines));
         Ok((verdict, failures.into_iter().chain(ending).chain(missing).collect(), reading.figures))

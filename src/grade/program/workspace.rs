@@ -11,7 +11,7 @@ use crate::grade::{Fault, Files, Grading, Host, Mode, Tree};
 use crate::sandbox::{Access, Ending, Exit, GivenFile, Limit, Spec};
 use crate::text::{head_and_tail, printable};
 
-const SCRIPT: &str = include_str!("workspace.sh");
+pub const SCRIPT: &str = include_str!("workspace.sh");
 const UNPACKING_TIME: Duration = Duration::from_secs(300);
 /// The repository's root inside the sandbox.
 pub const ROOT: &str = "/tmp/work/";
@@ -22,6 +22,8 @@ pub struct Overlay {
     /// Each ends in a zero byte.
     removed: Vec<u8>,
     archive: Option<File>,
+    /// Which of the files that the cached build made are removed, as the script takes it.
+    pub stale: String,
 }
 
 impl Overlay {
@@ -61,7 +63,7 @@ impl Overlay {
         }
         let mut archive = archive.into_inner().map_err(unwritable)?;
         archive.rewind().map_err(unwritable)?;
-        Ok(Self { removed, archive: Some(archive) })
+        Ok(Self { removed, archive: Some(archive), stale: String::new() })
     }
 }
 
@@ -125,6 +127,7 @@ impl Visit<'_> {
         let mut confined = host.sandbox.spawn(Spec {
             command: start
                 .chain(sizes.map(|size| size.to_string()))
+                .chain([overlay.stale])
                 .chain(commands.to_vec())
                 .collect(),
             files,

@@ -43,7 +43,7 @@ pub struct Observation {
     pub is_aligned: bool,
 }
 
-/// Only the sandbox's failure to start is a fault. Anything later is a gap.
+/// It is a fault if the sandbox doesn't start, or is killed. Anything else is a gap.
 pub fn observe(
     grading: &Grading,
     station: Station,
@@ -80,6 +80,9 @@ pub fn observe(
         // Its reports are printed by another process, which may lag behind.
         Api::Cuda => session.hang_up(limits.sanitize),
         _ => outcome = outcome.and_then(|()| session.close()),
+    }
+    if session.was_killed() {
+        return Err(Fault::new(&subject.task.id, "its sanitizer was killed"));
     }
     seen.log = session.into_output();
     let stopped = outcome.err().map(|halt| match halt {

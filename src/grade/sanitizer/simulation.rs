@@ -30,7 +30,6 @@ pub struct Simulator<'a> {
 }
 
 impl Simulator<'_> {
-    /// Only the sandbox's failure to start is a fault. Anything later is a gap.
     pub fn run(&self, size: Simulated) -> Result<Simulation, Fault> {
         match self.attempt(size, true)? {
             Simulation { gap: Some(Gap::Crashed), .. } => {

@@ -45,10 +45,28 @@ trait Api<T> {
 
 impl<T> Api<T> for Result<T, DriverError> {
     fn api(self) -> Result<T> {
-        self.map_err(|error| match error.error_name() {
-            Ok(name) => anyhow!("{}", name.to_string_lossy()),
-            Err(_) => anyhow!("an unknown CUDA error"),
-        })
+        self.map_err(driver_error)
+    }
+}
+
+fn driver_error(error: DriverError) -> anyhow::Error {
+    match error.error_name() {
+        Ok(name) => anyhow!("{}", name.to_string_lossy()),
+        Err(_) => anyhow!("an unknown CUDA error"),
+    }
+}
+
+/// A launch reserves local arrays for every thread that the GPU can hold. Only large ones make
+/// running out of memory the kernel's doing.
+fn launch_error(kernel: CUfunction, error: DriverError) -> anyhow::Error {
+    const LARGE_BYTES: i32 = 32 << 10;
+    let local_size = CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+    // SAFETY: the kernel's module is never unloaded.
+    match unsafe { function::get_function_attribute(kernel, local_size) } {
+        Ok(bytes @ LARGE_BYTES..) if error.0 == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
+            anyhow!("the GPU has no room for {bytes} bytes of local arrays in each thread")
+        }
+        _ => driver_error(error),
     }
 }
 
@@ -219,7 +237,7 @@ impl Backend for Cuda {
                 let (grid, block) = (launch.groups().into(), launch.group().into());
                 let shared = launch.shared.unwrap_or(0);
                 driver::launch_kernel(*kernel, grid, block, shared, stream::null(), &mut pointers)
-                    .api()?;
+                    .map_err(|error| launch_error(*kernel, error))?;
             }
             event::record(self.events[1], stream::null()).api()?;
         }

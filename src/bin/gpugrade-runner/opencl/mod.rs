@@ -141,6 +141,7 @@ impl OpenCl {
             // The judge knows these by name as the host's fault.
             ffi::CL_DEVICE_NOT_AVAILABLE => bail!("CL_DEVICE_NOT_AVAILABLE"),
             ffi::CL_OUT_OF_HOST_MEMORY => bail!("CL_OUT_OF_HOST_MEMORY"),
+            ffi::CL_MEM_OBJECT_ALLOCATION_FAILURE => bail!("CL_MEM_OBJECT_ALLOCATION_FAILURE"),
             _ => bail!("OpenCL error {code}"),
         }
     }
