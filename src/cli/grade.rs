@@ -9,7 +9,7 @@ use super::revision::Revision;
 use super::selection::Selection;
 use super::{Failure, Status, print, print_progress, usage};
 use crate::course::{Course, sample};
-use crate::grade::{Folder, Grading, Tree, grade_here};
+use crate::grade::{Folder, Grading, Tree, grade_here, template_of};
 use crate::problem::Seed;
 use crate::report::{Outcome, terminal};
 
@@ -28,7 +28,7 @@ pub struct Args {
     /// Grade only this task; may be repeated
     #[arg(long = "task", value_name = "ID")]
     tasks: Vec<String>,
-    /// A folder or a git revision; a source that equals the base's is not attempted, and builds start from the base's
+    /// The starting files, as a folder or a git revision [default: the assignment's `template`]
     #[arg(long, value_name = "DIR|REF")]
     base: Option<String>,
     #[command(flatten)]
@@ -55,14 +55,26 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     let id = args.assignment.as_deref().unwrap_or(&course.assignments[0].id);
     let assignment =
         Selection { assignment: Some(id), tasks: &args.tasks }.all_in(&course)?.swap_remove(0);
-    let name = file.map_or("the built-in sample course".into(), |file| file.display().to_string());
+    let name = file
+        .as_ref()
+        .map_or("the built-in sample course".into(), |file| file.display().to_string());
     print_progress(&format!("Grading assignment `{id}` of {name}."));
-    let base = args.base()?;
+    let index = course.assignments.iter().position(|known| known.id == id).unwrap_or_default();
+    let base = match args.base()? {
+        None => template_of(&course.assignments[index], &course.samples[index])
+            .map_err(usage)?
+            .filter(|_| file.is_some())
+            .map(|(folder, _)| {
+                print_progress(&format!("The starting files are in {}.", folder.0.display()));
+                Box::new(folder) as Box<dyn Tree>
+            }),
+        given => given,
+    };
     let fleet = args.host.fleet(std::slice::from_ref(&assignment), user_cache(), None)?;
     course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;
 
     if base.is_none() && assignment.edits != Default::default() {
-        print_progress("Without --base, no edit is flagged or replaced.");
+        print_progress("Without a `template` or --base, no edit is flagged or replaced.");
     }
     let started = Instant::now();
     let grading = Grading {

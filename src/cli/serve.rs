@@ -12,7 +12,7 @@ use super::{Failure, Status, environment, in_runtime, print, usage};
 use crate::course::Course;
 use crate::github::{Client, Remote};
 use crate::grade::Fleet;
-use crate::office::{Links, LiveCourse, Office};
+use crate::office::{Links, LiveCourse, Office, Refusal};
 use crate::server::Server;
 use crate::store::Store;
 use crate::web::App;
@@ -52,8 +52,15 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
 }
 
 async fn serve(args: &Args) -> Result<Status, Failure> {
-    let course = Course::load(&args.course).map_err(usage)?;
-    vet(&course, None).map_err(usage)?;
+    let on_disk = Course::load(&args.course)
+        .map_err(anyhow::Error::from)
+        .and_then(|course| vet(&course, None).map(|()| course));
+    if let Err(error) = &on_disk
+        && !args.data.exists()
+        && args.database.given()?.is_none()
+    {
+        return Err(usage(error));
+    }
     let webhook_secret = environment::required("GPUGRADE_WEBHOOK_SECRET")?;
     let (credentials, endpoints) = (environment::credentials()?, Endpoints::read()?);
     let admin_token = environment::optional("GPUGRADE_ADMIN_TOKEN")?;
@@ -67,17 +74,21 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
 
     let data = DataFolder::lock(&args.data).await?;
     let name = process_name(&data.home);
+    let store = Store::open(&database).await?;
+    let course = match on_disk {
+        Ok(course) => course,
+        Err(error) => LiveCourse::saved(&args.course, &store).await?.ok_or_else(|| usage(error))?,
+    };
     let fleet = (!args.no_worker)
         .then(|| args.host.fleet(&course.assignments, Some(data.cache()), Some(data.home.clone())))
         .transpose()?
         .map(Arc::new);
     if let Some(fleet) = &fleet {
-        vet(&course, Some(fleet)).map_err(usage)?;
         environment::files()
             .chain([args.data.clone()])
             .try_for_each(|path| keep_from_sandbox(&path, fleet))?;
     }
-    let store = Store::open(&database).await?;
+
     let listener = TcpListener::bind(&args.listen)
         .await
         .map_err(|error| usage(format!("cannot listen on {}: {error}", args.listen)))?;
@@ -89,11 +100,14 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let oauth = environment::oauth(&endpoints, base.as_deref())?;
     let links = Links::new(&store, base, oauth.is_some()).await?;
     let vetter = fleet.clone();
-    let course = LiveCourse::new(
-        args.course.clone(),
-        course,
-        Box::new(move |course| vet(course, vetter.as_deref())),
-    );
+    let vet = Box::new(move |course: &Course| vet(course, vetter.as_deref()));
+    let course =
+        LiveCourse::open(args.course.clone(), vet, &store).await.map_err(
+            |refusal| match refusal {
+                Refusal::Failed(error) => error.into(),
+                refusal => usage(refusal),
+            },
+        )?;
     let crew = match fleet {
         Some(fleet) => Some(Crew::gather(store.clone(), Site::Here(fleet), name.clone()).await?),
         None => store.release(&name).await.map(|()| None)?,

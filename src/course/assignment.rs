@@ -26,8 +26,19 @@ pub struct Assignment {
     pub image: Option<String>,
     #[serde(default)]
     pub edits: Edits,
+    /// The starting files, once a server has stored them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<Template>,
     /// Without those that a person marks.
     pub tasks: Vec<Task>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Template {
+    /// The id of its stored listing.
+    pub tree: String,
+    /// A hash of those of its files that replace a student's.
+    pub replaced: String,
 }
 
 /// What shapes that are no multiple of the work group count for.

@@ -1,6 +1,7 @@
 //! The course file as it is written, and its checks.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -12,7 +13,7 @@ use super::scheme::TitleEntry;
 use super::task_file::TaskEntry;
 use super::values::{Deadline, DeviceSpecs, SizeLimit, TimeLimit};
 use super::{
-    Assignment, Audience, Comments, Counts, Course, LatePolicy, Limits, MarkedTask, Ragged,
+    Assignment, Audience, Comments, Counts, Course, LatePolicy, Limits, MarkedTask, Ragged, Rules,
     SampleFolders, Scheme, Severities, repos,
 };
 use crate::messages::Language;
@@ -50,6 +51,7 @@ struct AssignmentEntry {
     id: Spanned<String>,
     repo: Option<Spanned<String>>,
     branch: Option<String>,
+    template: Option<PathBuf>,
     deadline: Option<Spanned<Deadline>>,
     late: Option<LatePolicy>,
     counts: Option<Counts>,
@@ -106,8 +108,14 @@ impl CourseEntry {
         check_ids(self.assignment.iter().map(|assignment| &assignment.id))?;
         let tasks = self.assignment.iter().flat_map(|assignment| &assignment.task);
         let private_files = tasks.flat_map(TaskEntry::private_files).map(Into::into).collect();
-        let samples = |entry: &AssignmentEntry| entry.check.clone().or(self.check.clone());
-        let samples = self.assignment.iter().map(samples).map(Option::unwrap_or_default).collect();
+        let samples = |entry: &AssignmentEntry| {
+            let folders = entry.check.clone().or(self.check.clone()).unwrap_or_default();
+            match entry.template.clone() {
+                Some(template) => SampleFolders { template, needs_template: true, ..folders },
+                None => folders,
+            }
+        };
+        let samples = self.assignment.iter().map(samples).collect();
         let (mut assignments, mut schemes) = (Vec::<Assignment>::new(), Vec::new());
         for entry in std::mem::take(&mut self.assignment) {
             let place = entry.id.clone();
@@ -181,7 +189,8 @@ impl AssignmentEntry {
         let tasks = judged.into_iter().map(|task| task.check(self.device.as_ref(), files));
         let tasks: Vec<_> = tasks.collect::<Result<_, _>>()?;
         let marked = tasks.iter().map(|task| Ok(MarkedTask::from(task)));
-        let scheme = Scheme {
+        let mut scheme = Scheme {
+            rules: Rules::default(),
             id: self.id.get_ref().clone(),
             zone: zone.clone(),
             deadline,
@@ -210,8 +219,10 @@ impl AssignmentEntry {
             severities: self.findings,
             image: self.image.map(Spanned::into_inner),
             edits: self.edits.check()?,
+            template: None,
             tasks,
         };
+        scheme.rules = Rules::of(&assignment);
         Ok((assignment, scheme))
     }
 }

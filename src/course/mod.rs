@@ -9,6 +9,7 @@ mod path;
 mod points;
 mod program;
 mod repos;
+mod rules;
 pub mod sample;
 mod scheme;
 mod speed;
@@ -21,12 +22,14 @@ use std::path::{Path, PathBuf};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-pub use assignment::{Assignment, Limits, Ragged, Severities, Severity};
+pub use assignment::{Assignment, Limits, Ragged, Severities, Severity, Template};
 pub use edits::{Edits, Policy, Treatment};
 pub use late::{Amount, Cutoff, Delay, LatePolicy, Lateness};
+pub use named_files::CourseFiles;
 pub use path::{FileKind, RepoPath};
 pub use points::Points;
 pub use program::{FigureRule, ProgramTask, pattern};
+pub use rules::{Rules, TaskRules};
 pub use scheme::{Counts, MarkedTask, Scheme, TitleRule, show_deadline, show_time};
 pub use speed::{Bar, Speed, Tier};
 pub use task::{KernelTask, Reference, SourceDigest, Task, TaskKind};
@@ -54,7 +57,7 @@ pub struct Course {
     pub private_files: Vec<PathBuf>,
 }
 
-/// What `gpugrade check` grades.
+/// The starting files, and what `gpugrade check` grades.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SampleFolders {
@@ -63,11 +66,19 @@ pub struct SampleFolders {
     /// These two are laid over the template.
     pub solutions: PathBuf,
     pub wrong: PathBuf,
+    /// The assignment names `template` itself, so it must be there.
+    #[serde(skip)]
+    pub needs_template: bool,
 }
 
 impl Default for SampleFolders {
     fn default() -> Self {
-        Self { template: "template".into(), solutions: "solutions".into(), wrong: "wrong".into() }
+        Self {
+            template: "template".into(),
+            solutions: "solutions".into(),
+            wrong: "wrong".into(),
+            needs_template: false,
+        }
     }
 }
 
@@ -88,17 +99,43 @@ pub enum Audience {
     Public,
 }
 
+/// A course as it is on disk.
+pub struct Reading {
+    pub course: Result<Course, FileError>,
+    pub files: CourseFiles,
+    /// Those that the outcome depends on, besides the course file's.
+    pub paths: Vec<PathBuf>,
+}
+
 impl Course {
     pub fn load(path: &Path) -> Result<Self, FileError> {
-        Self::load_listing_files(path).0
+        Self::read(path).course
     }
 
-    /// Also gives the paths that the outcome depends on, besides `path`.
-    pub fn load_listing_files(path: &Path) -> (Result<Self, FileError>, Vec<PathBuf>) {
+    pub fn read(path: &Path) -> Reading {
+        let disk = named_files::Disk::new(path.parent().unwrap_or(Path::new("")));
+        let text = named_files::read(path)
+            .map_err(|error| FileError::whole_file(&path.display().to_string(), error));
+        let course = text.and_then(|text| {
+            disk.copies.borrow_mut().course.clone_from(&text);
+            Self::parse_at(path, &text, &disk)
+        });
+        let files = disk.copies.into_inner();
+        Reading { course, files, paths: disk.asked.into_inner() }
+    }
+
+    /// As it was when `files` were read from `path`.
+    pub fn from_copy(path: &Path, files: &CourseFiles) -> Result<Self, FileError> {
+        Self::parse_at(path, &files.course, files)
+    }
+
+    fn parse_at(
+        path: &Path,
+        text: &[u8],
+        files: &dyn named_files::NamedFiles,
+    ) -> Result<Self, FileError> {
         let (folder, name) = (path.parent().unwrap_or(Path::new("")), path.display().to_string());
-        let disk = named_files::Disk { folder, asked: Default::default() };
-        let bytes = named_files::read(path).map_err(|error| FileError::whole_file(&name, error));
-        let mut course = bytes.and_then(|bytes| file::parse(&name, &bytes, &disk));
+        let mut course = file::parse(&name, text, files);
         match &mut course {
             Ok(Self { samples, private_files, .. }) => {
                 let samples = samples
@@ -111,7 +148,13 @@ impl Course {
             }
             Err(_) => {}
         }
-        (course, disk.asked.into_inner())
+        course
+    }
+
+    /// Gives the assignment at `index` its starting files.
+    pub fn set_template(&mut self, index: usize, template: Option<Template>) {
+        self.assignments[index].template = template;
+        self.schemes[index].rules = Rules::of(&self.assignments[index]);
     }
 
     /// For a course file that names no other file.

@@ -1,10 +1,12 @@
 //! The files that a course file names: templates, headers, references and problems.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use crate::problem::{BuiltIn, DESCRIPTION_FILE, OwnProblem, Problem};
@@ -30,13 +32,36 @@ impl<F: Fn(&str) -> io::Result<Vec<u8>>> NamedFiles for F {
     }
 }
 
-pub struct Disk<'a> {
-    pub folder: &'a Path,
-    /// Every path that was asked for, whether or not it is there.
-    pub asked: RefCell<Vec<PathBuf>>,
+/// A copy of a course file, and of all that it names.
+#[derive(Default, Serialize, Deserialize)]
+pub struct CourseFiles {
+    pub(super) course: Vec<u8>,
+    pub(super) files: BTreeMap<String, Vec<u8>>,
+    pub(super) folders: BTreeMap<String, Vec<String>>,
 }
 
-impl Disk<'_> {
+impl NamedFiles for CourseFiles {
+    fn read(&self, path: &str) -> io::Result<Vec<u8>> {
+        self.files.get(path).cloned().ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn list(&self, folder: &str) -> io::Result<Vec<String>> {
+        self.folders.get(folder).cloned().ok_or(io::ErrorKind::NotFound.into())
+    }
+}
+
+pub struct Disk<'a> {
+    folder: &'a Path,
+    /// Every path that was asked for, whether or not it is there.
+    pub asked: RefCell<Vec<PathBuf>>,
+    pub copies: RefCell<CourseFiles>,
+}
+
+impl<'a> Disk<'a> {
+    pub fn new(folder: &'a Path) -> Self {
+        Self { folder, asked: Default::default(), copies: Default::default() }
+    }
+
     fn locate(&self, path: &str) -> PathBuf {
         let path = self.folder.join(path);
         self.asked.borrow_mut().push(path.clone());
@@ -46,7 +71,9 @@ impl Disk<'_> {
 
 impl NamedFiles for Disk<'_> {
     fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        read(&self.locate(path))
+        let bytes = read(&self.locate(path))?;
+        self.copies.borrow_mut().files.insert(path.to_owned(), bytes.clone());
+        Ok(bytes)
     }
 
     fn list(&self, folder: &str) -> io::Result<Vec<String>> {
@@ -55,6 +82,7 @@ impl NamedFiles for Disk<'_> {
             let entry = entry?;
             names.extend(entry.file_name().into_string().ok().filter(|_| entry.path().is_file()));
         }
+        self.copies.borrow_mut().folders.insert(folder.to_owned(), names.clone());
         Ok(names)
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use utoipa::ToSchema;
 
-use super::{LatePolicy, Points, Task, TaskKind, pattern};
+use super::{LatePolicy, Points, RepoPath, Rules, Task, TaskKind, pattern};
 use crate::toml_file::Invalid;
 
 #[derive(Debug, Clone)]
@@ -23,6 +23,7 @@ pub struct Scheme {
     pub title: Option<TitleRule>,
     /// Those that the grader judges, and then those that a person does.
     pub tasks: Vec<MarkedTask>,
+    pub rules: Rules,
 }
 
 /// Which of a student's submissions makes the mark.
@@ -43,13 +44,18 @@ pub struct MarkedTask {
     pub optional: bool,
     /// A person marks it.
     pub manual: bool,
+    /// The files that hold a student's work on it, if the course says.
+    #[serde(skip)]
+    pub sources: Vec<RepoPath>,
 }
 
 impl From<&Task> for MarkedTask {
     fn from(task: &Task) -> Self {
-        let tiers = match &task.kind {
-            TaskKind::Kernel(kernel) => kernel.speed.as_ref().map(|speed| &speed.tiers),
-            TaskKind::Program(_) => None,
+        let (tiers, sources) = match &task.kind {
+            TaskKind::Kernel(kernel) => {
+                (kernel.speed.as_ref().map(|speed| &speed.tiers), kernel.sources.clone())
+            }
+            TaskKind::Program(_) => (None, Vec::new()),
         };
         let bonus = tiers.into_iter().flatten().map(|tier| tier.points).max();
         Self {
@@ -58,6 +64,7 @@ impl From<&Task> for MarkedTask {
             most_points: task.points + bonus.unwrap_or_default(),
             optional: task.optional,
             manual: false,
+            sources,
         }
     }
 }
@@ -92,6 +99,11 @@ impl Scheme {
     /// Without bonuses.
     pub fn max_points(&self) -> Points {
         self.tasks.iter().filter(|task| !task.optional).map(|task| task.points).sum()
+    }
+
+    /// With every bonus.
+    pub fn most_points(&self) -> Points {
+        self.tasks.iter().map(|task| task.most_points).sum()
     }
 
     pub fn task(&self, id: &str) -> Option<&MarkedTask> {

@@ -7,6 +7,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::routing::{get, patch, post};
 use axum::{Json, Router};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -20,7 +21,10 @@ pub struct Comment {
     pub id: i64,
     pub pr: i64,
     pub author: i64,
+    pub login: String,
     pub body: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -41,9 +45,10 @@ pub struct ForgeState {
 }
 
 impl ForgeState {
-    pub fn add_comment(&mut self, pr: i64, author: i64, body: String) -> Comment {
+    pub fn add_comment(&mut self, pr: i64, (author, login): (i64, &str), body: String) -> Comment {
         self.last_id += 1;
-        let comment = Comment { id: self.last_id, pr, author, body };
+        let (id, login, now) = (self.last_id, login.to_owned(), Timestamp::now());
+        let comment = Comment { id, pr, author, login, body, created_at: now, updated_at: now };
         self.comments.push(comment.clone());
         comment
     }
@@ -125,7 +130,10 @@ impl Text {
 
 fn to_json(comment: &Comment) -> Value {
     let kind = if comment.author == BOT { "Bot" } else { "User" };
-    json!({"id": comment.id, "body": comment.body, "user": {"id": comment.author, "type": kind}})
+    json!({
+        "id": comment.id, "body": comment.body, "created_at": comment.created_at, "updated_at": comment.updated_at,
+        "user": {"id": comment.author, "login": comment.login, "type": kind},
+    })
 }
 
 async fn list_comments(
@@ -154,7 +162,7 @@ async fn create_comment(
     Path((_, _, pr)): InRepo<i64>,
     Json(text): Json<Text>,
 ) -> Answer {
-    let comment = forge.state().add_comment(pr, BOT, text.within_limit()?);
+    let comment = forge.state().add_comment(pr, (BOT, "sample-bot"), text.within_limit()?);
     Ok((StatusCode::CREATED, Json(to_json(&comment))))
 }
 

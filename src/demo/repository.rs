@@ -41,7 +41,7 @@ impl Repository {
     pub fn event(&self, action: &str, pr: i64, sha: &str) -> Result<Value> {
         Ok(json!({
             "action": action,
-            "repository": {"full_name": Self::NAME},
+            "repository": {"id": 1, "full_name": Self::NAME, "private": true},
             "pull_request": {
                 "number": pr,
                 "title": format!("Sample submission {pr}"),

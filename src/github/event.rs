@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::store::{Account, Observation, RunId};
+use crate::store::{Account, Observation, RunId, SeenRepository};
 use crate::text::one_line;
 
 /// The titles by which Gitea marks a draft.
@@ -17,16 +17,30 @@ const GHOST: &str = "ghost";
 /// What a delivery asks of us.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
-    PullRequest(Observation),
+    PullRequest(Box<Sighting>),
     Comment(Comment),
     Rerequest(Rerequest),
+    /// It was renamed, transferred or made public, say.
+    Repository,
+}
+
+/// A pull request as one event or listing shows it, with what tells whose work it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Sighting {
+    pub seen: Observation,
+    pub sender: Option<Account>,
+    /// Whether its branch is in a fork, if the forge says.
+    pub is_from_fork: Option<bool>,
+    /// The person who owns that fork.
+    pub fork_owner: Option<Account>,
+    /// The repository that it is against is itself a fork.
+    pub is_in_fork: bool,
 }
 
 /// A new comment on a pull request.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Comment {
     pub id: i64,
-    pub repo: String,
     pub pr: i64,
     pub sender: Account,
     pub body: String,
@@ -36,7 +50,6 @@ pub struct Comment {
 /// The re-run button of a check run, or of its suite.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Rerequest {
-    pub repo: String,
     pub sha: String,
     pub run: Option<RunId>,
     pub sender: Account,
@@ -53,12 +66,13 @@ struct Envelope {
 struct Payload {
     pull_request: PullRequest,
     repository: Repository,
+    sender: Option<User>,
     before: Option<String>,
 }
 
 #[derive(Deserialize)]
 pub(super) struct PullRequest {
-    number: u32,
+    pub number: u32,
     title: Option<String>,
     state: Option<String>,
     draft: Option<bool>,
@@ -66,24 +80,42 @@ pub(super) struct PullRequest {
     head: Head,
     base: Base,
     pub updated_at: Option<Timestamp>,
-    pub created_at: Option<Timestamp>,
+    created_at: Option<Timestamp>,
     pub closed_at: Option<Timestamp>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Repository {
-    #[serde(default)]
+    id: Option<i64>,
     pub full_name: String,
+    private: Option<bool>,
+    /// Everyone in an enterprise can read one that is `internal`.
+    visibility: Option<String>,
+    fork: bool,
+    owner: Option<User>,
 }
 
-#[derive(Deserialize)]
-struct User {
+impl Repository {
+    pub fn seen(&self) -> Result<SeenRepository> {
+        // It goes into URLs and git's arguments.
+        ensure!(is_repo_name(&self.full_name), "the repository's name is malformed");
+        let is_private =
+            self.private.map(|is_so| is_so && self.visibility.as_deref() != Some("internal"));
+        Ok(SeenRepository { id: self.id, name: self.full_name.clone(), is_private })
+    }
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct User {
     id: Option<i64>,
     login: Option<String>,
+    #[serde(rename = "type")]
+    kind: Option<String>,
 }
 
 impl User {
-    fn account(self) -> Option<Account> {
+    pub fn account(self) -> Option<Account> {
         let login = self.login.filter(|login| login != GHOST)?;
         Some(Account { id: self.id?, login: one_line(&login, 100) })
     }
@@ -92,6 +124,7 @@ impl User {
 #[derive(Deserialize)]
 struct Head {
     sha: String,
+    repo: Option<Repository>,
 }
 
 #[derive(Deserialize)]
@@ -103,50 +136,54 @@ struct Base {
 }
 
 /// `None` for an event that has no bearing on grading.
-pub fn read(event: &str, payload: &[u8]) -> Result<Option<Event>> {
-    Ok(match event {
-        "pull_request" => observe(payload)?.map(Event::PullRequest),
-        "issue_comment" => comment(&serde_json::from_slice(payload)?).map(Event::Comment),
+pub fn read(event: &str, payload: &[u8]) -> Result<Option<(SeenRepository, Event)>> {
+    let read: fn(&str, &Value) -> Option<Event> = match event {
+        "pull_request" => return observe(payload),
+        "issue_comment" => |_, payload| comment(payload).map(Event::Comment),
         "check_run" | "check_suite" => {
-            rerequest(event, &serde_json::from_slice(payload)?).map(Event::Rerequest)
+            |event, payload| rerequest(event, payload).map(Event::Rerequest)
         }
-        _ => None,
-    })
+        "repository" | "public" => |_, _| Some(Event::Repository),
+        _ => return Ok(None),
+    };
+    let payload: Value = serde_json::from_slice(payload)?;
+    let repository = Repository::deserialize(&payload["repository"]).ok();
+    Ok(repository.and_then(|repository| repository.seen().ok()).zip(read(event, &payload)))
 }
 
 fn account(user: &Value) -> Option<Account> {
     User::deserialize(user).ok()?.account()
 }
 
-fn repo_of(payload: &Value) -> Option<String> {
-    payload["repository"]["full_name"].as_str().filter(|name| is_repo_name(name)).map(str::to_owned)
+fn comment(payload: &Value) -> Option<Comment> {
+    let issue = &payload["issue"];
+    (payload["action"] == "created" && issue["pull_request"].is_object()).then_some(())?;
+    Comment::read(&payload["comment"], issue["number"].as_i64()?)
 }
 
-fn comment(payload: &Value) -> Option<Comment> {
-    let (issue, comment) = (&payload["issue"], &payload["comment"]);
-    (payload["action"] == "created" && issue["pull_request"].is_object()).then_some(())?;
-    Some(Comment {
-        id: comment["id"].as_i64()?,
-        repo: repo_of(payload)?,
-        pr: issue["number"].as_i64()?,
-        sender: account(&comment["user"])?,
-        written_at: comment["created_at"].as_str().and_then(|time| time.parse().ok()),
-        body: comment["body"].as_str()?.to_owned(),
-    })
+impl Comment {
+    pub(super) fn read(comment: &Value, pr: i64) -> Option<Self> {
+        Some(Self {
+            id: comment["id"].as_i64()?,
+            pr,
+            sender: account(&comment["user"])?,
+            written_at: comment["created_at"].as_str().and_then(|time| time.parse().ok()),
+            body: comment["body"].as_str()?.to_owned(),
+        })
+    }
 }
 
 fn rerequest(event: &str, payload: &Value) -> Option<Rerequest> {
     let check = Some(&payload[event]).filter(|_| payload["action"] == "rerequested")?;
     let run = check["external_id"].as_str().and_then(|id| id.split('/').next()?.parse().ok());
     Some(Rerequest {
-        repo: repo_of(payload)?,
         sha: check["head_sha"].as_str()?.to_owned(),
         run: run.map(RunId),
         sender: account(&payload["sender"])?,
     })
 }
 
-fn observe(payload: &[u8]) -> Result<Option<Observation>> {
+fn observe(payload: &[u8]) -> Result<Option<(SeenRepository, Event)>> {
     let Envelope { action, changes } = serde_json::from_slice(payload)?;
     let is_withdrawal = match action.as_str() {
         "closed" | "converted_to_draft" => true,
@@ -155,20 +192,24 @@ fn observe(payload: &[u8]) -> Result<Option<Observation>> {
         }
         _ => return Ok(None),
     };
-    let Payload { pull_request, repository, before } = serde_json::from_slice(payload)?;
+    let Payload { pull_request, repository, sender, before } = serde_json::from_slice(payload)?;
     let title = pull_request.title.as_deref().unwrap_or_default();
     if action == "edited" && !changes_base_or_draft(&changes, title) {
         return Ok(None);
     }
     let is_draft = pull_request.is_draft() && action != "ready_for_review";
     let is_closed = pull_request.is_closed() && action != "reopened";
-    Ok(Some(Observation {
-        replaced_sha: before.filter(|sha| is_commit_id(sha)),
+    let (repo, sighting) = pull_request.observe(&repository)?;
+    let seen = Observation {
+        replaced_sha: before.filter(|sha| is_commit_id(sha) && sha.contains(|c| c != '0')),
         wants_grade: !(is_withdrawal || is_draft || is_closed),
         is_opening: action == "opened",
+        is_push: action.starts_with("synchronize"),
         dates_pushes: action != "synchronized",
-        ..pull_request.observe(repository.full_name)?
-    }))
+        ..sighting.seen
+    };
+    let sighting = Sighting { seen, sender: sender.and_then(User::account), ..sighting };
+    Ok(Some((repo, Event::PullRequest(Box::new(sighting)))))
 }
 
 impl PullRequest {
@@ -180,14 +221,15 @@ impl PullRequest {
         self.state.as_deref() == Some("closed")
     }
 
-    /// As the forge spells it.
-    pub fn repo(&self) -> Option<&str> {
-        self.base.repo.as_ref().map(|repo| repo.full_name.as_str())
+    /// As a listing shows it. `asked` is the name that was listed.
+    pub fn repository(&self, asked: &str) -> Repository {
+        let shown = self.base.repo.clone().filter(|repo| !repo.full_name.is_empty());
+        shown.unwrap_or_else(|| Repository { full_name: asked.to_owned(), ..Repository::default() })
     }
 
-    pub fn observe(self, repo: String) -> Result<Observation> {
-        // These go into URLs and git's arguments.
-        ensure!(is_repo_name(&repo), "the repository's name is malformed");
+    pub fn observe(self, repository: &Repository) -> Result<(SeenRepository, Sighting)> {
+        let repo = repository.seen()?;
+        // These go into git's arguments.
         ensure!(
             is_commit_id(&self.head.sha) && is_commit_id(&self.base.sha),
             "a commit id is malformed"
@@ -196,8 +238,10 @@ impl PullRequest {
             !self.base.branch.contains(char::is_control),
             "the base branch's name is malformed"
         );
-        Ok(Observation {
-            repo,
+        let seen = Observation {
+            repo: repo.name.clone(),
+            is_push: false,
+            opened_at: self.created_at,
             number: self.number.into(),
             wants_grade: !(self.is_draft() || self.is_closed()),
             title: one_line(&self.title.unwrap_or_default(), 256),
@@ -209,7 +253,19 @@ impl PullRequest {
             is_opening: false,
             dates_pushes: true,
             at: self.updated_at.unwrap_or_else(Timestamp::now),
-        })
+        };
+        let is_other = |head: &Repository| {
+            head.id.zip(repo.id).map_or(head.full_name != repo.name, |(x, y)| x != y)
+        };
+        let is_from_fork = self.head.repo.as_ref().map(is_other);
+        let owner =
+            self.head.repo.and_then(|head| head.owner).filter(|_| is_from_fork == Some(true));
+        let fork_owner =
+            owner.filter(|owner| owner.kind.as_deref() == Some("User")).and_then(User::account);
+        Ok((
+            repo,
+            Sighting { seen, sender: None, is_from_fork, fork_owner, is_in_fork: repository.fork },
+        ))
     }
 }
 
@@ -250,7 +306,10 @@ mod tests {
             },
         });
         change(&mut payload);
-        observe(payload.to_string().as_bytes())
+        Ok(observe(payload.to_string().as_bytes())?.map(|(_, event)| match event {
+            Event::PullRequest(sighting) => sighting.seen,
+            other => panic!("{other:?}"),
+        }))
     }
 
     fn wants_grade(action: &str, change: impl FnOnce(&mut Value)) -> Option<bool> {

@@ -84,8 +84,9 @@ impl Mirror {
         Ok(tokio::fs::remove_dir_all(&self.folder).await?)
     }
 
-    pub async fn tree_id(&self, commit: &str) -> Result<String> {
-        self.git(&["rev-parse", "--verify", &format!("{commit}^{{tree}}")]).await
+    /// The commit that `commit`'s history starts with.
+    pub async fn root_of(&self, commit: &str) -> Result<String> {
+        self.git(&["rev-list", "--first-parent", "--max-parents=0", "-1", commit]).await
     }
 
     /// `None` as soon as the tree proves to have more than `max_files`. Folders count too: a few
@@ -116,6 +117,7 @@ impl Mirror {
                         mode: mode.to_owned(),
                         blob: blob.to_owned(),
                         size: size.parse()?,
+                        is_inherited: false,
                     },
                 );
             }

@@ -2,27 +2,97 @@
 
 use anyhow::Result;
 
+use super::event::{Sighting, is_repo_name};
 use crate::course::{Assignment, Course};
 use crate::messages::say;
-use crate::office::Office;
+use crate::office::{CourseRepo, Office};
 use crate::report::markdown::prose;
-use crate::store::{Note, Observation, Placement, Receipt, Source};
+use crate::store::{Account, BaseOwner, Credit, Note, Observation, Placement, Receipt, Source};
 
 const MAX_BRANCHES_NAMED: usize = 20;
 
-pub async fn take(office: &Office, source: Source, seen: &Observation) -> Result<Receipt> {
+pub async fn take(
+    office: &Office,
+    repo: &CourseRepo,
+    source: Source,
+    sighting: &Sighting,
+) -> Result<Receipt> {
     let course = office.course.get();
-    let in_repo: Vec<_> = course.assignments_in(&seen.repo).collect();
+    let seen = &Observation { repo: repo.name.clone(), ..sighting.seen.clone() };
+    let in_repo: Vec<_> = course.assignments_in(&repo.in_course).collect();
     let assignment = in_repo.iter().copied().find(|known| known.branch == seen.base_branch);
-    let is_student = |login: &str| !course.lists_as_staff(login) && !login.ends_with("[bot]");
+    let is_course_repo = !in_repo.is_empty();
+    let pusher = sighting
+        .sender
+        .as_ref()
+        .filter(|sender| seen.is_push || (seen.is_opening && is_student(&course, sender)));
+    let credit = credit(&course, seen.author.as_ref(), pusher, sighting.fork_owner.as_ref());
     let note = match assignment {
-        _ if !seen.author.as_ref().is_some_and(|author| is_student(&author.login)) => None,
-        Some(assignment) => wrong_title(&course, assignment, seen),
+        _ if !is_course_repo
+            || !seen.author.as_ref().is_some_and(|author| is_student(&course, author)) =>
+        {
+            None
+        }
+        Some(assignment) => {
+            moved(office, assignment, seen).await?.or(wrong_title(&course, assignment, seen))
+        }
         None => Some(wrong_branch(&course, &in_repo, seen)),
     };
-    let is_course_repo = !in_repo.is_empty();
-    let placement = Placement { is_course_repo, assignment, note: note.filter(|_| is_course_repo) };
+    let base_owner =
+        assignment.map(|known| base_owner(known, sighting, &credit)).unwrap_or_default();
+    let placement = Placement { is_course_repo, assignment, note, credit, base_owner };
     office.store.accept(source, seen, &placement).await
+}
+
+fn is_bot(account: &Account) -> bool {
+    // Gitea's own accounts have negative ids.
+    account.login.ends_with("[bot]") || account.id < 0
+}
+
+pub(super) fn is_student(course: &Course, account: &Account) -> bool {
+    !is_bot(account) && !course.lists_as_staff(&account.login)
+}
+
+/// A student's pull request is theirs. Any other is the work of the student who pushes to it.
+pub(super) fn credit(
+    course: &Course,
+    author: Option<&Account>,
+    pusher: Option<&Account>,
+    fork_owner: Option<&Account>,
+) -> Credit {
+    let Some(author) = author else { return Credit::default() };
+    let mut people = [Some(author), pusher, fork_owner].into_iter().flatten();
+    Credit {
+        student: people.find(|account| is_student(course, account)).cloned(),
+        staff_author: course.lists_as_staff(&author.login).then(|| author.clone()),
+        pusher: pusher.map(|pusher| (pusher.id, is_student(course, pusher))),
+    }
+}
+
+fn base_owner(assignment: &Assignment, sighting: &Sighting, credit: &Credit) -> BaseOwner {
+    let owner = sighting.seen.repo.split('/').next().unwrap_or_default();
+    let is_owner =
+        credit.student.as_ref().is_some_and(|student| student.login.eq_ignore_ascii_case(owner));
+    let is_one_of_many = assignment.repo.as_deref().is_some_and(|repo| !is_repo_name(repo));
+    match is_owner || (is_one_of_many && sighting.is_from_fork != Some(true)) {
+        // A fork's history doesn't start with the starting files.
+        true if !sighting.is_in_fork => BaseOwner::Own,
+        false if sighting.is_from_fork != Some(false) => BaseOwner::Course,
+        _ => BaseOwner::Shared,
+    }
+}
+
+async fn moved(office: &Office, new: &Assignment, seen: &Observation) -> Result<Option<Note>> {
+    if seen.is_push || seen.is_opening {
+        return Ok(None);
+    }
+    let before = office.store.pull_request(&seen.repo, seen.number).await?;
+    let before = before.and_then(|known| known.handed_in);
+    Ok(before.filter(|(old, branch)| *old != new.id && *branch != new.branch).map(|(old, _)| {
+        let language = office.course.get().language;
+        let text = say!(language, "note-moved", new = &new.id, old = &old);
+        Note { topic: format!("moved from {old}"), body: prose(&text) }
+    }))
 }
 
 fn wrong_branch(course: &Course, in_repo: &[&Assignment], seen: &Observation) -> Note {

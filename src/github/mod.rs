@@ -1,6 +1,8 @@
 //! The forge: its webhooks, its git repositories and its API. GitHub, or Gitea.
 
+mod access;
 mod auth;
+mod base;
 mod checks;
 mod client;
 pub mod commands;

@@ -96,7 +96,7 @@ impl Publisher {
             }
             _ => status(&run, language),
         };
-        let link = self.office.links.to(run.id);
+        let link = self.office.links.to(&run);
         if self.client.app_id().is_none() {
             let request =
                 self.client.set_status(&run.repo, &run.sha, state, &title, link.as_deref());
@@ -217,7 +217,7 @@ impl Publisher {
         });
         let standing =
             standing.to_owned() + &practice.map(|line| prose(&line) + "\n\n").unwrap_or_default();
-        let link = self.office.links.to(run.id);
+        let link = self.office.links.to(run);
         let context = comment::Context {
             commit: &run.sha,
             run: run.id.0,

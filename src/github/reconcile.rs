@@ -1,21 +1,21 @@
 //! Finds what deliveries never told us, since GitHub doesn't resend one that failed.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use http::Method;
+use http::{Method, StatusCode};
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::{As, Client, Identified};
-use super::event::{PullRequest, Repository, is_repo_name};
-use super::intake;
+use super::event::{Comment, PullRequest, Repository, Sighting, is_repo_name};
 use super::publisher::obey_rate_limit;
 use super::transport::ForgeError;
-use crate::office::Office;
+use super::{commands, intake};
+use crate::office::{CourseRepo, Office};
 use crate::store::{Observation, Receipt, Source, Store};
 
 /// With two requests each, a pass then uses a fifth of GitHub's hourly allowance at most.
@@ -23,6 +23,7 @@ const REST_PER_REPOSITORY: Duration = Duration::from_secs(8);
 const REST_AFTER_FAILURE: Duration = Duration::from_secs(30);
 /// For the forge's clock, and for changes that its lists are slow to show.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(10);
+const LIST_LAG: SignedDuration = SignedDuration::from_mins(1);
 const PROMPT: &str = "reconcile_asked_at";
 const REDELIVERY_CHECK: &str = "redelivery_check";
 
@@ -30,6 +31,8 @@ pub struct Reconciler {
     pub office: Arc<Office>,
     pub client: Arc<Client>,
     pub interval: Duration,
+    /// When each pull request's comments were last searched for commands.
+    pub searched: Mutex<HashMap<(String, i64), Timestamp>>,
 }
 
 #[derive(Deserialize)]
@@ -119,25 +122,31 @@ impl Reconciler {
         Ok(())
     }
 
-    /// In lower case.
+    /// By the names that they were last seen with, in lower case.
     async fn repos(&self) -> Result<BTreeSet<String>, ForgeError> {
         let course = self.office.course.get();
-        let (mut repos, globs): (Vec<_>, Vec<_>) = course
-            .assignments
-            .iter()
-            .filter_map(|known| known.repo.clone())
-            .partition(|repo| is_repo_name(repo));
+        let listed = course.assignments.iter().filter_map(|known| known.repo.as_deref());
+        let (mut repos, globs): (Vec<_>, Vec<_>) =
+            listed.map(str::to_lowercase).partition(|repo| is_repo_name(repo));
         if !globs.is_empty() {
-            repos.extend(self.office.store.known_repos().await?);
-            match self.visible_repos().await {
+            let visible = match self.visible_repos().await {
                 Err(ForgeError::Refused(status, _)) if status.is_client_error() => {
                     tracing::warn!("cannot list the repositories: the forge answered {status}");
+                    Vec::new()
                 }
-                other => repos.extend(other?.into_iter().map(|repo| repo.full_name)),
+                other => other?,
+            };
+            for seen in visible.iter().filter_map(|repo| repo.seen().ok()) {
+                self.office.meet_repository(&seen, Timestamp::now(), None).await?;
             }
         }
-        repos.retain(|repo| is_repo_name(repo) && course.assignments_in(repo).next().is_some());
-        Ok(repos.into_iter().map(|repo| repo.to_lowercase()).collect())
+        let known = self.office.store.repositories().await?;
+        repos.retain(|name| !known.iter().any(|known| known.names.contains(name)));
+        let known = known.into_iter().map(|known| CourseRepo::new(known, &course));
+        repos.extend(
+            known.filter(|repo| !repo.in_course.is_empty()).map(|repo| repo.name.to_lowercase()),
+        );
+        Ok(repos.into_iter().filter(|repo| is_repo_name(repo)).collect())
     }
 
     async fn visible_repos(&self) -> Result<Vec<Repository>, ForgeError> {
@@ -187,48 +196,107 @@ impl Reconciler {
         let (path, last_check) = (format!("/repos/{repo}/pulls"), store.last_check(repo).await?);
         let mut pulls: Vec<PullRequest> =
             self.list(As::InRepo(repo), &path, "state=open", |_| true).await?;
-        if let Some(since) = last_check.and_then(|at| at.checked_sub(OVERLAP).ok()) {
-            let is_recent = |pull: &PullRequest| pull.updated_at >= Some(since);
-            let closed = self
-                .list(
-                    As::InRepo(repo),
-                    &path,
-                    "state=closed&sort=updated&direction=desc",
-                    is_recent,
-                )
-                .await?;
-            pulls.extend(closed.into_iter().filter(|pull| pull.closed_at >= Some(since)));
+        let since = last_check.and_then(|at| at.checked_sub(OVERLAP).ok());
+        if since.is_some() {
+            let (query, is_recent) =
+                ("state=closed&sort=updated&direction=desc", |pull: &PullRequest| {
+                    pull.updated_at >= since
+                });
+            pulls.extend(self.list(As::InRepo(repo), &path, query, is_recent).await?);
         }
+        let (mut name, commands_since) =
+            (repo.to_owned(), since.max(Some(store.commands_since().await?)));
         for pull in pulls {
-            let source = Source::Listing { opened_at: pull.created_at, last_check };
+            let is_new = !pull.is_closed() || pull.closed_at >= since;
             let closed_at = pull.closed_at.filter(|_| pull.is_closed() && !pull.is_draft());
-            let name = pull.repo().filter(|name| !name.is_empty()).unwrap_or(repo).to_owned();
-            let Ok(seen) =
-                pull.observe(name).inspect_err(|error| tracing::warn!(repo, "{error:#}"))
+            let (number, updated_at, repository) =
+                (pull.number.into(), pull.updated_at, pull.repository(repo));
+            let Ok((seen, sighting)) =
+                pull.observe(&repository).inspect_err(|error| tracing::warn!(repo, "{error:#}"))
             else {
                 continue;
             };
-            // Closing it loses no mark, even if we never saw it open.
-            if let Some(at) = closed_at
-                && self.office.course.get().assignment_for(&seen.repo, &seen.base_branch).is_some()
-                && !store.has_submission(&seen).await?
+            let found = self.office.meet_repository(&seen, started, Some(repo)).await?;
+            if is_new {
+                self.take(&found, sighting, closed_at, last_check).await?;
+            }
+            if let Some(since) = commands_since
+                .filter(|since| updated_at.is_some_and(|at| at.as_second() >= since.as_second()))
             {
-                intake::take(
-                    &self.office,
-                    source.clone(),
-                    &Observation { wants_grade: true, at, ..seen.clone() },
-                )
-                .await?;
+                self.find_commands(&found, number, (since, updated_at)).await?;
             }
-            if let Receipt::Run(run) = intake::take(&self.office, source, &seen).await? {
-                tracing::info!(repo, pr = seen.number, sha = seen.sha, %run, "found without a delivery");
-            }
+            name = found.name;
         }
-        Ok(store.save_check(repo, started).await?)
+        Ok(store.save_check(&name, started).await?)
     }
 
-    /// A delivery's signed payload has the exact time of its push, and overtaken pushes and
-    /// commands are in no list.
+    async fn take(
+        &self,
+        repo: &CourseRepo,
+        mut sighting: Sighting,
+        closed_at: Option<Timestamp>,
+        last_check: Option<Timestamp>,
+    ) -> Result<()> {
+        sighting.seen.repo.clone_from(&repo.name);
+        let (office, source, seen) = (&self.office, Source::Listing { last_check }, &sighting.seen);
+        // Closing it loses no mark, even if we never saw it open.
+        if let Some(at) = closed_at
+            && office.course.get().assignment_for(&repo.in_course, &seen.base_branch).is_some()
+            && !office.store.has_submission(seen).await?
+        {
+            let open = Sighting {
+                seen: Observation { wants_grade: true, at, ..seen.clone() },
+                ..sighting.clone()
+            };
+            intake::take(office, repo, source.clone(), &open).await?;
+        }
+        if let Receipt::Run(run) = intake::take(office, repo, source, &sighting).await? {
+            tracing::info!(repo = repo.name, pr = seen.number, sha = seen.sha, %run, "found without a delivery");
+        }
+        Ok(())
+    }
+
+    /// Obeys the commands since a time, in a pull request that has changed since it was last searched.
+    async fn find_commands(
+        &self,
+        repo: &CourseRepo,
+        pr: i64,
+        (since, updated_at): (Timestamp, Option<Timestamp>),
+    ) -> Result<(), ForgeError> {
+        let searched = || self.searched.lock().unwrap_or_else(PoisonError::into_inner);
+        let (key, started) = ((repo.name.clone(), pr), Timestamp::now());
+        // Times are whole seconds, and lists lag.
+        if searched()
+            .get(&key)
+            .zip(updated_at)
+            .is_some_and(|(searched, at)| searched.duration_since(at) > LIST_LAG)
+        {
+            return Ok(());
+        }
+        let path = format!("/repos/{}/issues/{pr}/comments", repo.name);
+        let query = format!("since={}", since.strftime("%Y-%m-%dT%H:%M:%SZ"));
+        let comments =
+            match self.list::<Value>(As::InRepo(&repo.name), &path, &query, |_| true).await {
+                // It has been deleted.
+                Err(ForgeError::Refused(StatusCode::NOT_FOUND | StatusCode::GONE, _)) => Vec::new(),
+                comments => comments?,
+            };
+        for listed in comments {
+            // Whoever can write to the repository can edit anyone's comment.
+            let comment =
+                Comment::read(&listed, pr).filter(|_| listed["updated_at"] == listed["created_at"]);
+            if let Some(comment) = comment
+                .filter(|it| it.written_at.is_some_and(|at| at.as_second() >= since.as_second()))
+            {
+                commands::obey(&self.office, repo, &comment, None).await?;
+            }
+        }
+        searched().insert(key, started);
+        Ok(())
+    }
+
+    /// A delivery's signed payload has the exact time of its push, and overtaken pushes are
+    /// in no list.
     async fn redeliver(&self) -> Result<(), ForgeError> {
         let (store, started) = (&self.office.store, Timestamp::now());
         let since =

@@ -1,20 +1,31 @@
 //! Copies each received commit from the forge into the store, before a force-push can lose it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use tokio::runtime::Handle;
 
-use super::git::{Mirror, Remote};
-use crate::grade::{MAX_FILE_BYTES, MAX_FILES, MAX_TREE_BYTES};
-use crate::store::{Signal, Store, WantedSnapshot};
+use super::git::{BlobReader, Mirror, Remote};
+use super::{base, intake};
+use crate::course::{Assignment, FileKind, Rules};
+use crate::grade::{MAX_LISTED, Tree, listing_of_base, without_bulk};
+use crate::office::Office;
+use crate::store::{
+    BaseOwner, FileRecord, Listing, Signal, SnapshotTree, Store, Taken, WantedSnapshot,
+    changes_between, listing_of,
+};
 
+/// Changed sources and documents that no task reads are kept for staff to see, up to these limits.
+const MAX_EXTRA_FILES: usize = 32;
+const MAX_EXTRA_BYTES: u64 = 128 << 10;
 /// Keeps each transaction short, so that webhooks don't wait.
 const BATCH_BYTES: usize = 4 << 20;
 const PARALLEL_REPOSITORIES: usize = 4;
 
 pub struct Snapshotter {
+    office: Arc<Office>,
     store: Store,
     remote: Remote,
     cache: PathBuf,
@@ -23,8 +34,14 @@ pub struct Snapshotter {
 }
 
 impl Snapshotter {
-    pub fn new(store: Store, remote: Remote, cache: PathBuf) -> Arc<Self> {
-        Arc::new(Self { store, remote, cache, busy: Mutex::default() })
+    pub fn new(office: Arc<Office>, remote: Remote, cache: PathBuf) -> Arc<Self> {
+        Arc::new(Self {
+            store: office.store.clone(),
+            office,
+            remote,
+            cache,
+            busy: Mutex::default(),
+        })
     }
 
     pub async fn run(self: Arc<Self>) {
@@ -77,46 +94,149 @@ impl Snapshotter {
         }
     }
 
-    async fn copy_trees(
-        &self,
-        mirror: &Mirror,
-        wanted: &WantedSnapshot,
-    ) -> Result<Option<(String, String)>> {
-        let base = mirror.fetch(wanted).await?;
-        let base = self.copy_tree(mirror, &base).await?;
-        // Then the course is at fault, not the student.
-        let base = base.ok_or_else(|| {
-            anyhow::anyhow!("the base branch is past the limits on a commit's size")
-        })?;
-        Ok(self.copy_tree(mirror, &wanted.sha).await?.map(|source| (source, base)))
+    /// `None` for too large a commit, and for one whose snapshot only lacked files.
+    async fn copy_trees(&self, mirror: &Mirror, wanted: &WantedSnapshot) -> Result<Option<Taken>> {
+        let (store, merge_base) = (&self.store, mirror.fetch(wanted).await?);
+        let (git, assignments) =
+            (Git::new(mirror, store)?, store.assignments_wanting(wanted).await?);
+        let (source, base, base_owner) = match wanted.trees() {
+            Some((source, base)) => {
+                (store.listing(source).await?, store.listing(base).await?, None)
+            }
+            None => {
+                self.find_pusher(wanted).await?;
+                let owner = self.base_owner(wanted, &assignments[0]).await?;
+                let (source, base) = tokio::try_join!(
+                    mirror.list(&wanted.sha, MAX_LISTED),
+                    self.base(&git, (&merge_base, owner), wanted, &assignments[0])
+                )?;
+                let Some(source) = source else { return Ok(None) };
+                (source, base, Some(owner))
+            }
+        };
+        let (source, mut needed) = (git.tree(source), Vec::new());
+        for assignment in &assignments {
+            let start = git.tree(store.starting_files(assignment, base.clone()).await?);
+            needed.extend(source.readable(assignment, &start).await?);
+        }
+        let mut taken = None;
+        if let Some(base_owner) = base_owner {
+            let start = git.tree(store.starting_files(&assignments[0], base.clone()).await?);
+            let files = source.list()?.unwrap_or_default();
+            let mut kept = listing_of(without_bulk(files, &listing_of_base(&start)?));
+            // A kernel may include a file from the midst of what is left out.
+            let read =
+                needed.iter().filter_map(|(path, _)| source.listing.get_key_value(path.as_str()));
+            kept.extend(read.map(|(path, file)| (path.clone(), file.clone())));
+            let changes = changes_between(&kept, &start.listing);
+            let extras = changes.keys().filter(|path| path.kind() != FileKind::Other);
+            let extras =
+                extras.filter_map(|path| Some((path.clone(), kept.get(path.as_str())?.clone())));
+            let mut extras: Vec<_> =
+                extras.filter(|(_, file)| file.size <= MAX_EXTRA_BYTES).collect();
+            extras.sort_by_key(|(path, _)| path.parts().count());
+            needed.extend(extras.into_iter().take(MAX_EXTRA_FILES));
+            taken = Some(Taken { source: kept, base, changes, base_owner });
+        }
+        git.store_all(needed.iter().map(|(_, file)| file)).await.map(|()| taken)
     }
 
-    /// Returns the id of the tree's listing, or `None` if it is too large.
-    async fn copy_tree(&self, mirror: &Mirror, commit: &str) -> Result<Option<String>> {
-        let tree = mirror.tree_id(commit).await?;
-        if self.store.has_blob(&tree).await? {
-            return Ok(Some(tree));
+    /// Staff or a bot may open a pull request for a commit that a student has pushed.
+    async fn find_pusher(&self, wanted: &WantedSnapshot) -> Result<()> {
+        let course = self.office.course.get();
+        if let Some(author) =
+            wanted.author_without_pusher().filter(|author| !intake::is_student(&course, author))
+            && let Some(pusher) = self.remote.client.pusher_of(&wanted.repo, &wanted.sha).await?
+        {
+            let credit = intake::credit(&course, Some(&author), Some(&pusher), None);
+            self.store.credit(wanted.submission(), &credit).await?;
         }
-        let Some(listing) = mirror.list(&tree, MAX_FILES).await? else { return Ok(None) };
-        let kept: Vec<_> = listing.values().filter(|file| file.size <= MAX_FILE_BYTES).collect();
-        if kept.iter().map(|file| file.size).sum::<u64>() > MAX_TREE_BYTES {
-            return Ok(None);
+        Ok(())
+    }
+
+    /// The forge is asked only where the answer decides whether protected files can be trusted.
+    async fn base_owner(
+        &self,
+        wanted: &WantedSnapshot,
+        assignment: &Assignment,
+    ) -> Result<BaseOwner> {
+        let known = wanted.base_owner()?;
+        if known == BaseOwner::Course
+            && Rules::of(assignment).trusts_base
+            && let Some(student) = self.store.student_of(wanted).await?
+            && self.remote.client.can_push(&wanted.repo, &student).await?
+        {
+            return Ok(BaseOwner::Shared);
         }
-        let (mut reader, mut batch, mut batch_bytes) = (mirror.blobs()?, Vec::new(), 0);
-        for file in kept {
-            if !self.store.has_blob(&file.blob).await? {
-                let content = reader.read(file).await?;
-                batch_bytes += content.len();
-                batch.push((file.blob.clone(), content));
-            }
+        Ok(known)
+    }
+
+    async fn base(
+        &self,
+        git: &Git<'_>,
+        (merge_base, owner): (&str, BaseOwner),
+        wanted: &WantedSnapshot,
+        assignment: &Assignment,
+    ) -> Result<Listing> {
+        let files_in = async |commit: &str| {
+            let listing = git.mirror.list(commit, MAX_LISTED).await?;
+            anyhow::Ok(git.tree(listing.context("the base branch has too many files")?))
+        };
+        let mut files = files_in(merge_base).await?;
+        if owner == BaseOwner::Own {
+            let mut root =
+                listing_of_base(&files_in(&git.mirror.root_of(merge_base).await?).await?)?;
+            let mut added = without_bulk(files.list()?.unwrap_or_default(), &root);
+            added.retain(|_, file| !file.is_too_large());
+            added.append(&mut root);
+            files = git.tree(listing_of(added));
+        }
+        let (files, earlier) =
+            (listing_of(listing_of_base(&files)?), self.store.earlier_work(wanted).await?);
+        let files = git.tree(base::without_merged_work(files, &earlier, &self.store).await?);
+        let assignment = assignment.clone();
+        tokio::task::spawn_blocking(move || base::without_other_than_templates(&files, &assignment))
+            .await?
+    }
+}
+
+/// The content of files, from the store if it has them, as for a template, and else from git.
+struct Git<'a> {
+    mirror: &'a Mirror,
+    store: Store,
+    reader: Arc<tokio::sync::Mutex<BlobReader>>,
+}
+
+impl<'a> Git<'a> {
+    fn new(mirror: &'a Mirror, store: &Store) -> Result<Self> {
+        Ok(Self { mirror, store: store.clone(), reader: Arc::new(mirror.blobs()?.into()) })
+    }
+
+    fn tree(&self, listing: Listing) -> SnapshotTree {
+        let (store, reader, runtime) = (self.store.clone(), self.reader.clone(), Handle::current());
+        let read = move |file: &FileRecord| {
+            runtime.block_on(async {
+                match store.find_blob(&file.blob).await? {
+                    Some(content) => Ok(content),
+                    None => reader.lock().await.read(file).await,
+                }
+            })
+        };
+        SnapshotTree::new(listing, Arc::new(read))
+    }
+
+    async fn store_all(&self, files: impl Iterator<Item = &FileRecord>) -> Result<()> {
+        let files: BTreeMap<&str, &FileRecord> = files.map(|file| (&*file.blob, file)).collect();
+        let (mut batch, mut batch_bytes) = (Vec::new(), 0);
+        for id in self.store.missing_blobs(files.keys().copied().collect()).await? {
+            let content = self.reader.lock().await.read(files[id]).await?;
+            batch_bytes += content.len();
+            batch.push((id.to_owned(), content));
             if batch_bytes > BATCH_BYTES {
                 self.store.save_blobs(std::mem::take(&mut batch)).await?;
                 batch_bytes = 0;
             }
         }
-        // Last, so that a stored listing proves that its files are stored.
-        batch.push((tree.clone(), serde_json::to_vec(&listing)?));
-        self.store.save_blobs(batch).await?;
-        Ok(Some(tree))
+        if batch.is_empty() { Ok(()) } else { self.store.save_blobs(batch).await }
     }
 }

@@ -24,7 +24,10 @@ pub enum ForgeError {
     Other(#[from] anyhow::Error),
 }
 
-pub struct Transport(Octocrab);
+pub struct Transport {
+    http: Octocrab,
+    base: String,
+}
 
 pub struct Answer<T> {
     pub body: T,
@@ -34,8 +37,10 @@ pub struct Answer<T> {
 
 impl Transport {
     pub fn new(base: &str) -> anyhow::Result<Self> {
-        let builder = Octocrab::builder().base_uri(base.trim_end_matches('/'))?;
-        Ok(Self(builder.add_retry_config(RetryConfig::None).build()?))
+        let base = base.trim_end_matches('/');
+        let http =
+            Octocrab::builder().base_uri(base)?.add_retry_config(RetryConfig::None).build()?;
+        Ok(Self { http, base: base.to_owned() })
     }
 
     pub async fn send<T: DeserializeOwned>(
@@ -45,6 +50,36 @@ impl Transport {
         bearer: Option<&str>,
         body: Option<&Value>,
     ) -> Result<Answer<T>, ForgeError> {
+        let mut answer = self.exchange(method.clone(), path, bearer, body).await?;
+        if let Some(moved) =
+            self.moved_to(&answer.1).filter(|_| answer.0.is_redirection() && method == Method::GET)
+        {
+            answer = self.exchange(method, &moved, bearer, body).await?;
+        }
+        let (status, headers, text) = answer;
+        if !status.is_success() {
+            return Err(refusal(status, &headers, &text));
+        }
+        let json = if text.is_empty() { "null" } else { &text };
+        let body = serde_json::from_str(json).context("the forge's answer is malformed")?;
+        Ok(Answer { body, next: header(&headers, "link").and_then(next_query) })
+    }
+
+    /// A renamed repository's new path. One outside the API is ignored, as it would get our token.
+    fn moved_to(&self, headers: &HeaderMap) -> Option<String> {
+        let base = url::Url::parse(&self.base).ok()?;
+        let target = base.join(header(headers, "location")?).ok()?;
+        let path = target.as_str().strip_prefix(base.as_str().trim_end_matches('/'))?;
+        (path.starts_with('/') && !path.starts_with("//")).then(|| path.to_owned())
+    }
+
+    async fn exchange(
+        &self,
+        method: Method,
+        path: &str,
+        bearer: Option<&str>,
+        body: Option<&Value>,
+    ) -> anyhow::Result<(StatusCode, HeaderMap, String)> {
         let exchange = async {
             let mut request = http::Request::builder()
                 .method(method)
@@ -53,21 +88,14 @@ impl Transport {
             if let Some(token) = bearer {
                 request = request.header("authorization", format!("Bearer {token}"));
             }
-            let response = self.0.execute(self.0.build_request(request, body)?).await?;
+            let response = self.http.execute(self.http.build_request(request, body)?).await?;
             let (status, headers) = (response.status(), response.headers().clone());
-            anyhow::Ok((status, headers, self.0.body_to_string(response).await?))
+            anyhow::Ok((status, headers, self.http.body_to_string(response).await?))
         };
         let answer =
             tokio::time::timeout(TIMEOUT, exchange).await.context("the forge did not answer")?;
         // octocrab's own message is a backtrace.
-        let (status, headers, text) = answer
-            .map_err(|error| anyhow::anyhow!("cannot reach the forge: {}", error.root_cause()))?;
-        if !status.is_success() {
-            return Err(refusal(status, &headers, &text));
-        }
-        let json = if text.is_empty() { "null" } else { &text };
-        let body = serde_json::from_str(json).context("the forge's answer is malformed")?;
-        Ok(Answer { body, next: header(&headers, "link").and_then(next_query) })
+        answer.map_err(|error| anyhow::anyhow!("cannot reach the forge: {}", error.root_cause()))
     }
 }
 
@@ -104,6 +132,28 @@ fn refusal(status: StatusCode, headers: &HeaderMap, body: &str) -> ForgeError {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_redirect_is_followed_only_within_the_api() {
+        let transport = Transport::new("https://git.example.edu/api/v3/").unwrap();
+        let moved = |to: &str| {
+            transport
+                .moved_to(&[(http::header::LOCATION, to.parse().unwrap())].into_iter().collect())
+        };
+        assert_eq!(
+            moved("https://git.example.edu/api/v3/repositories/7?a=b").unwrap(),
+            "/repositories/7?a=b"
+        );
+        assert_eq!(moved("/api/v3/repos/new/name").unwrap(), "/repos/new/name");
+        for elsewhere in [
+            "https://other.example.edu/api/v3/a",
+            "http://git.example.edu/api/v3/a",
+            "/api/v30",
+            "/api/v3//other.example.edu",
+        ] {
+            assert_eq!(moved(elsewhere), None);
+        }
+    }
 
     #[test]
     fn a_rate_limit_is_told_from_a_refusal() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::bulk::{is_within_limits, without_bulk, without_output};
 use super::{Entry, Fault, Files, Listed, Tree};
 use crate::course::{Assignment, Edits, Policy, RepoPath, SourceDigest, Treatment};
 use crate::report::{Flag, FlagKind};
@@ -30,6 +31,16 @@ impl<'a> Enforced<'a> {
         Ok(Self { source, base, policy: policy(assignment)? })
     }
 
+    /// The student's, before any is replaced. `None` if they are past the limits.
+    fn own_files(&self) -> Result<Option<Files>, Fault> {
+        let start = self.base.map(listing_of_base).transpose()?;
+        let kept = |files| match &start {
+            Some(start) => without_bulk(files, start),
+            None => without_output(files),
+        };
+        Ok(self.source.list()?.map(kept).filter(is_within_limits))
+    }
+
     fn is_replaced(&self, path: &RepoPath) -> bool {
         self.policy.of(path) == Treatment::Replace
     }
@@ -45,9 +56,9 @@ impl Tree for Enforced<'_> {
     }
 
     fn list(&self) -> Result<Option<Files>, Fault> {
-        let (Some(base), Some(mut files)) = (self.base, self.source.list()?) else {
-            return self.source.list();
-        };
+        let own = self.own_files()?;
+        let Some(base) = self.base else { return Ok(own) };
+        let Some(mut files) = own else { return Ok(None) };
         let mut restored = listing_of_base(base)?;
         restored.retain(|path, _| self.is_replaced(path));
         // Nothing of the student's may stand where a restored file or one of its folders does.
@@ -66,7 +77,9 @@ impl Tree for Enforced<'_> {
 }
 
 pub fn listing_of_base(base: &dyn Tree) -> Result<Files, Fault> {
-    base.list()?.ok_or_else(|| Fault::new("the base", "it is past the limits on a commit's size"))
+    let files = base.list()?.ok_or_else(|| Fault::new("the base", "it has too many files"))?;
+    let files = without_output(files);
+    Ok(if is_within_limits(&files) { files } else { without_bulk(files, &Files::new()) })
 }
 
 /// The paths that were added, changed or removed.
@@ -104,6 +117,7 @@ pub fn flags(
     }
     let Some(now) = source.list()? else { return Ok(Vec::new()) };
     let (policy, before, mut flags) = (policy(assignment)?, listing_of_base(base)?, Vec::new());
+    let now = without_bulk(now, &before);
     for file in changes((source, &now), (base, &before))? {
         let content = |tree: &dyn Tree, files: &Files| {
             let read = |listed: &Listed| match listed.is_too_large() {

@@ -4,6 +4,7 @@
 
 mod assemble;
 mod blame;
+mod bulk;
 mod code;
 mod compile;
 mod control;
@@ -28,6 +29,7 @@ mod oracle;
 mod plan;
 mod probe;
 mod program;
+mod readable;
 mod rig;
 mod sanitizer;
 mod schedule;
@@ -41,6 +43,7 @@ mod steps;
 mod stopwatch;
 mod style;
 mod subject;
+mod template;
 mod timing;
 mod tree;
 mod trial;
@@ -53,17 +56,20 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 pub use assemble::assemble;
+pub use bulk::without_bulk;
 pub use control::probe;
-pub use edits::flags;
+pub use edits::{flags, listing_of_base};
 use fleet::Station;
 pub use fleet::{Demand, Fleet, Need};
 pub use host::{Host, Hosts, Images};
 pub use plan::{Attempt, Job, Plan, plan, too_large};
 pub use program::Built;
+pub use readable::readable;
 pub use sanitizer::Sanitized;
+pub use template::template_of;
 pub use tree::{
-    Entry, Files, Folder, Listed, MAX_FILE_BYTES, MAX_FILES, MAX_SOURCE_BYTES, MAX_TREE_BYTES,
-    Mode, Tree, files_of,
+    Entry, Files, Folder, Listed, MAX_FILE_BYTES, MAX_FILES, MAX_LISTED, MAX_SOURCE_BYTES,
+    MAX_TREE_BYTES, Mode, Tree, files_of,
 };
 
 use crate::course::Assignment;

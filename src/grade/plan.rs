@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::edits::Enforced;
-use super::{Demand, Entry, Fault, MAX_FILES, MAX_TREE_BYTES, Need, Tree};
+use super::sources::includes;
+use super::{Demand, Entry, Fault, MAX_LISTED, MAX_TREE_BYTES, Need, Tree};
 use crate::api::Api;
 use crate::course::{Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
 use crate::messages::{Language, say};
@@ -156,30 +157,48 @@ pub(super) fn without_device(job: &Job, need: &Need, assignment: &Assignment) ->
 }
 
 pub fn too_large(language: Language) -> Finding {
-    let message =
-        say!(language, "submission-too-large", files = MAX_FILES, mebibytes = MAX_TREE_BYTES >> 20);
+    let message = say!(
+        language,
+        "submission-too-large",
+        files = MAX_LISTED,
+        mebibytes = MAX_TREE_BYTES >> 20
+    );
     Finding::error(FindingKind::ResourceLimit, message)
 }
 
+/// The alternatives that differ from the starting files. If none does itself, those that include
+/// a file that does.
 fn changed_sources(
     kernel: &KernelTask,
     source: &dyn Tree,
     base: Option<&dyn Tree>,
 ) -> Result<Vec<RepoPath>, Fault> {
-    let mut changed = Vec::new();
-    for path in &kernel.sources {
+    let differs = |path: &RepoPath, templates: &[SourceDigest]| {
         let before = base.map_or(Ok(Entry::Absent), |base| base.read(path))?;
-        let is_changed = match (source.read(path)?, before) {
+        Ok::<_, Fault>(match (source.read(path)?, before) {
             (Entry::Absent, _) => false,
             (Entry::File(now), before) => {
                 let now = SourceDigest::of(&now);
                 let is_base =
                     matches!(before, Entry::File(before) if SourceDigest::of(&before) == now);
-                !is_base && !kernel.templates.contains(&now)
+                !is_base && !templates.contains(&now)
             }
             (now, before) => now != before,
-        };
-        changed.extend(is_changed.then(|| path.clone()));
+        })
+    };
+    let mut changed = Vec::new();
+    for path in &kernel.sources {
+        changed.extend(differs(path, &kernel.templates)?.then(|| path.clone()));
+    }
+    if changed.is_empty() && base.is_some() {
+        for path in &kernel.sources {
+            for header in includes(path, kernel, source)? {
+                if differs(&header, &[])? {
+                    changed.push(path.clone());
+                    break;
+                }
+            }
+        }
     }
     Ok(changed)
 }

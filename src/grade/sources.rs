@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::blame::Halt;
 use super::headers::{Headers, is_for_host, stand_in};
-use super::{Entry, MAX_SOURCE_BYTES, Tree, host_code};
+use super::{Entry, Fault, MAX_SOURCE_BYTES, Tree, host_code};
 use crate::api::Api;
 use crate::course::{KernelTask, RepoPath};
 use crate::messages::{Language, say};
@@ -46,57 +46,22 @@ impl Sources {
         let refuse = |verdict, path: &RepoPath, message| {
             Halt::failed(verdict, Finding::error(FindingKind::Source, message).at(path, None))
         };
-        let from_defines =
-            task.defines.values().filter_map(|value| value.strip_prefix('"')?.strip_suffix('"'));
-        let in_headers = task.headers.values().flat_map(|text| included(text));
-        let of_task: Vec<(&str, bool)> =
-            from_defines.map(|name| (name, true)).chain(in_headers).collect();
         let api = main.api().unwrap_or(Api::OpenCl);
-        // Each name that only host code should need, with the places where the submission could have it.
-        let mut for_host: BTreeMap<String, BTreeSet<RepoPath>> = BTreeMap::new();
-        let (mut files, mut passed) = (BTreeMap::new(), BTreeSet::new());
-        let (mut queue, mut seen) = (vec![main.clone()], BTreeSet::from([main.clone()]));
-        while let Some(path) = queue.pop() {
-            let text = match tree.read(&path)? {
-                Entry::File(bytes) => decode_source(&bytes),
-                // The compiler says which file is missing, if it turns out to need it.
-                _ if path != *main => continue,
-                Entry::TooLarge => {
-                    let message =
-                        say!(language, "source-too-large", mebibytes = MAX_SOURCE_BYTES >> 20);
-                    return Err(refuse(Verdict::ResourceLimit, &path, message));
-                }
-                Entry::Link | Entry::Absent => {
-                    return Err(refuse(
-                        Verdict::CompileError,
-                        &path,
-                        say!(language, "source-link"),
-                    ));
-                }
-            };
-            let folders = [path.folder(), RepoPath::ROOT];
-            let names = included(&text).chain(of_task.iter().copied());
-            for (name, is_quoted) in names.filter(|(name, _)| !task.headers.contains_key(*name)) {
-                let before_parent =
-                    name.match_indices("/..").filter_map(|(end, _)| folders[0].join(&name[..end]));
-                passed.extend(before_parent.take(MAX_FILES.saturating_sub(passed.len())));
-                let candidates =
-                    folders.iter().chain(&task.include_dirs).filter_map(|folder| folder.join(name));
-                if api == Api::Cuda && is_for_host(name, is_quoted) && for_host.len() < MAX_FILES {
-                    // Angle brackets don't look beside the file.
-                    let places = candidates.clone().skip(usize::from(!is_quoted));
-                    for_host.entry(name.to_owned()).or_default().extend(places);
-                }
-                queue.extend(candidates.filter(|candidate| seen.insert(candidate.clone())));
-            }
-            files.insert(path, text);
-            if files.len() > MAX_FILES || seen.len() > MAX_NAMES {
-                return Err(refuse(
+        let Walk { mut files, mut passed, mut for_host, is_cut, .. } =
+            Walk::from(main, task, tree)?;
+        if is_cut {
+            let message = say!(language, "source-too-many", limit = MAX_FILES);
+            return Err(refuse(Verdict::ResourceLimit, main, message));
+        } else if !files.contains_key(main) {
+            let mebibytes = MAX_SOURCE_BYTES >> 20;
+            return Err(match tree.read(main)? {
+                Entry::TooLarge => refuse(
                     Verdict::ResourceLimit,
                     main,
-                    say!(language, "source-too-many", limit = MAX_FILES),
-                ));
-            }
+                    say!(language, "source-too-large", mebibytes = mebibytes),
+                ),
+                _ => refuse(Verdict::CompileError, main, say!(language, "source-link")),
+            });
         }
         // The sandbox would not start with a folder in a file's place, or with too long a name.
         let is_file_or_in_one = |folder: &RepoPath| {
@@ -168,6 +133,65 @@ impl Sources {
             folders: BTreeSet::new(),
         }
     }
+}
+
+/// What is found by following every include from a kernel's main source.
+#[derive(Default)]
+struct Walk {
+    files: BTreeMap<RepoPath, String>,
+    /// Every place where a file was looked for.
+    seen: BTreeSet<RepoPath>,
+    passed: BTreeSet<RepoPath>,
+    /// Each name that only host code should need, with the places where the submission could have it.
+    for_host: BTreeMap<String, BTreeSet<RepoPath>>,
+    /// It stopped at a limit.
+    is_cut: bool,
+}
+
+impl Walk {
+    fn from(main: &RepoPath, task: &KernelTask, tree: &dyn Tree) -> Result<Self, Fault> {
+        let from_defines =
+            task.defines.values().filter_map(|value| value.strip_prefix('"')?.strip_suffix('"'));
+        let in_headers = task.headers.values().flat_map(|text| included(text));
+        let of_task: Vec<(&str, bool)> =
+            from_defines.map(|name| (name, true)).chain(in_headers).collect();
+        let (mut walk, mut queue) =
+            (Self { seen: [main.clone()].into(), ..Self::default() }, vec![main.clone()]);
+        while let Some(path) = queue.pop().filter(|_| !walk.is_cut) {
+            // The compiler says which file is missing, if it turns out to need it.
+            let Entry::File(bytes) = tree.read(&path)? else { continue };
+            let (text, folders) = (decode_source(&bytes), [path.folder(), RepoPath::ROOT]);
+            let names = included(&text).chain(of_task.iter().copied());
+            for (name, is_quoted) in names.filter(|(name, _)| !task.headers.contains_key(*name)) {
+                let before_parent =
+                    name.match_indices("/..").filter_map(|(end, _)| folders[0].join(&name[..end]));
+                walk.passed.extend(before_parent.take(MAX_FILES.saturating_sub(walk.passed.len())));
+                let candidates =
+                    folders.iter().chain(&task.include_dirs).filter_map(|folder| folder.join(name));
+                if main.api() == Some(Api::Cuda)
+                    && is_for_host(name, is_quoted)
+                    && walk.for_host.len() < MAX_FILES
+                {
+                    // Angle brackets don't look beside the file.
+                    let places = candidates.clone().skip(usize::from(!is_quoted));
+                    walk.for_host.entry(name.to_owned()).or_default().extend(places);
+                }
+                queue.extend(candidates.filter(|candidate| walk.seen.insert(candidate.clone())));
+            }
+            walk.files.insert(path, text);
+            walk.is_cut = walk.files.len() > MAX_FILES || walk.seen.len() > MAX_NAMES;
+        }
+        Ok(walk)
+    }
+}
+
+/// The files that `main` includes, directly or not.
+pub fn includes(
+    main: &RepoPath,
+    task: &KernelTask,
+    tree: &dyn Tree,
+) -> Result<Vec<RepoPath>, Fault> {
+    Ok(Walk::from(main, task, tree)?.files.into_keys().filter(|path| path != main).collect())
 }
 
 /// Each name, and whether it is in quotes.

@@ -10,6 +10,9 @@ use crate::course::RepoPath;
 
 pub const MAX_SOURCE_BYTES: u64 = 1 << 20;
 
+/// Files and folders. A larger tree is not even listed.
+pub const MAX_LISTED: usize = 200_000;
+/// For what a build is given.
 pub const MAX_FILES: usize = 20_000;
 pub const MAX_TREE_BYTES: u64 = 256 << 20;
 /// A larger file is left out of a snapshot, and of a build.
@@ -19,7 +22,7 @@ pub const MAX_FILE_BYTES: u64 = 16 << 20;
 pub trait Tree: Sync {
     fn read(&self, path: &RepoPath) -> Result<Entry, Fault>;
 
-    /// Every file and link, or `None` for a tree past the limits.
+    /// Every file and link, or `None` for too large a tree.
     fn list(&self) -> Result<Option<Files>, Fault>;
 
     /// The whole of a listed file, or a link's target.
@@ -41,21 +44,33 @@ pub enum Mode {
     File,
     Executable,
     Link,
+    /// Stands for files that were left out. Its size is their number.
+    LeftOut,
 }
 
 impl Listed {
     /// Its content can't be had.
     pub fn is_too_large(&self) -> bool {
-        self.size > MAX_FILE_BYTES
+        self.size > MAX_FILE_BYTES || self.mode == Mode::LeftOut
     }
 
     pub fn in_git(mode: &str, id: &str, size: u64) -> Self {
         let mode = match mode {
             "120000" => Mode::Link,
             "100755" => Mode::Executable,
+            "040000" => Mode::LeftOut,
             _ => Mode::File,
         };
         Self { mode, size, id: Some(id.to_owned()) }
+    }
+
+    pub fn git_mode(&self) -> &'static str {
+        match self.mode {
+            Mode::File => "100644",
+            Mode::Executable => "100755",
+            Mode::Link => "120000",
+            Mode::LeftOut => "040000",
+        }
     }
 }
 
@@ -73,8 +88,7 @@ pub fn files_of<'a>(entries: impl IntoIterator<Item = (&'a str, Listed)>) -> Opt
     for buried in files.keys().filter(is_buried).cloned().collect::<Vec<_>>() {
         files.remove(&buried);
     }
-    let bytes: u64 = files.values().filter(|file| !file.is_too_large()).map(|file| file.size).sum();
-    (files.len() <= MAX_FILES && bytes <= MAX_TREE_BYTES).then_some(files)
+    (files.len() <= MAX_LISTED).then_some(files)
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -137,7 +151,7 @@ fn walk(folder: &Path, prefix: &str, names: &mut Vec<String>) -> io::Result<()> 
         let entry = entry?;
         let name = format!("{prefix}{}", entry.file_name().to_string_lossy());
         match entry.file_type()?.is_dir() {
-            _ if names.len() > 2 * MAX_FILES => break,
+            _ if names.len() > MAX_LISTED => break,
             true => walk(&entry.path(), &format!("{name}/"), names)?,
             false => names.push(name),
         }

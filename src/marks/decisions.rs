@@ -16,6 +16,15 @@ pub struct Decided<T> {
     #[schema(value_type = String, format = DateTime)]
     pub at: Timestamp,
     pub reason: String,
+    /// For points, the task's or the assignment's maximum at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub out_of: Option<Points>,
+}
+
+impl Decided<Points> {
+    pub fn was_out_of_other_than(&self, maximum: Points) -> bool {
+        self.out_of.is_some_and(|then| then != maximum)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]

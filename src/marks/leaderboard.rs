@@ -44,19 +44,20 @@ pub struct Place {
 /// Over every submission that beat the cut-off.
 pub fn bests(reckoning: Reckoning) -> Vec<Best> {
     let mut bests = BTreeMap::<_, &Pace>::new();
-    let valid = reckoning.submissions.iter().filter(|submission| !reckoning.is_void(submission));
-    for task in valid.filter_map(|valid| valid.grade.digest()).flat_map(|digest| &digest.tasks) {
-        for pace in &task.paces {
-            let best =
-                bests.entry((&task.id, &pace.device, &pace.figure, &pace.unit)).or_insert(pace);
-            if pace.merit() > best.merit() {
-                *best = pace;
+    for valid in reckoning.candidates().into_iter().filter(|it| !it.is_void) {
+        for (task, result) in reckoning.scheme.tasks.iter().zip(valid.results) {
+            for pace in result.iter().flat_map(|result| &result.digest.paces) {
+                let best =
+                    bests.entry((&task.id, &pace.device, &pace.figure, &pace.unit)).or_insert(pace);
+                if pace.merit() > best.merit() {
+                    *best = pace;
+                }
             }
         }
     }
-    let best = |((task, ..), pace): ((&Name, _, _, _), &Pace)| Best {
+    let best = |((task, ..), pace): ((&String, _, _, _), &Pace)| Best {
         assignment: Name::from_ref(&reckoning.scheme.id),
-        task: *task,
+        task: Name::from_ref(task),
         pace: pace.clone(),
     };
     bests.into_iter().map(best).collect()

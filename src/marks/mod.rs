@@ -1,11 +1,15 @@
 //! Marks: a pure function of counted runs, the course's policy and staff decisions.
 
+mod answers;
+mod choice;
 mod decisions;
 pub mod gradebook;
 pub mod leaderboard;
 mod reckoning;
+mod results;
 pub mod wording;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -16,8 +20,9 @@ use utoipa::ToSchema;
 pub use decisions::{Decided, Decisions};
 pub use reckoning::Reckoning;
 
-use crate::course::{Lateness, Points};
+use crate::course::{Lateness, Points, RepoPath, Rules};
 use crate::report::{Digest, Verdict};
+use crate::roster::CanvasIds;
 
 macro_rules! id_type {
     ($($name:ident),*) => {$(
@@ -44,6 +49,7 @@ pub struct Student {
     pub identifier: Option<String>,
     pub email: Option<String>,
     pub section: Option<String>,
+    pub canvas: Option<CanvasIds>,
     pub on_roster: bool,
     pub on_leaderboard: bool,
 }
@@ -79,12 +85,41 @@ pub struct Submission {
     pub submitted_until: Option<Timestamp>,
     /// When it last became its pull request's head.
     pub head_at: Timestamp,
+    /// Other pushes, from this time until it came, may have been missed.
+    pub unheard_since: Option<Timestamp>,
+    /// Why it counts only if staff pick it.
+    pub exclusion: Option<Exclusion>,
+    /// Its student could have pushed to its base branch.
+    pub base_is_writable: bool,
+    /// None until it is copied from the forge.
+    pub changes: Option<Changes>,
     pub grade: Grade,
+}
+
+/// The files that differ from the starting files, each with the id of its content.
+pub type Changes = BTreeMap<RepoPath, String>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exclusion {
+    /// Or by a bot.
+    PushedByStaff,
+    /// Its pull request is now against another assignment's branch.
+    Moved,
+}
+
+/// The result of a submission's counted run.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Graded {
+    pub digest: Digest,
+    /// Those that the run had.
+    pub rules: Arc<Rules>,
+    /// It counts even for a task whose rules are different now.
+    pub stands: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Grade {
-    Counted(RunId, Arc<Digest>),
+    Counted(RunId, Graded),
     UnderWay(RunId),
     Fault(RunId),
     /// Overtaken or withdrawn before its turn.
@@ -103,12 +138,36 @@ impl Grade {
         *run
     }
 
-    pub fn digest(&self) -> Option<&Arc<Digest>> {
+    pub fn graded(&self) -> Option<&Graded> {
         match self {
-            Self::Counted(_, digest) => Some(digest),
+            Self::Counted(_, graded) => Some(graded),
             _ => None,
         }
     }
+
+    pub fn digest(&self) -> Option<&Digest> {
+        Some(&self.graded()?.digest)
+    }
+}
+
+/// Why a mark needs a person before it is final.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Hold {
+    /// A task was added or changed after a commit that could count was graded.
+    RegradeNeeded,
+    /// Staff gave more points than the course now has.
+    AboveMaximum,
+    /// Staff gave or approved points when the maximum was another.
+    MaximumChanged,
+    /// Staff marked a task that the course no longer has.
+    UnknownTask,
+    /// A task passed without every check.
+    Unchecked,
+    /// Edits were compared with a branch that the student can push to.
+    UntrustedBase,
+    /// Files that may be a `manual` task's answer came on different days.
+    AnswerTimeUnclear,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -116,7 +175,7 @@ impl Grade {
 pub enum MarkState {
     /// Nothing was handed in.
     Missing,
-    /// A submission that could count has no result yet.
+    /// A submission that could count has no result by the course as it is, or a decision no longer fits.
     Pending,
     /// A task waits for a person.
     Unmarked,
@@ -145,6 +204,8 @@ pub struct Mark {
     pub tasks: Vec<TaskMark>,
     /// The runs of the submissions that could count, and have no result.
     pub waits_for: Vec<RunId>,
+    /// What keeps it from being final, besides those runs and `approval`.
+    pub holds: Vec<Hold>,
     pub decisions: Decisions,
 }
 
@@ -159,7 +220,7 @@ pub struct Counted {
     #[schema(value_type = String, format = DateTime)]
     pub submitted_at: Timestamp,
     pub lateness: Lateness,
-    /// It came while we were not listening, and may have been later than it is taken to be.
+    /// We were not listening, so it may have come later than this, or a better push may have been missed.
     pub time_in_doubt: bool,
 }
 
@@ -170,6 +231,8 @@ pub struct TaskMark {
     /// Null while neither the grader nor a person has marked it.
     pub points: Option<Points>,
     pub by_staff: bool,
+    /// The submission that it counts from, if that is not the mark's.
+    pub from: Option<Counted>,
 }
 
 impl Mark {
@@ -189,16 +252,19 @@ impl Mark {
             || self.tasks.iter().any(|task| task.by_staff && task.verdict.is_some())
     }
 
-    /// Staff have approved or overridden it since the commit that counts came.
+    /// The submissions that its points come from.
+    pub fn sources(&self) -> impl Iterator<Item = &Counted> {
+        self.counted.iter().chain(self.tasks.iter().filter_map(|task| task.from.as_ref()))
+    }
+
+    /// Staff have approved or overridden it since the commits that count came.
     pub fn is_seen(&self) -> bool {
         let mut decided = self.decisions.approval.iter().chain(&self.decisions.overridden);
-        decided.any(|decided| {
-            self.counted.as_ref().is_none_or(|counted| counted.submitted_at <= decided.at)
-        })
+        decided.any(|decided| self.sources().all(|counted| counted.submitted_at <= decided.at))
     }
 
     pub fn days_late(&self) -> u32 {
-        self.counted.as_ref().map_or(0, |counted| counted.lateness.days)
+        self.sources().map(|counted| counted.lateness.days).max().unwrap_or(0)
     }
 }
 

@@ -4,9 +4,12 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::{Counted, Decisions, Grade, Mark, MarkState, Submission, TaskMark};
+use super::choice::{Choice, Chooser, Part, earned, is_unchecked};
+use super::results::{Candidate, result_of};
+use super::{Counted, Decided, Decisions, Grade, Hold, Mark, MarkState, Submission, TaskMark};
 use crate::course::{Counts, Lateness, MarkedTask, Points, Scheme};
-use crate::report::Verdict;
+use crate::report::{Digest, TaskDigest};
+use crate::text::Name;
 
 #[derive(Clone, Copy)]
 pub struct Reckoning<'a> {
@@ -15,63 +18,175 @@ pub struct Reckoning<'a> {
     pub decisions: &'a Decisions,
 }
 
-/// The submission that counts so far, and those without a result that could yet take its place.
-#[derive(Default)]
-struct Choice<'a> {
-    chosen: Option<&'a Submission>,
-    open: Vec<&'a Submission>,
-}
-
 impl<'a> Reckoning<'a> {
     pub fn mark(self) -> Mark {
-        let Choice { chosen, open } = self.choose();
-        let tasks = self.tasks(chosen);
-        let earned = tasks.iter().filter_map(|task| task.points).sum();
-        let penalty = chosen.map_or(Points::ZERO, |chosen| self.penalty(chosen, earned));
+        let candidates = self.candidates();
+        let chooser = self.chooser(&candidates);
+        let Choice { chosen, open } = chooser.choose();
+        let parts = chooser.parts(chosen);
+        let (earned, penalty) = (earned(&parts), chooser.penalty(&parts));
+        let holds = self.holds(chooser, &parts, &open);
         let is_marked = |task: &MarkedTask| {
             !task.manual || task.optional || self.decisions.tasks.contains_key(&task.id)
         };
+        let is_void = chosen.is_some_and(|chosen| chosen.is_void);
         let state = match chosen {
             None if self.decisions.tasks.is_empty() => MarkState::Missing,
-            _ if !open.is_empty() => MarkState::Pending,
-            Some(chosen) if self.is_void(chosen) => self.settled(),
-            _ if !self.scheme.tasks.iter().all(is_marked) => MarkState::Unmarked,
-            _ => self.settled(),
+            _ if !open.is_empty() || holds.contains(&Hold::AboveMaximum) => MarkState::Pending,
+            _ if !is_void && !self.scheme.tasks.iter().all(is_marked) => MarkState::Unmarked,
+            _ if self.scheme.needs_approval || !holds.is_empty() => MarkState::Provisional,
+            _ => MarkState::Final,
         };
-        let worked_out = (state == self.settled()).then_some(earned - penalty);
-        let (state, points, proposed) = match (&self.decisions.overridden, &self.decisions.approval)
-        {
-            (Some(overridden), _) => (MarkState::Final, Some(overridden.value), None),
-            (None, Some(approval)) => {
-                let proposed = worked_out.filter(|points| *points != approval.value);
-                (MarkState::Final, Some(approval.value), proposed)
-            }
-            (None, None) => (state, worked_out, None),
+        let is_worked_out = matches!(state, MarkState::Provisional | MarkState::Final);
+        let is_in_doubt = self.may_have_missed_better(chooser, &parts);
+        let task = |((index, task), part): ((usize, &MarkedTask), &Part)| TaskMark {
+            id: task.id.clone(),
+            verdict: part.from.and_then(|from| Some(from.results[index]?.digest.verdict)),
+            points: part.points,
+            by_staff: self.decisions.tasks.contains_key(&task.id),
+            from: part
+                .from
+                .filter(|from| !chosen.is_some_and(|chosen| std::ptr::eq(*from, chosen)))
+                .map(|from| self.counted(from, false)),
         };
-        Mark {
+        self.as_staff_decided(Mark {
             assignment: self.scheme.id.clone(),
             state,
-            points,
+            points: is_worked_out.then_some(earned - penalty),
             max_points: self.scheme.max_points(),
             earned,
             penalty,
-            proposed,
+            proposed: None,
             deadline: self.deadline(),
-            counted: chosen.map(|chosen| self.counted(chosen)),
-            tasks,
-            waits_for: open.iter().map(|submission| submission.grade.run()).collect(),
+            counted: chosen.map(|chosen| self.counted(chosen, is_in_doubt)),
+            tasks: self.scheme.tasks.iter().enumerate().zip(&parts).map(task).collect(),
+            waits_for: open.iter().rev().map(|open| open.submission.grade.run()).collect(),
+            holds,
             decisions: self.decisions.clone(),
+        })
+    }
+
+    /// An override or an approval stands for as long as the assignment is worth what it was.
+    fn as_staff_decided(self, mut mark: Mark) -> Mark {
+        let doubt = |decided: &Decided<Points>| match decided.value > self.scheme.most_points() {
+            true => Some(Hold::AboveMaximum),
+            false => decided.was_out_of_other_than(mark.max_points).then_some(Hold::MaximumChanged),
+        };
+        let Decisions { overridden, approval, .. } = self.decisions;
+        let approved = approval.as_ref().filter(|it| doubt(it).is_none()).map(|it| it.value);
+        match (overridden, approved) {
+            (Some(overridden), _) => {
+                let doubt = doubt(overridden).filter(|_| approved != Some(overridden.value));
+                (mark.state, mark.points) = match doubt {
+                    None => (MarkState::Final, Some(overridden.value)),
+                    Some(Hold::MaximumChanged) => (MarkState::Provisional, Some(overridden.value)),
+                    Some(_) => (MarkState::Pending, None),
+                };
+                mark.holds = doubt.into_iter().collect();
+            }
+            (None, Some(approved)) => {
+                mark.proposed = mark.points.filter(|points| *points != approved);
+                (mark.state, mark.points) = (MarkState::Final, Some(approved));
+                mark.holds.clear();
+            }
+            (None, None) if approval.is_some() && mark.points.is_some() => {
+                mark.state = MarkState::Provisional;
+                mark.holds.retain(|hold| *hold != Hold::MaximumChanged);
+                mark.holds.push(Hold::MaximumChanged);
+            }
+            (None, None) => {}
         }
+        mark
+    }
+
+    fn holds(self, chooser: Chooser, parts: &[Part], open: &[&Candidate]) -> Vec<Hold> {
+        let given = || self.decisions.tasks.iter().map(|(id, given)| (self.scheme.task(id), given));
+        let known = || given().filter_map(|(task, given)| Some((task?, given)));
+        let is_outdated = |it: &&Candidate| {
+            it.submission.grade.graded().is_some()
+                && chooser.judged().any(|(index, _)| it.results[index].is_none())
+        };
+        let earning = || {
+            let judged =
+                chooser.judged().filter(|(index, _)| parts[*index].points > Some(Points::ZERO));
+            judged.filter_map(|(index, _)| {
+                Some((index, parts[index].from.filter(|from| !from.is_void)?))
+            })
+        };
+        let is_untrusted = |Submission { base_is_writable, grade, .. }: &Submission| {
+            *base_is_writable && grade.graded().is_some_and(|graded| graded.rules.trusts_base)
+        };
+        let found = [
+            (Hold::RegradeNeeded, open.iter().any(is_outdated)),
+            (Hold::AboveMaximum, known().any(|(task, given)| given.value > task.most_points)),
+            (
+                Hold::MaximumChanged,
+                known().any(|(task, given)| given.was_out_of_other_than(task.points)),
+            ),
+            (Hold::UnknownTask, given().any(|(task, _)| task.is_none())),
+            (Hold::Unchecked, earning().any(|(index, from)| is_unchecked(Some(from), index))),
+            (
+                Hold::UntrustedBase,
+                parts.iter().filter_map(|part| part.from).any(|from| is_untrusted(from.submission)),
+            ),
+            (Hold::AnswerTimeUnclear, parts.iter().any(|part| part.is_unclear)),
+        ];
+        found.into_iter().filter_map(|(hold, is_so)| is_so.then_some(hold)).collect()
+    }
+
+    /// Whether a push that we may never have heard of could have given a higher mark.
+    fn may_have_missed_better(self, chooser: Chooser, parts: &[Part]) -> bool {
+        let has_failed = chooser.judged().any(|(index, task)| {
+            !task.optional && !parts[index].from.is_some_and(|from| from.has_passed(index))
+        });
+        chooser.candidates.iter().any(|after| {
+            let Some(then) = after.submission.unheard_since.map(|at| self.lateness(at)) else {
+                return false;
+            };
+            let mut counted = parts.iter().filter_map(|part| part.from);
+            let would_count = self.scheme.counts == Counts::Best || after.is_void;
+            would_count
+                && !then.past_cutoff
+                && (has_failed
+                    || counted.any(|from| from.is_void || from.lateness.days > then.days))
+        })
     }
 
     /// A skipped submission that could count. They go one at a time, since a result often
     /// makes the others pointless.
     pub fn next_to_grade(self) -> Option<&'a Submission> {
-        let open = self.choose().open;
-        let is_busy = open.iter().any(|open| matches!(open.grade, Grade::UnderWay(_)));
-        let skipped = open.into_iter().filter(|open| matches!(open.grade, Grade::Skipped(_)));
-        let promise = |skipped: &&Submission| (self.most(skipped), self.recency(skipped));
-        skipped.max_by_key(promise).filter(|_| !is_busy && self.decisions.overridden.is_none())
+        let candidates = self.candidates();
+        let chooser = self.chooser(&candidates);
+        let open = chooser.choose().open;
+        let is_busy = open.iter().any(|open| matches!(open.submission.grade, Grade::UnderWay(_)));
+        let skipped =
+            open.into_iter().filter(|it| matches!(it.submission.grade, Grade::Skipped(_)));
+        let next = skipped.max_by_key(|skipped| (chooser.most(skipped), skipped.recency))?;
+        (!is_busy && self.decisions.overridden.is_none()).then_some(next.submission)
+    }
+
+    /// The points earned and the penalty, if this were the submission that counts.
+    pub fn worth(self, submission: &'a Submission) -> (Points, Points) {
+        let (candidates, head) = (self.candidates(), self.candidate(submission));
+        let chooser = self.chooser(&candidates);
+        let parts = chooser.parts(Some(&head));
+        (earned(&parts), chooser.penalty(&parts))
+    }
+
+    /// The results that make up `mark`, under the ids that the tasks have now.
+    pub fn digest(self, mark: &Mark) -> Option<Digest> {
+        let graded = |counted: &Counted| {
+            self.submissions.iter().find(|known| known.id == counted.submission)?.grade.graded()
+        };
+        let head = graded(mark.counted.as_ref()?)?;
+        let task = |task: &TaskMark| {
+            let from = task.from.as_ref().map_or(Some(head), graded)?;
+            let result = result_of(from, &task.id, self.scheme)?;
+            let (id, points) = (Name::from_ref(&task.id), result.points);
+            Some(TaskDigest { id, points, ..result.digest.clone() })
+        };
+        let flags = mark.sources().filter_map(graded).map(|graded| graded.digest.flags).max();
+        Some(Digest { tasks: mark.tasks.iter().filter_map(task).collect(), flags: flags? })
     }
 
     /// An extension never shortens, even if the course's own deadline has moved past it.
@@ -85,115 +200,60 @@ impl<'a> Reckoning<'a> {
         self.deadline().map(late).unwrap_or_default()
     }
 
-    /// What a submission's own tasks and those marked by staff add up to.
-    pub fn earned(self, submission: &Submission) -> Points {
-        self.scheme.tasks.iter().filter_map(|task| self.points(task, Some(submission))).sum()
+    pub fn is_picked(self, submission: &Submission) -> bool {
+        self.decisions.pick.as_ref().is_some_and(|pick| pick.value == submission.id)
     }
 
-    pub fn penalty(self, submission: &Submission, earned: Points) -> Points {
-        match self.is_void(submission) {
-            true => earned,
-            false => self.scheme.late.penalty(earned, self.lateness(submission.submitted_at).days),
-        }
-    }
-
-    /// Past the cut-off, and not picked by staff.
-    pub fn is_void(self, submission: &Submission) -> bool {
-        let is_picked =
-            self.decisions.pick.as_ref().is_some_and(|pick| pick.value == submission.id);
-        !is_picked && self.lateness(submission.submitted_at).past_cutoff
-    }
-
-    fn settled(self) -> MarkState {
-        if self.scheme.needs_approval { MarkState::Provisional } else { MarkState::Final }
-    }
-
-    fn choose(self) -> Choice<'a> {
-        let only = |chosen: Option<&'a Submission>| Choice {
-            chosen,
-            open: chosen.filter(|chosen| !self.has_result(chosen)).into_iter().collect(),
+    /// All that may count, latest first.
+    pub(super) fn candidates(self) -> Vec<Candidate<'a>> {
+        let may_count = |it: &&Submission| {
+            !matches!(it.grade, Grade::Dismissed(_))
+                && (it.exclusion.is_none() || self.is_picked(it))
         };
-        let handed_in = self.submissions.iter().filter(|s| !matches!(s.grade, Grade::Dismissed(_)));
-        let pick = self.decisions.pick.as_ref().map(|pick| pick.value);
-        if let Some(picked) = handed_in.clone().find(|submission| Some(submission.id) == pick) {
-            return only(Some(picked));
-        }
-        let valid: Vec<_> = handed_in.clone().filter(|s| !self.is_void(s)).collect();
-        let Some(last) = valid.iter().copied().max_by_key(|valid| self.recency(valid)) else {
-            return Choice { chosen: handed_in.max_by_key(|s| self.recency(s)), open: Vec::new() };
-        };
-        let (graded, mut open): (Vec<_>, Vec<_>) =
-            valid.into_iter().partition(|valid| self.has_result(valid));
-        if self.scheme.counts == Counts::Last {
-            return only(Some(last));
-        }
-        let merit = |graded: &&Submission| {
-            let days = self.lateness(graded.submitted_at).days;
-            (self.net(graded, self.earned(graded)), Reverse(days), self.recency(graded))
-        };
-        let best = graded.into_iter().max_by_key(merit);
-        let to_beat = best.map(|best| self.net(best, self.earned(best)));
-        open.retain(|open| Some(self.most(open)) > to_beat);
-        Choice { chosen: best.or(Some(last)), open }
+        let mut candidates: Vec<_> =
+            self.submissions.iter().filter(may_count).map(|it| self.candidate(it)).collect();
+        candidates.sort_by_key(|it| Reverse(it.recency));
+        candidates
     }
 
-    /// Going back to an older commit makes it the last, unless that was past the cut-off.
-    fn recency(self, submission: &Submission) -> (Timestamp, i64) {
+    pub(super) fn candidate(self, submission: &'a Submission) -> Candidate<'a> {
         let Submission { head_at, submitted_at, id, .. } = *submission;
-        (if self.lateness(head_at).past_cutoff { submitted_at } else { head_at }, id.0)
-    }
-
-    fn has_result(self, submission: &Submission) -> bool {
-        let lacks =
-            |task: &MarkedTask| !task.manual && self.points(task, Some(submission)).is_none();
-        !self.scheme.tasks.iter().any(lacks)
-    }
-
-    fn net(self, submission: &Submission, earned: Points) -> Points {
-        earned - self.penalty(submission, earned)
-    }
-
-    /// The best that could come of it.
-    fn most(self, submission: &Submission) -> Points {
-        let most = |task: &MarkedTask| {
-            self.points(task, Some(submission)).or((!task.manual).then_some(task.most_points))
-        };
-        self.net(submission, self.scheme.tasks.iter().filter_map(most).sum())
-    }
-
-    /// A task that the course gained after a run has no points in it, until a regrade.
-    fn points(self, task: &MarkedTask, submission: Option<&Submission>) -> Option<Points> {
-        if let Some(decided) = self.decisions.tasks.get(&task.id) {
-            return Some(decided.value);
-        }
-        match submission?.grade.digest().filter(|_| !task.manual)?.task(&task.id) {
-            Some(judged) => (judged.verdict != Verdict::Unjudged).then_some(judged.points),
-            None => Some(Points::ZERO),
-        }
-    }
-
-    fn tasks(self, chosen: Option<&Submission>) -> Vec<TaskMark> {
-        let digest = chosen.and_then(|chosen| chosen.grade.digest());
-        let mark = |task: &MarkedTask| TaskMark {
-            id: task.id.clone(),
-            verdict: digest.and_then(|digest| Some(digest.task(&task.id)?.verdict)),
-            points: self.points(task, chosen),
-            by_staff: self.decisions.tasks.contains_key(&task.id),
-        };
-        self.scheme.tasks.iter().map(mark).collect()
-    }
-
-    fn counted(self, chosen: &Submission) -> Counted {
-        let lateness = self.lateness(chosen.submitted_at);
-        Counted {
-            submission: chosen.id,
-            run: chosen.grade.run(),
-            repo: chosen.repo.clone(),
-            pr: chosen.pr,
-            sha: chosen.sha.clone(),
-            submitted_at: chosen.submitted_at,
+        let lateness = self.lateness(submitted_at);
+        let result =
+            |task: &MarkedTask| result_of(submission.grade.graded()?, &task.id, self.scheme);
+        Candidate {
+            submission,
             lateness,
-            time_in_doubt: chosen.submitted_until.is_some_and(|at| self.lateness(at) != lateness),
+            is_void: lateness.past_cutoff && !self.is_picked(submission),
+            // Going back to an older commit makes it the last, unless that was past the cut-off.
+            recency: (
+                if self.lateness(head_at).past_cutoff { submitted_at } else { head_at },
+                id.0,
+            ),
+            results: self.scheme.tasks.iter().map(result).collect(),
+        }
+    }
+
+    fn chooser<'c>(self, candidates: &'c [Candidate<'a>]) -> Chooser<'c, 'a> {
+        Chooser { scheme: self.scheme, decisions: self.decisions, candidates }
+    }
+
+    fn counted(
+        self,
+        &Candidate { submission, lateness, .. }: &Candidate,
+        is_in_doubt: bool,
+    ) -> Counted {
+        let may_be_later =
+            submission.submitted_until.is_some_and(|at| self.lateness(at) != lateness);
+        Counted {
+            submission: submission.id,
+            run: submission.grade.run(),
+            repo: submission.repo.clone(),
+            pr: submission.pr,
+            sha: submission.sha.clone(),
+            submitted_at: submission.submitted_at,
+            lateness,
+            time_in_doubt: is_in_doubt || may_be_later,
         }
     }
 }

@@ -17,7 +17,9 @@ fn course() -> Course {
 }
 
 fn scheme(counts: Counts) -> Scheme {
-    Scheme { counts, ..course().schemes.remove(0) }
+    let mut scheme = Scheme { counts, ..course().schemes.remove(0) };
+    scheme.rules.tasks[0].points = Points::ONE;
+    scheme
 }
 
 fn points(value: f64) -> Points {
@@ -28,7 +30,8 @@ fn noon(day: i64) -> Timestamp {
     format!("2027-03-{day:02}T12:00+01:00").parse().unwrap()
 }
 
-fn judged(verdict: Verdict, score: f64) -> Arc<Digest> {
+/// The task is worth a point, and speed brings the rest.
+fn judged(verdict: Verdict, score: f64) -> Graded {
     let pace = Pace {
         device: Name::from_ref("T4"),
         figure: None,
@@ -44,7 +47,8 @@ fn judged(verdict: Verdict, score: f64) -> Arc<Digest> {
         unchecked: false,
         paces: vec![pace],
     };
-    Arc::new(Digest { tasks: vec![task], flags: 0 })
+    let rules = Arc::new(scheme(Counts::Best).rules);
+    Graded { digest: Digest { tasks: vec![task], flags: 0 }, rules, stands: false }
 }
 
 /// Its ids are its day of March.
@@ -57,6 +61,10 @@ fn handed_in(day: i64, grade: impl FnOnce(RunId) -> Grade) -> Submission {
         submitted_at: noon(day),
         submitted_until: None,
         head_at: noon(day),
+        unheard_since: None,
+        exclusion: None,
+        base_is_writable: false,
+        changes: None,
         grade: grade(RunId(day)),
     }
 }
@@ -66,7 +74,13 @@ fn scored(day: i64, score: f64) -> Submission {
 }
 
 fn decided<T>(value: T) -> Decided<T> {
-    Decided { value, by: "sample-teacher".into(), at: noon(20), reason: "private".into() }
+    Decided {
+        value,
+        by: "sample-teacher".into(),
+        at: noon(20),
+        reason: "private".into(),
+        out_of: None,
+    }
 }
 
 /// The state, the points, the day that counts, and the day to grade next.
@@ -171,13 +185,14 @@ fn student(id: i64, name: &str) -> Student {
         identifier: Some(format!("+{id}")),
         email: None,
         section: None,
+        canvas: None,
         on_roster: id != 3,
         on_leaderboard: id != 2,
     }
 }
 
 #[test]
-fn exports_leave_open_marks_empty_and_make_no_formula() {
+fn exports_leave_open_marks_out_and_make_no_formula() {
     let schemes = [scheme(Counts::Best)];
     let mark = |submission| {
         [Reckoning {
@@ -193,9 +208,9 @@ fn exports_leave_open_marks_empty_and_make_no_formula() {
         (student(3, "Three"), mark(scored(9, 1.0))),
     ];
     let export = |format| {
-        let rows = class.iter().map(|(student, marks)| (student, &marks[..]));
+        let rows: Vec<_> = class.iter().map(|(student, marks)| (student, &marks[..])).collect();
         let options = gradebook::Options { format, ..Default::default() };
-        String::from_utf8(gradebook::export(&schemes, rows, options).unwrap())
+        String::from_utf8(gradebook::Export::new(&schemes, &rows, &options).csv().unwrap())
             .unwrap()
             .replace("\r\n", "\n")
     };
@@ -203,24 +218,24 @@ fn exports_leave_open_marks_empty_and_make_no_formula() {
     assert_eq!(
         export(gradebook::Format::Plain),
         format!(
-            "github_username,name,identifier,a,total,notes\nsample-1,{one},'+1,4.5,4.5,\nsample-2,{two},'+2,,0,a is pending\nsample-3,Three,'+3,1,1,not on the roster\n"
+            "github_username,name,identifier,a,total,notes\nsample-1,{one},'+1,4.5,4.5,\nsample-2,{two},'+2,,,a is pending\nsample-3,Three,'+3,1,1,not on the roster\n"
         )
     );
     assert_eq!(
         export(gradebook::Format::Canvas),
         format!(
-            "Student,ID,SIS User ID,SIS Login ID,Section,a\nPoints Possible,,,,,10\n{one},,'+1,,,4.5\n{two},,'+2,,,\n"
+            "Student,ID,SIS User ID,SIS Login ID,Section,a\nPoints Possible,,,,,10\n{one},,'+1,,,4.5\n"
         )
     );
     assert_eq!(
         export(gradebook::Format::Moodle),
-        format!("ID number,Email address,Full name,a\n'+1,,{one},4.5\n'+2,,{two},\n")
+        format!("ID number,Email address,Full name,a\n'+1,,{one},4.5\n")
     );
 }
 
 #[test]
 fn the_leaderboard_has_each_willing_students_best_before_the_cutoff() {
-    let course = course();
+    let course = Course { schemes: vec![scheme(Counts::Best)], ..course() };
     let bests = |submissions: &[Submission]| {
         leaderboard::bests(Reckoning {
             scheme: &course.schemes[0],

@@ -1,6 +1,6 @@
 //! What a student is told about lateness and their mark. Staff's reasons are never part of it.
 
-use super::{Mark, MarkState, Reckoning, Submission};
+use super::{Counted, Exclusion, Graded, Hold, Mark, MarkState, Reckoning, Submission};
 use crate::course::{Points, show_deadline, show_time};
 use crate::messages::{Language, say};
 
@@ -14,18 +14,47 @@ pub fn standing(reckoning: Reckoning, submission: &Submission, language: Languag
         && mark.decisions == Default::default()
         && !scheme.needs_approval
         && !scheme.tasks.iter().any(|task| task.manual);
-    if has_no_policy && (is_counted || mark.worked_out() == reckoning.earned(submission)) {
+    let score = submission.grade.graded().map(|graded| {
+        let Graded { digest, rules, .. } = graded;
+        (
+            digest.tasks.iter().map(|task| task.points).sum::<Points>(),
+            rules.grades_like(&scheme.rules),
+        )
+    });
+    let says_it_all = match score {
+        Some((score, is_current)) => {
+            is_current && score == mark.worked_out() && mark.holds.is_empty()
+        }
+        None => is_counted || mark.worked_out() == Points::ZERO,
+    };
+    if let Some(why) = submission.exclusion.filter(|_| !reckoning.is_picked(submission)) {
+        let why = match why {
+            Exclusion::PushedByStaff => say!(language, "mark-staff-commit"),
+            Exclusion::Moved => say!(language, "mark-moved"),
+        };
+        return vec![why].into_iter().chain(mark.points.map(|_| state(&mark, language))).collect();
+    }
+    if has_no_policy && says_it_all {
         return Vec::new();
     }
     let mut about_mark = vec![state(&mark, language)];
     if let Some(counted) =
         mark.counted.as_ref().filter(|_| !is_counted && mark.decisions.overridden.is_none())
     {
-        let commit = counted.sha.get(..10).unwrap_or(&counted.sha);
-        about_mark.push(say!(language, "mark-other-commit", commit = commit));
+        about_mark.push(say!(language, "mark-other-commit", commit = short(counted)));
+    }
+    for task in mark.tasks.iter().filter(|_| mark.decisions.overridden.is_none()) {
+        about_mark.extend(task.from.as_ref().map(|from| {
+            let days = from.lateness.days;
+            say!(language, "mark-task-from", task = &task.id, commit = short(from), days = days)
+        }));
     }
     about_mark.extend(by_staff(&mark, language));
     receipt(reckoning, submission, language).into_iter().chain([about_mark.join(" ")]).collect()
+}
+
+fn short(counted: &Counted) -> &str {
+    counted.sha.get(..10).unwrap_or(&counted.sha)
 }
 
 fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) -> Option<String> {
@@ -41,13 +70,12 @@ fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) ->
         true => say!(language, "due-at", time = show_deadline(deadline, zone)),
         false => say!(language, "due-extended", time = show_deadline(deadline, zone)),
     };
-    let (days, earned) =
-        (reckoning.lateness(submission.submitted_at).days, reckoning.earned(submission));
-    let penalty = reckoning.penalty(submission, earned);
+    let (it, (earned, penalty)) = (reckoning.candidate(submission), reckoning.worth(submission));
+    let days = it.lateness.days;
     let verdict = match days {
         0 if submission.submitted_at < deadline => say!(language, "late-not"),
         0 => say!(language, "late-grace"),
-        _ if reckoning.is_void(submission) => say!(language, "late-cutoff"),
+        _ if it.is_void => say!(language, "late-cutoff"),
         _ if submission.grade.digest().is_none() => say!(language, "late-days", days = days),
         _ => {
             let sum = format!("{earned} − {penalty} = {}", earned - penalty);
@@ -60,10 +88,19 @@ fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) ->
 pub fn state(mark: &Mark, language: Language) -> String {
     let points = format!("{}/{}", mark.points.unwrap_or(mark.worked_out()), mark.max_points);
     match mark.state {
-        _ if mark.decisions.overridden.is_some() => {
+        MarkState::Final if mark.decisions.overridden.is_some() => {
             say!(language, "mark-overridden", points = points)
         }
-        _ if mark.decisions.approval.is_some() => say!(language, "mark-approved", points = points),
+        MarkState::Final if mark.decisions.approval.is_some() => {
+            say!(language, "mark-approved", points = points)
+        }
+        MarkState::Pending
+            if [Hold::RegradeNeeded, Hold::AboveMaximum]
+                .iter()
+                .any(|hold| mark.holds.contains(hold)) =>
+        {
+            say!(language, "mark-course-changed")
+        }
         MarkState::Missing | MarkState::Pending => say!(language, "mark-pending"),
         MarkState::Unmarked => say!(language, "mark-unmarked", points = points),
         MarkState::Provisional => say!(language, "mark-provisional", points = points),

@@ -31,12 +31,8 @@ impl Record {
     pub fn new(course: &Course, ledger: &Ledger) -> Self {
         let reckonings = course.schemes.iter().map(|scheme| ledger.reckoning(scheme));
         let marks: Vec<Mark> = reckonings.clone().map(|reckoning| reckoning.mark()).collect();
-        let results = reckonings.clone().zip(&marks).map(|(reckoning, mark)| {
-            let counted = mark.counted.as_ref()?.submission;
-            let submission = reckoning.submissions.iter().find(|known| known.id == counted)?;
-            // A copy has no spare capacity, which would be kept for the whole class.
-            submission.grade.digest().map(|digest| Digest::clone(digest))
-        });
+        let results =
+            reckonings.clone().zip(&marks).map(|(reckoning, mark)| reckoning.digest(mark));
         let student = ledger.student.clone();
         let is_staff = student.login.as_ref().is_some_and(|login| course.lists_as_staff(login));
         Self {
@@ -80,9 +76,14 @@ impl Class {
         records
     }
 
-    pub fn gradebook(&self, options: gradebook::Options) -> Result<Vec<u8>> {
-        let rows = self.by_name().into_iter().map(|record| (&record.student, &record.marks[..]));
-        gradebook::export(&self.course.schemes, rows, options).context("cannot write the gradebook")
+    pub fn gradebook(&self, options: &gradebook::Options) -> Result<Vec<u8>, Refusal> {
+        if options.assignment.as_ref().is_some_and(|id| self.course.scheme(id).is_none()) {
+            return Err(Refusal::NotFound("assignment"));
+        }
+        let class: Vec<_> =
+            self.by_name().into_iter().map(|record| (&record.student, &record.marks[..])).collect();
+        let file = gradebook::Export::new(&self.course.schemes, &class, options).csv();
+        Ok(file.context("cannot write the gradebook")?)
     }
 
     pub fn leaderboard(&self, assignment: Option<&str>, task: Option<&str>) -> Vec<Board> {
@@ -136,8 +137,9 @@ impl Office {
         Ok(standing(&self.course.get(), &ledger, &run.assignment, run.submission))
     }
 
+    /// For the forge, so empty where anyone could read it.
     pub async fn standing_in_markdown(&self, run: &Run) -> Result<String> {
-        Ok(in_markdown(&self.standing(run).await?))
+        Ok(if run.is_private { in_markdown(&self.standing(run).await?) } else { String::new() })
     }
 }
 

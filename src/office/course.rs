@@ -1,17 +1,19 @@
 //! The course in force, which follows its file. A broken file changes nothing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use super::{Office, Refusal};
-use crate::course::Course;
-use crate::store::hash;
+use super::{Office, Refusal, templates};
+use crate::course::{Course, CourseFiles, Reading, Template};
+use crate::store::{Store, hash};
 
 pub(super) const FILE_ACTOR: &str = "course file";
+const SAVED_COURSE: &str = "course_files";
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Refuses a course that this server can't run.
@@ -32,11 +34,57 @@ struct State {
     named_files: Vec<PathBuf>,
 }
 
+/// The last course that was accepted.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    files: CourseFiles,
+    /// For each assignment.
+    templates: Vec<Option<Template>>,
+}
+
+/// Returns the course, which it also saves, and the paths that it depends on.
+async fn load(path: &Path, vet: &Vet, store: &Store) -> (Result<Course, Refusal>, Vec<PathBuf>) {
+    let Reading { course, files, mut paths } = tokio::task::block_in_place(|| Course::read(path));
+    let accept = async {
+        let mut course = course.map_err(Refusal::invalid)?;
+        vet(&course).map_err(|error| Refusal::invalid(format!("{error:#}")))?;
+        templates::attach(&mut course, store, &mut paths).await?;
+        let templates = course.assignments.iter().map(|it| it.template.clone()).collect();
+        let saved =
+            serde_json::to_string(&Saved { files, templates }).context("cannot save the course")?;
+        store.save_setting(SAVED_COURSE, &saved).await?;
+        Ok(course)
+    };
+    (accept.await, paths)
+}
+
 impl LiveCourse {
-    pub fn new(path: PathBuf, course: Course, vet: Vet) -> Self {
-        let state =
-            RwLock::new(State { course: Arc::new(course), refusal: None, named_files: Vec::new() });
-        Self { path, vet, state, reloading: Mutex::new(()) }
+    /// If the file is refused, the last course that was accepted is in force.
+    pub async fn open(path: PathBuf, vet: Vet, store: &Store) -> Result<Self, Refusal> {
+        let (loaded, named_files) = load(&path, &vet, store).await;
+        let (course, refusal) = match loaded {
+            Err(Refusal::Invalid(why)) => {
+                let saved = Self::saved(&path, store).await?.filter(|course| vet(course).is_ok());
+                let course = saved.ok_or(Refusal::Invalid(why.clone()))?;
+                tracing::error!("the course file is refused, and the old one stays: {why}");
+                (course, Some(why))
+            }
+            loaded => (loaded?, None),
+        };
+        let state = RwLock::new(State { course: Arc::new(course), refusal, named_files });
+        Ok(Self { path, vet, state, reloading: Mutex::new(()) })
+    }
+
+    pub async fn saved(path: &Path, store: &Store) -> Result<Option<Course>> {
+        let Some(saved) = store.setting(SAVED_COURSE).await? else { return Ok(None) };
+        let Saved { files, templates } = serde_json::from_str(&saved)?;
+        Ok(Course::from_copy(path, &files).ok().map(|mut course| {
+            let count = course.assignments.len();
+            (0..count)
+                .zip(templates)
+                .for_each(|(index, template)| course.set_template(index, template));
+            course
+        }))
     }
 
     pub fn get(&self) -> Arc<Course> {
@@ -48,15 +96,12 @@ impl LiveCourse {
     }
 
     /// Whether the course changed.
-    fn load(&self) -> Result<bool, String> {
-        let (loaded, named_files) = Course::load_listing_files(&self.path);
-        let vetted = loaded
-            .map_err(anyhow::Error::from)
-            .and_then(|course| (self.vet)(&course).map(|()| course));
+    async fn reload(&self, store: &Store) -> Result<bool, Refusal> {
+        let (loaded, named_files) = load(&self.path, &self.vet, store).await;
         let mut state = self.state.write().unwrap_or_else(PoisonError::into_inner);
         state.named_files = named_files;
-        state.refusal = vetted.as_ref().err().map(|error| format!("{error:#}"));
-        let course = vetted.map_err(|error| format!("{error:#}"))?;
+        state.refusal = loaded.as_ref().err().map(Refusal::to_string);
+        let course = loaded?;
         let is_new = fingerprint(&course) != fingerprint(&state.course);
         if is_new {
             state.course = Arc::new(course);
@@ -82,13 +127,14 @@ fn fingerprint(course: &Course) -> String {
 impl Office {
     pub async fn reload_course(&self, actor: &str) -> Result<(), Refusal> {
         let _turn = self.course.reloading.lock().await;
-        match tokio::task::block_in_place(|| self.course.load()) {
+        match self.course.reload(&self.store).await {
             Ok(is_new) => {
                 if is_new {
                     tracing::info!("the course file is reloaded");
                 }
                 Ok(self.note_course(actor).await.context("cannot record the new course")?)
             }
+            Err(Refusal::Failed(error)) => Err(error.into()),
             Err(why) => {
                 tracing::error!("the course file is refused, and the old one stays: {why}");
                 Err(Refusal::Invalid(format!("{why}; the old course stays in force")))
@@ -98,6 +144,7 @@ impl Office {
 
     pub(super) async fn note_course(&self, actor: &str) -> Result<()> {
         let course = self.course.get();
+        self.store.note_assignments(&course.assignments, actor).await?;
         self.store.note_course(&fingerprint(&course), &course.staff, actor).await
     }
 

@@ -97,6 +97,11 @@ impl Office {
             by: actor.to_owned(),
             at: subject.given_at.unwrap_or_else(Timestamp::now),
             reason: reason.clone(),
+            out_of: match &change {
+                Change::Override(_) | Change::Approval(_) => Some(scheme.max_points()),
+                Change::TaskMark(id, _) => scheme.task(id).map(|task| task.points),
+                Change::Extension(_) | Change::Pick(_) => None,
+            },
         };
         let decided = self.store.decide(student, assignment, act, |decisions| match change {
             Change::Extension(until) => replace(&mut decisions.extension, until, signed),
@@ -140,13 +145,20 @@ fn replace<T: PartialEq + Serialize>(
 ) -> Option<Value> {
     let before = slot.as_ref().map(|decided| &decided.value);
     if before == value.as_ref()
-        && slot.as_ref().is_none_or(|decided| decided.reason == signed.reason)
+        && slot.as_ref().is_none_or(|decided| {
+            (&decided.reason, decided.out_of) == (&signed.reason, signed.out_of)
+        })
     {
         return None;
     }
     let detail = json!({"from": before, "to": value});
-    *slot =
-        value.map(|value| Decided { value, by: signed.by, at: signed.at, reason: signed.reason });
+    *slot = value.map(|value| Decided {
+        value,
+        by: signed.by,
+        at: signed.at,
+        reason: signed.reason,
+        out_of: signed.out_of,
+    });
     Some(detail)
 }
 
@@ -156,7 +168,18 @@ fn check(decision: Decision, reckoning: Reckoning) -> Result<Change, Refusal> {
         Decision::Extension(until) => {
             Change::Extension(until.map(|until| extension(&until, scheme)).transpose()?)
         }
+        Decision::Override(points) if points > Some(scheme.most_points()) => {
+            return Err(Refusal::invalid(format!(
+                "`{}` has at most {} points",
+                scheme.id,
+                scheme.most_points()
+            )));
+        }
         Decision::Override(points) => Change::Override(points),
+        // The course may no longer have the task.
+        Decision::TaskMark(id, None) if reckoning.decisions.tasks.contains_key(&id) => {
+            Change::TaskMark(id, None)
+        }
         Decision::TaskMark(id, points) => {
             let task = scheme.task(&id).ok_or(Refusal::NotFound("task"))?;
             if points > Some(task.most_points) {
@@ -201,7 +224,7 @@ fn pick(commit: &str, reckoning: Reckoning) -> Result<SubmissionId, Refusal> {
         .filter(|known| commit.len() >= MIN_COMMIT_PREFIX && known.sha.starts_with(&commit));
     let first = fits
         .clone()
-        .min_by_key(|known| known.submitted_at)
+        .min_by_key(|known| (known.exclusion.is_some(), known.submitted_at))
         .ok_or(Refusal::NotFound("commit among the student's submissions"))?;
     if fits.into_iter().any(|other| other.sha != first.sha) {
         return Err(Refusal::invalid("several commits start with that"));

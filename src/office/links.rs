@@ -4,7 +4,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
-use crate::store::{RunId, Store};
+use crate::store::{Run, RunId, Store};
 
 pub struct Links {
     /// The server's address as others reach it, without a final slash.
@@ -23,21 +23,20 @@ impl Links {
         Ok(Self { base, keys: (!students_sign_in).then_some(keys) })
     }
 
-    pub fn key(&self, run: RunId) -> Option<String> {
-        let signature = self.keys.clone()?.chain_update(run.0.to_be_bytes()).finalize();
+    fn key(&self, run: RunId, salt: &str) -> Option<String> {
+        let signature =
+            self.keys.clone()?.chain_update(run.0.to_be_bytes()).chain_update(salt).finalize();
         Some(hex::encode(&signature.into_bytes()[..16]))
     }
 
-    pub fn is_key_to(&self, run: RunId, given: &str) -> bool {
-        self.key(run).is_some_and(|key| key.as_bytes().ct_eq(given.as_bytes()).into())
+    pub async fn is_key_to(&self, store: &Store, run: RunId, given: &str) -> anyhow::Result<bool> {
+        let salt = if given.is_empty() { None } else { store.link_salt(run).await? };
+        let key = salt.and_then(|salt| self.key(run, &salt));
+        Ok(key.is_some_and(|key| key.as_bytes().ct_eq(given.as_bytes()).into()))
     }
 
-    /// From the server's root.
-    pub fn path_to(&self, run: RunId) -> String {
-        format!("/runs/{run}{}", self.key(run).map(|key| format!("?key={key}")).unwrap_or_default())
-    }
-
-    pub fn to(&self, run: RunId) -> Option<String> {
-        Some(format!("{}{}", self.base.as_ref()?, self.path_to(run)))
+    pub fn to(&self, run: &Run) -> Option<String> {
+        let key = self.key(run.id, &run.link_salt).map(|key| format!("?key={key}"));
+        Some(format!("{}/runs/{}{}", self.base.as_ref()?, run.id, key.unwrap_or_default()))
     }
 }

@@ -7,7 +7,9 @@ mod course;
 mod decisions;
 mod links;
 mod regrade;
+mod repositories;
 mod settle;
+mod templates;
 
 use std::fmt::Display;
 
@@ -21,6 +23,8 @@ pub use course::{LiveCourse, Vet};
 pub use decisions::{Decision, Subject};
 pub use links::Links;
 pub use regrade::{MarkChange, RegradePreview};
+
+pub use repositories::CourseRepo;
 
 use crate::course::show_time;
 use crate::messages::{Language, say};

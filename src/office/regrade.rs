@@ -10,8 +10,8 @@ use tokio::sync::Mutex;
 use utoipa::ToSchema;
 
 use super::{Office, Record, Refusal};
-use crate::course::Points;
-use crate::marks::{Mark, MarkState, Reckoning, Student, StudentId};
+use crate::course::{Points, Scheme};
+use crate::marks::{Grade, Mark, MarkState, Reckoning, Student, StudentId};
 use crate::store::{Regrade, RegradeFilter, RegradeState};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -113,6 +113,17 @@ impl Office {
         }
     }
 
+    /// The mark that was in force before its tasks were edited.
+    async fn as_last_graded(&self, student: StudentId, scheme: &Scheme) -> Result<Mark> {
+        let mut ledger = self.ledger(student).await?;
+        for submission in ledger.pages.values_mut().flat_map(|page| &mut page.submissions) {
+            if let Grade::Counted(_, graded) = &mut submission.grade {
+                graded.stands = true;
+            }
+        }
+        Ok(ledger.reckoning(scheme).mark())
+    }
+
     async fn changes(&self, regrade: &Regrade) -> Result<Vec<MarkChange>> {
         let (class, mut cache) = (self.class().await?, self.previews.0.lock().await);
         let Some(scheme) = class.course.scheme(&regrade.assignment) else { return Ok(Vec::new()) };
@@ -128,6 +139,10 @@ impl Office {
             }
             let Some(before) = record.marks.iter().find(|mark| mark.assignment == scheme.id) else {
                 continue;
+            };
+            let before = &match before.waits_for.is_empty() {
+                true => before.clone(),
+                false => self.as_last_graded(student.id, scheme).await?,
             };
             let submissions = self.store.submissions_as_regraded(student, regrade).await?;
             let after =

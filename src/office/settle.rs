@@ -38,13 +38,16 @@ impl Office {
     async fn settle(&self, student: StudentId) -> Result<()> {
         let course = self.course.get();
         let Some(ledger) = self.store.ledger(student).await? else { return Ok(()) };
-        for scheme in &course.schemes {
+        for (scheme, assignment) in course.schemes.iter().zip(&course.assignments) {
             if let Some(skipped) = ledger.reckoning(scheme).next_to_grade() {
-                self.store.catch_up(skipped.id).await?;
+                self.store.catch_up(skipped.id, assignment).await?;
             }
         }
         for posted in self.store.posted_comments(student).await? {
-            let due = standing(&course, &ledger, &posted.assignment, posted.submission);
+            let due = match posted.is_private {
+                true => standing(&course, &ledger, &posted.assignment, posted.submission),
+                false => Vec::new(),
+            };
             if in_markdown(&due) != posted.standing {
                 self.store.refresh_comment(&posted).await?;
             }

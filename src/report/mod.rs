@@ -17,7 +17,7 @@ pub use digest::{Digest, Pace, TaskDigest};
 pub use finding::{Finding, FindingKind};
 pub use summary::{Outcome, first_line, headline, three_digits, verdict_name};
 
-use crate::course::{Assignment, Points, RepoPath, Task};
+use crate::course::{Assignment, Points, RepoPath, Rules, Task, TaskRules};
 use crate::launch::Launch;
 use crate::messages::Language;
 use crate::problem::{Accuracy, Seed};
@@ -100,15 +100,35 @@ impl Report {
         }
     }
 
-    /// A student's rerun replaces only what timed out or went unjudged in the counted report.
-    pub fn as_retry_of(self, counted: &Self, assignment: &Assignment) -> Self {
+    /// With the results in `earlier` in place of its own, but for tasks that it doesn't attempt.
+    pub fn keeping(self, earlier: &[TaskReport], assignment: &Assignment) -> Self {
         let keep = |fresh: TaskReport| {
-            let before = counted.tasks.iter().find(|before| before.id == fresh.id);
-            before.filter(|before| !before.verdict.may_be_retried()).cloned().unwrap_or(fresh)
+            let before = earlier.iter().find(|before| before.id == fresh.id);
+            before.filter(|_| fresh.verdict != Verdict::Missing).cloned().unwrap_or(fresh)
         };
         let merged = Self::new(assignment, self.seed, self.tasks.into_iter().map(keep).collect());
         let merged = Self { flags: self.flags, ..merged };
         if self.partial { merged.into_partial() } else { merged }
+    }
+
+    /// What grading the same files by `assignment` may not change: all but what timed out or went
+    /// unjudged, and what the course has changed since it was graded by `then`.
+    pub fn lasting_results(&self, then: &Rules, assignment: &Assignment) -> Vec<TaskReport> {
+        let lasting = |(task, now): (&Task, &TaskRules)| {
+            let then = then.same_test_as(now)?;
+            let old = self.tasks.iter().find(|old| old.id == then.id)?;
+            if old.verdict.may_be_retried()
+                || old.verdict == Verdict::Missing
+                || !old.verdict.holds(then, now)
+            {
+                return None;
+            }
+            let mut priced = TaskReport::new(task, old.verdict, Vec::new());
+            priced.award(old.points - then.points);
+            let TaskReport { id, points, max_points, bonus, optional, .. } = priced;
+            Some(TaskReport { id, points, max_points, bonus, optional, ..old.clone() })
+        };
+        assignment.tasks.iter().zip(&Rules::of(assignment).tasks).filter_map(lasting).collect()
     }
 
     pub fn into_partial(self) -> Self {
@@ -201,6 +221,20 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether the same test, which gave this under the rules `then`, would give it `now`.
+    pub fn holds(self, then: &TaskRules, now: &TaskRules) -> bool {
+        match self {
+            Self::Passed => {
+                now.is_as_generous_as(then)
+                    && now.speed == then.speed
+                    && now.sanitize <= then.sanitize
+            }
+            Self::Timeout | Self::ResourceLimit => then.is_as_generous_as(now),
+            Self::UnsafeKernel => now.sanitize >= then.sanitize,
+            _ => true,
+        }
+    }
+
     /// It may be the machine's doing, and a second try can't hide a race.
     pub fn may_be_retried(self) -> bool {
         matches!(self, Self::Timeout | Self::Unjudged)

@@ -6,13 +6,14 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use table::{Field, Row, Table};
 
 pub const MAX_BYTES: usize = 8 << 20;
 pub const MAX_ROWS: usize = 20_000;
+const STAFF_ROLES: [&str; 7] = ["teacher", "instructor", "ta", "hta", "staff", "admin", "observer"];
 /// What people type for a student without an account.
 const NO_ACCOUNT: [&str; 7] = ["-", "–", "—", "?", "n/a", "#n/a", "нет"];
 
@@ -24,6 +25,27 @@ pub struct Entry {
     pub identifier: Option<String>,
     pub email: Option<String>,
     pub section: Option<String>,
+    pub canvas: Option<CanvasIds>,
+}
+
+/// What Canvas knows a student by, from a roster that it exported.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct CanvasIds {
+    pub id: Option<String>,
+    pub sis_user_id: Option<String>,
+    pub sis_login_id: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Columns {
+    pub used: Vec<UsedColumn>,
+    pub ignored: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+pub struct UsedColumn {
+    pub header: String,
+    pub field: Field,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
@@ -37,6 +59,8 @@ pub struct Skipped {
 pub struct Roster {
     pub entries: Vec<Entry>,
     pub skipped: Vec<Skipped>,
+    pub columns: Columns,
+    pub encoding: &'static str,
 }
 
 /// The file can't be read in exactly one way.
@@ -47,11 +71,14 @@ pub struct Unreadable(String);
 /// `charset` is for a file that is not Unicode, and whose letters are misread without it.
 pub fn parse(bytes: &[u8], charset: Option<&str>) -> Result<Roster, Unreadable> {
     let table = Table::read(bytes, charset)?;
-    let (mut roster, mut seen) =
-        (Roster::default(), HashMap::<(&str, String), (u64, usize)>::new());
+    let is_from_canvas = table.is_from_canvas();
+    let (mut roster, mut seen) = (
+        Roster { columns: table.columns(), encoding: table.encoding.name(), ..Roster::default() },
+        HashMap::<(&str, String), (u64, usize)>::new(),
+    );
     for row in &table.rows {
         let mut skip = |reason| roster.skipped.push(Skipped { row: row.line, reason });
-        let entry = match entry(&table, row) {
+        let entry = match entry(&table, row, is_from_canvas) {
             Ok(entry) => entry,
             Err(Flaw::OfRow(reason)) => {
                 skip(reason);
@@ -96,7 +123,7 @@ impl From<Unreadable> for Flaw {
     }
 }
 
-fn entry(table: &Table, row: &Row) -> Result<Entry, Flaw> {
+fn entry(table: &Table, row: &Row, is_from_canvas: bool) -> Result<Entry, Flaw> {
     if let Some(reason) = table.flaw_of(row) {
         return Err(Flaw::OfRow(reason));
     }
@@ -107,12 +134,23 @@ fn entry(table: &Table, row: &Row) -> Result<Entry, Flaw> {
     });
     let parts: Vec<_> =
         [cell(Field::FirstName)?, cell(Field::LastName)?].into_iter().flatten().collect();
-    let email = cell(Field::Email)?;
+    if let Some(role) =
+        cell(Field::Role)?.filter(|role| STAFF_ROLES.contains(&&*role.to_lowercase()))
+    {
+        return Err(Flaw::OfRow(format!("its role is `{role}`")));
+    }
+    let (email, id) = (cell(Field::Email)?, cell(Field::Identifier)?.and_then(read_identifier));
+    let canvas = CanvasIds {
+        id: id.clone(),
+        sis_user_id: cell(Field::SisUserId)?,
+        sis_login_id: cell(Field::SisLoginId)?,
+    };
     let entry = Entry {
         login: login.transpose()?,
         account_id: cell(Field::AccountId)?.and_then(|id| id.parse().ok()).filter(|id| *id > 0),
         name: cell(Field::Name)?.or((!parts.is_empty()).then(|| parts.join(" "))),
-        identifier: cell(Field::Identifier)?.and_then(read_identifier).or(email.clone()),
+        identifier: id.or(canvas.sis_user_id.clone()).or(email.clone()),
+        canvas: is_from_canvas.then_some(canvas),
         section: cell(Field::Section)?,
         email,
     };

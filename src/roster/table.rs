@@ -1,15 +1,19 @@
 //! Finds the table in a roster file: its encoding, its separator, its header and its columns.
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1251, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
+use serde::Serialize;
+use utoipa::ToSchema;
 
-use super::{MAX_ROWS, Unreadable, read_login};
+use super::{Columns, MAX_ROWS, Unreadable, UsedColumn, read_login};
 use crate::text::printable;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_ROWS: usize = 50;
 const MAX_CELL_CHARS: usize = 200;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Field {
     Login,
     AccountId,
@@ -19,23 +23,45 @@ pub enum Field {
     Identifier,
     Email,
     Section,
+    Role,
+    SisUserId,
+    SisLoginId,
 }
 
 impl Field {
     fn headed(header: &str) -> Option<Self> {
-        let letters: String = header.chars().filter(|c| c.is_alphanumeric()).collect();
-        Some(match &*letters.to_lowercase() {
-            "githubusername" | "github" | "login" | "githublogin" => Self::Login,
+        Some(match &*letters(header) {
+            "githubusername" | "github" | "login" | "githublogin" | "username" => Self::Login,
             "githubid" => Self::AccountId,
-            "name" | "fullname" => Self::Name,
+            "name" | "fullname" | "student" => Self::Name,
             "firstname" => Self::FirstName,
             "lastname" | "surname" => Self::LastName,
             "identifier" | "id" | "studentid" | "idnumber" => Self::Identifier,
             "email" | "emailaddress" => Self::Email,
             "section" | "group" => Self::Section,
+            "role" => Self::Role,
+            "sisuserid" => Self::SisUserId,
+            "sisloginid" => Self::SisLoginId,
             _ => return None,
         })
     }
+}
+
+fn letters(header: &str) -> String {
+    header.chars().filter(|c| c.is_alphanumeric()).collect::<String>().to_lowercase()
+}
+
+/// A platform's `Username` is its own, and `Student` may be anything, so each gives way to another
+/// column for its field.
+fn fields_of(header: &Row) -> Vec<Option<Field>> {
+    let is_vague = |cell: &str| matches!(&*letters(cell), "username" | "student");
+    let exact =
+        || header.cells.iter().filter(|cell| !is_vague(cell)).map(|cell| Field::headed(cell));
+    let field = |cell: &String| {
+        Field::headed(cell)
+            .filter(|field| !is_vague(cell) || exact().all(|other| other != Some(*field)))
+    };
+    header.cells.iter().map(field).collect()
 }
 
 pub struct Row {
@@ -45,7 +71,14 @@ pub struct Row {
     has_open_quote: bool,
 }
 
+impl Row {
+    fn gives_points_possible(&self) -> bool {
+        self.cells.iter().any(|cell| cell == "Points Possible")
+    }
+}
+
 pub struct Table {
+    pub encoding: &'static Encoding,
     header: Row,
     fields: Vec<Option<Field>>,
     /// Those below the header that are not blank.
@@ -54,7 +87,8 @@ pub struct Table {
 
 impl Table {
     pub fn read(bytes: &[u8], charset: Option<&str>) -> Result<Self, Unreadable> {
-        let text = decode(bytes, charset)?.replace("\r\n", "\n").replace('\r', "\n");
+        let (text, encoding) = decode(bytes, charset)?;
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let header_by = |separator| {
             let mut top =
                 rows(&text, separator).take(MAX_TITLE_ROWS).map(|row| (known(&row), row.line));
@@ -70,7 +104,7 @@ impl Table {
             rows(&text, separator).skip_while(move |row| row.line < line)
         });
         let header = below.next().ok_or_else(|| {
-            Unreadable("no header was found: a column must be named `github_username`, `github` or `login`".to_owned())
+            Unreadable("no header was found: a column must be named `github_username`, `github`, `username` or `login`".to_owned())
         })?;
         let rows: Vec<Row> = below.take(MAX_ROWS + 1).collect();
         if rows.len() > MAX_ROWS {
@@ -82,8 +116,27 @@ impl Table {
                 row.line
             )));
         }
-        let fields = header.cells.iter().map(|cell| Field::headed(cell)).collect();
-        Ok(Self { header, fields, rows })
+        Ok(Self { encoding, fields: fields_of(&header), header, rows })
+    }
+
+    pub fn columns(&self) -> Columns {
+        let mut columns = Columns::default();
+        for (header, field) in
+            self.header.cells.iter().zip(&self.fields).filter(|(header, _)| !header.is_empty())
+        {
+            let header = crate::text::one_line(header, MAX_CELL_CHARS);
+            match *field {
+                Some(field) => columns.used.push(UsedColumn { header, field }),
+                None => columns.ignored.push(header),
+            }
+        }
+        columns
+    }
+
+    pub fn is_from_canvas(&self) -> bool {
+        self.has(Field::SisUserId)
+            || self.has(Field::SisLoginId)
+            || self.rows.iter().any(Row::gives_points_possible)
     }
 
     pub fn has(&self, field: Field) -> bool {
@@ -94,7 +147,9 @@ impl Table {
         let is_long = |(cell, field): (&String, &Option<Field>)| {
             field.is_some() && cell.chars().count() > MAX_CELL_CHARS
         };
-        if row.cells.iter().map(|cell| Field::headed(cell)).eq(self.fields.iter().copied()) {
+        if row.gives_points_possible() {
+            Some("it is Canvas's row of possible points".to_owned())
+        } else if fields_of(row) == self.fields {
             Some("it repeats the header".to_owned())
         } else if row.cells.iter().skip(self.fields.len()).any(|cell| !cell.is_empty()) {
             Some("it has more cells than the header; put quotation marks around a name that holds the separator".to_owned())
@@ -170,7 +225,7 @@ fn clean(cell: &str) -> String {
     quoted.filter(|inner| !inner.contains('"')).map_or_else(|| cell.clone(), str::to_owned)
 }
 
-fn decode(bytes: &[u8], charset: Option<&str>) -> Result<String, Unreadable> {
+fn decode(bytes: &[u8], charset: Option<&str>) -> Result<(String, &'static Encoding), Unreadable> {
     if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") {
         return Err(Unreadable("this is a workbook; save it as CSV".to_owned()));
     }
@@ -179,30 +234,19 @@ fn decode(bytes: &[u8], charset: Option<&str>) -> Result<String, Unreadable> {
             Unreadable(format!("`{}` is no known encoding", crate::text::one_line(label, 40)))
         })
     });
-    let zeros = |start| bytes.iter().skip(start).step_by(2).filter(|byte| **byte == 0).count();
-    let encoding = match named.transpose()? {
-        _ if zeros(1) > zeros(0) + bytes.len() / 16 => UTF_16LE,
-        _ if zeros(0) > zeros(1) + bytes.len() / 16 => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        // Clients say UTF-8 of any text.
-        Some(named) if named != UTF_8 => named,
-        _ => code_page(bytes),
-    };
-    // A byte order mark outranks all that.
-    match encoding.decode(bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, used, true) => {
+    // Clients say UTF-8 of any text, and some name a code page for what is plainly UTF-8.
+    let named = named.transpose()?.filter(|named| *named != UTF_8);
+    let named =
+        named.filter(|named| !named.is_ascii_compatible() || str::from_utf8(bytes).is_err());
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // A byte order mark outranks both.
+    match named.unwrap_or_else(|| detector.guess(None, Utf8Detection::Allow)).decode(bytes) {
+        (text, used, false) if !text.starts_with('\0') && text.chars().nth(1) != Some('\0') => {
+            Ok((text.into_owned(), used))
+        }
+        (_, used, _) => {
             Err(Unreadable(format!("this is not valid {}; save it as UTF-8", used.name())))
         }
     }
-}
-
-/// Cyrillic words have no ASCII letters, and Western ones mostly do. A general detector, given
-/// a handful of names, often answers with a third encoding.
-fn code_page(bytes: &[u8]) -> &'static Encoding {
-    let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || *byte >= 0xc0;
-    let accented =
-        bytes.split(|byte| !is_letter(byte)).filter(|word| word.len() > 1 && !word.is_ascii());
-    let vote = |word: &[u8]| if word.iter().any(u8::is_ascii) { -1 } else { 1 };
-    if accented.map(vote).sum::<i32>() > 0 { WINDOWS_1251 } else { WINDOWS_1252 }
 }

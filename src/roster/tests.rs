@@ -1,4 +1,4 @@
-use encoding_rs::{WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
 use proptest::prelude::*;
 
 use super::*;
@@ -23,13 +23,12 @@ proptest! {
     fn every_way_of_saving_a_roster_reads_alike(
         (names, code_page) in prop::sample::select(vec![
             (["Образец, Первый", "Образец Ёж", "Sample Three"], WINDOWS_1251),
-            (["Échantillon, Un", "Müster Größe", "Sample Three"], WINDOWS_1252),
-        ]),
+            (["Échantillon, Un", "Müster Größe", "Sample Three"], WINDOWS_1252), (["Przykład, Łukasz", "Wzór Żółć Błażej", "Sample Three"], WINDOWS_1250), (["Ukázka, První", "Příklad Čtvrtý Řádek", "Sample Three"], WINDOWS_1250), ]),
         encoding in 0..6,
         separator in prop::sample::select(vec![",", ";", "\t"]),
         line_end in prop::sample::select(vec!["\n", "\r\n", "\r"]),
         header in prop::sample::select(vec![
-            ["github_username", "name", "identifier"], ["GITHUB", " Name ", "ID"], ["Login", "NAME", "id"],
+            ["github_username", "name", "identifier"], ["GITHUB", " Name ", "ID"], ["Login", "NAME", "id"], ["username", "Student", "id"],
             ["GitHub Username", "Full name", "Student ID"],
         ]),
         above in prop::sample::select(vec!["", "sep=;\n", "GPU course, spring; all groups\n\n", "GitHub\n,,\n"]),
@@ -54,7 +53,9 @@ proptest! {
             _ => code_page.encode(&text).0.into(),
         };
         let entries = vec![entry("sample-1", names[0], "007"), entry("Sample-2", names[1], "s2"), entry("", names[2], "s3")];
-        prop_assert_eq!(parse(&bytes, None), Ok(Roster { entries, skipped: vec![] }));
+        // Nothing in a file says that it is UTF-16, but a byte order mark.
+let roster = parse(&bytes, (encoding == 4).then_some("utf-16le"));
+prop_assert_eq!(roster.map(|roster| (roster.entries, roster.skipped)), Ok((entries, vec![])));
     }
 
     #[test]
@@ -120,4 +121,21 @@ fn an_ambiguous_file_is_refused_with_its_cause() {
     assert!(
         refusal(format!("login\n{}", "a\n".repeat(MAX_ROWS + 1))).contains("at most 20000 rows")
     );
+}
+
+#[test]
+fn the_answer_names_the_columns_that_were_used_and_ignored() {
+    let read = |text: &str| {
+        let Roster { columns, entries, .. } = parse(text.as_bytes(), None).unwrap();
+        let used: Vec<_> = columns.used.into_iter().map(|column| column.header).collect();
+        let logins: Vec<_> = entries.into_iter().filter_map(|entry| entry.login).collect();
+        [used, columns.ignored, logins].map(|words| words.join(" "))
+    };
+    assert_eq!(
+        read(
+            "username,first_name,email,shoe,role\nsample-1,One,a@example.com,4,student\nsample-ta,Two,b@example.com,5,ta\n"
+        ),
+        ["username first_name email role", "shoe", "sample-1"]
+    );
+    assert_eq!(read("Username,GitHub\ns123,sample-1\n"), ["GitHub", "Username", "sample-1"]);
 }

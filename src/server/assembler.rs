@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::course::Task;
 use crate::grade::{self, Plan};
 use crate::report::{Report, Verdict, first_line};
 use crate::store::{JobOutcome, Progress, RunId, Snapshot, Store};
@@ -25,6 +26,10 @@ async fn step(store: &Store) -> Result<bool> {
 }
 
 async fn plan(store: &Store, run: RunId) -> Result<()> {
+    // An assignment that has been edited may read files that were not kept.
+    if !store.complete_snapshot(run).await? {
+        return Ok(());
+    }
     // Left in the queue, a run that can't be planned would keep others from their turn.
     let fault =
         |error| (Plan::default(), Progress::Fault(format!("cannot plan the run: {error:#}")));
@@ -39,6 +44,7 @@ async fn plan(store: &Store, run: RunId) -> Result<()> {
 
 async fn make_plan(store: &Store, run: RunId) -> Result<(Plan, Progress)> {
     let snapshot = store.snapshot(run).await?;
+    let lasting = store.lasting_results(run, &snapshot.assignment).await?;
     tokio::task::spawn_blocking(move || {
         let assignment = &snapshot.assignment;
         let plan = match &snapshot.trees {
@@ -49,6 +55,13 @@ async fn make_plan(store: &Store, run: RunId) -> Result<(Plan, Progress)> {
                 &grade::too_large(assignment.language),
             ),
         };
+        let known = |task: &Task| {
+            plan.settled.iter().chain(&lasting).find(|known| known.id == task.id).cloned()
+        };
+        if let Some(tasks) = assignment.tasks.iter().map(known).collect() {
+            let report = Report::new(assignment, snapshot.seed, tasks);
+            return Ok((Plan::default(), with_flags(Some(report), &snapshot)?));
+        }
         let report = grade::assemble(assignment, snapshot.seed, &plan.settled, &[]);
         anyhow::Ok((plan, with_flags(report, &snapshot)?))
     })
@@ -75,10 +88,8 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
 
     let report =
         grade::assemble(assignment, snapshot.seed, &store.settled_tasks(run).await?, &results);
-    let report = match store.retried_report(run).await? {
-        Some(counted) => report.map(|report| report.as_retry_of(&counted, assignment)),
-        None => report,
-    };
+    let lasting = store.lasting_results(run, assignment).await?;
+    let report = report.map(|report| report.keeping(&lasting, assignment));
     let progress = match fault {
         Some(fault) => fault,
         None => tokio::task::spawn_blocking(move || with_flags(report, &snapshot)).await??,

@@ -37,7 +37,7 @@ impl Server {
     pub async fn run(self, listener: TcpListener) -> Result<()> {
         let office = &self.app.office;
         let snapshotter =
-            Snapshotter::new(office.store.clone(), self.remote.clone(), self.git_cache.clone());
+            Snapshotter::new(office.clone(), self.remote.clone(), self.git_cache.clone());
         let mut parts = JoinSet::new();
         self.crew.clone().map(|crew| parts.spawn(crew.run()));
         let follower = office.clone();
@@ -60,8 +60,12 @@ impl Server {
         let (office, client) = (|| self.app.office.clone(), || self.remote.client.clone());
         let publisher =
             Publisher { office: office(), client: client(), paces_itself: self.paces_itself };
-        let reconciler =
-            Reconciler { office: office(), client: client(), interval: self.reconcile_interval };
+        let reconciler = Reconciler {
+            office: office(),
+            client: client(),
+            interval: self.reconcile_interval,
+            searched: Default::default(),
+        };
         let (settler, store, git_cache, log_days) =
             (office(), office().store.clone(), self.git_cache.clone(), self.log_days);
         let mut duties = JoinSet::new();

@@ -29,6 +29,7 @@ pub enum Action {
     TokenCreated,
     TokenRevoked,
     CourseChanged,
+    AssignmentRenamed,
 }
 
 pub struct Act<'a> {

@@ -15,11 +15,20 @@ pub(super) struct Dated {
     pub at: i64,
     /// Set if `at` is only the earliest that is possible.
     pub until: Option<i64>,
+    /// Other pushes may have been missed since then.
+    pub unheard_since: Option<i64>,
 }
 
 impl Dated {
     fn exactly(at: i64) -> Self {
-        Self { at, until: None }
+        Self { at, until: None, unheard_since: None }
+    }
+
+    pub fn between(at: i64, until: i64) -> Self {
+        match at < until {
+            true => Self { at, until: Some(until), unheard_since: Some(at) },
+            false => Self::exactly(until),
+        }
     }
 
     /// The same commit, heard of again in an event of the time `event_at`.
@@ -27,7 +36,7 @@ impl Dated {
         let event_at = event_at.as_millisecond();
         match (self.until, again.until) {
             (Some(until), None) if event_at <= until => Self::exactly(again.at.min(event_at)),
-            (None, None) => Self::exactly(self.at.min(again.at)),
+            (None, None) => Self { at: self.at.min(again.at), ..self },
             _ => self,
         }
     }
@@ -49,22 +58,26 @@ impl Store {
             Source::Listing { .. } if known.is_some_and(|known| known.is_as(seen)) => {
                 Dated::exactly(known.map_or(event_at, |known| known.event_at.min(event_at)))
             }
-            Source::Listing { opened_at, last_check } => {
-                let bounds =
-                    [opened_at, last_check].into_iter().flatten().map(Timestamp::as_millisecond);
+            Source::Listing { last_check } => {
+                let bounds = [seen.opened_at, last_check]
+                    .into_iter()
+                    .flatten()
+                    .map(Timestamp::as_millisecond);
                 let without_it = known.filter(|known| !known.has_head_of(seen));
                 let earliest = bounds.chain(without_it.map(|known| known.event_at)).max();
-                let at = earliest.unwrap_or(event_at).min(event_at);
-                Dated { at, until: (at < event_at).then_some(event_at) }
+                let dated = Dated::between(earliest.unwrap_or(event_at), event_at);
+                // Nothing was missed of a pull request from before the course was served.
+                Dated {
+                    unheard_since: dated.unheard_since.filter(|_| last_check.is_some()),
+                    ..dated
+                }
             }
         }
     }
 
-    /// Every repository that was checked or has had a pull request.
-    pub async fn known_repos(&self) -> Result<Vec<String>> {
-        let query =
-            sqlx::query_scalar("SELECT repo FROM pull_requests UNION SELECT repo FROM repo_checks");
-        Ok(query.fetch_all(&self.pool).await?)
+    /// Comments from before this time are not looked for.
+    pub async fn commands_since(&self) -> Result<Timestamp> {
+        timestamp(self.setting(super::upgrade::COMMANDS_SINCE).await?.unwrap_or_default().parse()?)
     }
 
     pub async fn last_check(&self, repo: &str) -> Result<Option<Timestamp>> {

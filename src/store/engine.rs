@@ -81,6 +81,7 @@ impl Store {
         store.first_start =
             settings::first(&store.pool, "first_start", &now().to_string()).await?.parse()?;
         store.make_missing_digests().await?;
+        store.upgrade_rows().await?;
         store.listen(url, true).await?;
         Ok(store)
     }

@@ -10,7 +10,7 @@ use super::audit::{self, Act, Action};
 use super::students::{self, StudentRow};
 use super::{Store, Transaction};
 use crate::marks::Student;
-use crate::roster::{Entry, Roster, Skipped};
+use crate::roster::{Columns, Entry, Roster, Skipped};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
 pub struct Enrolment {
@@ -26,6 +26,9 @@ pub struct Enrolment {
     /// Those with no GitHub login yet.
     pub without_account: usize,
     pub skipped: Vec<Skipped>,
+    pub columns: Columns,
+    /// The one that the file was read in.
+    pub encoding: String,
 }
 
 impl Store {
@@ -46,6 +49,8 @@ impl Store {
             removed: removed.len(),
             removed_students: removed,
             skipped: roster.skipped.clone(),
+            columns: roster.columns.clone(),
+            encoding: roster.encoding.to_owned(),
             ..Enrolment::default()
         };
         for (entry, found) in roster.entries.iter().zip(&matches) {
@@ -139,10 +144,15 @@ fn match_rows<'a>(entries: &[Entry], rows: &'a [StudentRow]) -> Vec<Found<'a>> {
     found
 }
 
+fn canvas_of(entry: &Entry) -> Option<String> {
+    serde_json::to_string(entry.canvas.as_ref()?).ok()
+}
+
 fn says_the_same(row: &StudentRow, entry: &Entry) -> bool {
     (&row.name, &row.identifier, &row.email, &row.section)
         == (&entry.name, &entry.identifier, &entry.email, &entry.section)
         && row.roster_login == entry.login.as_ref().map(|login| login.to_lowercase())
+        && row.canvas == canvas_of(entry)
         && entry.account_id.is_none_or(|id| row.account_id == Some(id))
 }
 
@@ -156,10 +166,11 @@ async fn save(tx: &mut Transaction, entry: &Entry, found: &Found<'_>) -> Result<
     };
     let query = sqlx::query(
         "UPDATE students SET account_id = COALESCE(account_id, $1), login = CASE WHEN login_at = 0 THEN $2 ELSE login END,
-             roster_login = LOWER($2), name = $3, identifier = $4, email = $5, section = $6, on_roster = 1, version = version + 1
+             roster_login = LOWER($2), name = $3, identifier = $4, email = $5, section = $6, canvas = $8, on_roster = 1, version = version + 1
          WHERE id = $7",
     );
     let query =
         query.bind(entry.account_id).bind(&entry.login).bind(&entry.name).bind(&entry.identifier);
-    Ok(query.bind(&entry.email).bind(&entry.section).bind(id).execute(&mut **tx).await.map(drop)?)
+    let query = query.bind(&entry.email).bind(&entry.section).bind(id).bind(canvas_of(entry));
+    Ok(query.execute(&mut **tx).await.map(drop)?)
 }

@@ -2,13 +2,16 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 use sqlx::{Any, Executor};
 
+use super::credit::{self, Credit};
 use super::dating::Dated;
 use super::lifecycle::{self, Cause};
+use super::missed::Missed;
 use super::outbox::{self, Note};
 use super::snapshots::Blob;
-use super::{RunId, RunState, Store, StudentId, SubmissionId, Transaction, now, students};
+use super::{RunId, RunState, Store, StudentId, SubmissionId, Transaction, named, now, students};
 use crate::course::Assignment;
 
 #[derive(Clone)]
@@ -23,7 +26,6 @@ pub enum Source {
     Delivery(Delivery),
     /// The forge's list, which doesn't say when a commit was pushed.
     Listing {
-        opened_at: Option<Timestamp>,
         /// When the list was read before.
         last_check: Option<Timestamp>,
     },
@@ -51,6 +53,9 @@ pub struct Observation {
     pub wants_grade: bool,
     /// The event that opened it, which precedes all others.
     pub is_opening: bool,
+    /// Its head has moved.
+    pub is_push: bool,
+    pub opened_at: Option<Timestamp>,
     pub at: Timestamp,
     /// The forge is known to set `at` to the time of a push.
     pub dates_pushes: bool,
@@ -61,6 +66,20 @@ pub struct Placement<'a> {
     pub is_course_repo: bool,
     pub assignment: Option<&'a Assignment>,
     pub note: Option<Note>,
+    pub credit: Credit,
+    pub base_owner: BaseOwner,
+}
+
+/// Who can push to a pull request's base branch.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BaseOwner {
+    #[default]
+    Course,
+    /// The student can too.
+    Shared,
+    /// The repository was made for the student, from the course's starting files.
+    Own,
 }
 
 /// All that a transaction needs to record a pull request.
@@ -71,6 +90,8 @@ pub(super) struct Arrival {
     /// Its id, and itself as it is stored.
     assignment: Option<(String, Blob)>,
     note: Option<Note>,
+    credit: Credit,
+    base_owner: BaseOwner,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,9 +102,18 @@ pub enum Receipt {
     Run(RunId),
 }
 
+pub struct PullRequest {
+    pub student: Option<StudentId>,
+    /// Its repository's.
+    pub is_private: bool,
+    pub base_branch: String,
+    /// The assignment that it last handed a commit in for, and the base branch at the time.
+    pub handed_in: Option<(String, String)>,
+}
+
 #[derive(sqlx::FromRow)]
 pub(super) struct Known {
-    id: i64,
+    pub id: i64,
     pub event_at: i64,
     author_login: Option<String>,
     sha: String,
@@ -99,6 +129,11 @@ pub(super) struct Known {
 impl Known {
     pub fn is_as(&self, seen: &Observation) -> bool {
         self.has_head_of(seen) && (self.wants_grade == 1) == seen.wants_grade
+    }
+
+    /// Whether it was handing work in, and has a head that we never heard of.
+    pub fn missed_head_of(&self, seen: &Observation) -> bool {
+        self.wants_grade == 1 && self.sha != seen.sha && !self.is_newer_than(seen)
     }
 
     pub fn has_head_of(&self, seen: &Observation) -> bool {
@@ -153,6 +188,8 @@ impl Store {
             is_course_repo: placement.is_course_repo,
             assignment: placement.assignment.map(stored).transpose()?,
             note: placement.note.clone(),
+            credit: placement.credit.clone(),
+            base_owner: placement.base_owner,
         })
         .await
     }
@@ -173,78 +210,53 @@ impl Store {
             return Ok(Receipt::Duplicate);
         }
 
-        let newer = known.as_ref().filter(|known| known.is_newer_than(seen));
-        let pull_request = match newer {
+        let missed = match (source, &arrival.assignment) {
+            (Source::Delivery(_), Some(_)) => self.missed_before(tx, seen, known.as_ref()).await?,
+            _ => None,
+        };
+        let pull_request = match known.as_ref().filter(|known| known.is_newer_than(seen)) {
             Some(known) => known.id,
             None => save_pull_request(tx, seen).await?,
         };
-        if let Some(author) = seen.author.as_ref().filter(|_| arrival.assignment.is_some()) {
+        let Credit { student, staff_author, .. } = &arrival.credit;
+        if let Some(account) =
+            student.as_ref().or(staff_author.as_ref()).filter(|_| arrival.assignment.is_some())
+        {
             // A list has the logins of today, however old its pull requests are.
             let at =
                 if matches!(source, Source::Listing { .. }) { Timestamp::now() } else { seen.at };
-            students::meet(tx, author, at).await?;
+            students::meet(tx, account, at).await?;
         }
-        if let Some(note) = arrival.note.as_ref().filter(|_| newer.is_none() && seen.wants_grade) {
-            outbox::enqueue_note(tx, pull_request, note).await?;
+        let account = credit::assign(tx, pull_request, &arrival.credit).await?;
+        let mut dated = self.date(source, seen, known.as_ref());
+        if let Some(Missed::Perhaps(since)) = missed {
+            dated.unheard_since = Some(since);
         }
-        let dated = self.date(source, seen, known.as_ref());
-        let assignment = arrival.assignment.as_ref().filter(|_| seen.wants_grade);
-        let cause = match source {
-            Source::Listing { last_check: None, .. } => Cause::Import,
-            _ => Cause::Push,
-        };
-        // A new pull request has nothing to find or to stop.
-        if let (None, Some(assignment), None) = (&known, assignment, dated.until) {
-            let submission = insert_submission(tx, pull_request, seen, assignment, dated).await?;
-            point_to(tx, pull_request, submission).await?;
-            return Ok(Receipt::Run(lifecycle::queue_first(tx, submission, cause).await?));
+        let entry = Entry { pull_request, account, arrival, sha: &seen.sha, dated };
+        let receipt = record_head(tx, &entry, known.as_ref()).await?;
+        if let (Some(Missed::Commit(sha, dated)), Some(assignment)) = (&missed, &arrival.assignment)
+        {
+            record_missed(tx, &Entry { sha, dated: *dated, ..entry }, assignment).await?;
         }
-        let submission = match assignment {
-            Some(assignment) => {
-                Some(save_submission(tx, pull_request, seen, assignment, dated).await?)
-            }
-            None => None,
-        };
-        let current = known.as_ref().and_then(|known| known.submission_id).map(SubmissionId);
-        // One commit has one status, so it can't be graded for two assignments at once.
-        let is_moved =
-            known.as_ref().is_some_and(|known| known.sha == seen.sha) && submission != current;
-        if newer.is_none() && (is_moved || submission.is_none()) {
-            for (run, _) in lifecycle::asked_for_by_author(tx, pull_request).await? {
-                lifecycle::end(tx, run, RunState::Cancelled).await?;
-            }
-        }
-        let run = match (submission, newer) {
-            (Some(submission), None) => {
-                if current != Some(submission) {
-                    make_head(tx, pull_request, submission, dated).await?;
-                }
-                Some(grade_head(tx, submission, cause).await?)
-            }
-            (Some(submission), Some(newer))
-                if current != Some(submission) && !newer.has_later_submission(seen) =>
-            {
-                make_head(tx, pull_request, submission, dated).await?;
-                Some(keep_overtaken(tx, submission, None).await?)
-            }
-            (Some(submission), Some(_)) => Some(keep_overtaken(tx, submission, current).await?),
-            (None, _) => None,
-        };
-        Ok(run.map_or(Receipt::Noted, Receipt::Run))
+        Ok(receipt)
     }
 
-    /// A pull request's author and base branch, even if it has handed nothing in.
-    pub async fn author_and_base(
-        &self,
-        repo: &str,
-        pr: i64,
-    ) -> Result<Option<(StudentId, String)>> {
+    /// `None` for a pull request that is not known.
+    pub async fn pull_request(&self, repo: &str, pr: i64) -> Result<Option<PullRequest>> {
         let query = sqlx::query_as(
-            "SELECT t.id, COALESCE(p.base_branch, '') FROM pull_requests p JOIN students t ON t.account_id = p.author_id
-             WHERE p.repo = $1 AND p.number = $2",
-        );
-        let found = query.bind(repo).bind(pr).fetch_optional(&self.pool).await?;
-        Ok(found.map(|(student, base)| (StudentId(student), base)))
+        "SELECT t.id, COALESCE(p.base_branch, ''), s.assignment_id, s.base_branch, g.is_private
+             FROM pull_requests p LEFT JOIN repositories g ON g.name = p.repo
+         LEFT JOIN students t ON t.account_id = p.account_id LEFT JOIN submissions s ON s.id = p.submission_id
+         WHERE p.repo = $1 AND p.number = $2",
+    );
+        let found: Option<(Option<i64>, _, Option<_>, Option<_>, Option<i64>)> =
+            query.bind(repo).bind(pr).fetch_optional(&self.pool).await?;
+        Ok(found.map(|(student, base_branch, assignment, branch, is_private)| PullRequest {
+            is_private: is_private == Some(1),
+            student: student.map(StudentId),
+            base_branch,
+            handed_in: assignment.zip(branch),
+        }))
     }
 
     /// Whether this head was ever handed in by its pull request.
@@ -257,18 +269,104 @@ impl Store {
         Ok(query.fetch_optional(&self.pool).await?.is_some())
     }
 
-    /// False if it was claimed before. For an event that is acted on outside the store.
-    pub async fn claim_delivery(&self, delivery: &Delivery) -> Result<bool> {
-        let mut tx = self.begin().await?;
-        let is_first = is_first(&mut tx, delivery).await?;
-        tx.commit().await?;
-        Ok(is_first)
+    /// For an event that is acted on outside the store.
+    pub async fn has_delivery(&self, delivery: &Delivery) -> Result<bool> {
+        let query = sqlx::query("SELECT id FROM deliveries WHERE id = $1 OR digest = $2");
+        Ok(query
+            .bind(&delivery.id)
+            .bind(&delivery.digest)
+            .fetch_optional(&self.pool)
+            .await?
+            .is_some())
     }
 
-    pub async fn forget_delivery(&self, delivery: &Delivery) -> Result<()> {
-        let query = sqlx::query("DELETE FROM deliveries WHERE id = $1").bind(&delivery.id);
-        self.write(query).await.map(drop)
+    pub async fn note_delivery(&self, delivery: &Delivery) -> Result<()> {
+        let mut tx = self.begin().await?;
+        is_first(&mut tx, delivery).await?;
+        tx.commit().await
     }
+}
+
+/// A commit on its way to being a submission.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    pull_request: i64,
+    account: Option<i64>,
+    arrival: &'a Arrival,
+    sha: &'a str,
+    dated: Dated,
+}
+
+async fn record_head(
+    tx: &mut Transaction,
+    entry: &Entry<'_>,
+    known: Option<&Known>,
+) -> Result<Receipt> {
+    let &Entry { pull_request, arrival, dated, .. } = entry;
+    let Arrival { source, seen, .. } = arrival;
+    let newer = known.filter(|known| known.is_newer_than(seen));
+    if let Some(note) = arrival.note.as_ref().filter(|_| newer.is_none() && seen.wants_grade) {
+        outbox::enqueue_note(tx, pull_request, note).await?;
+    }
+    let assignment = arrival.assignment.as_ref().filter(|_| seen.wants_grade);
+    let cause = match source {
+        Source::Listing { last_check: None, .. } => Cause::Import,
+        _ => Cause::Push,
+    };
+    // A new pull request has nothing to find or to stop.
+    if let (None, Some(assignment), None) = (known, assignment, dated.until) {
+        let submission = insert_submission(tx, entry, assignment).await?;
+        point_to(tx, pull_request, submission).await?;
+        return Ok(Receipt::Run(lifecycle::queue_first(tx, submission, cause).await?));
+    }
+    let submission = match assignment {
+        Some(assignment) => Some(save_submission(tx, entry, assignment).await?),
+        None => None,
+    };
+    let current = known.and_then(|known| known.submission_id).map(SubmissionId);
+    // One commit has one status, so it can't be graded for two assignments at once.
+    let is_moved = known.is_some_and(|known| known.sha == seen.sha) && submission != current;
+    if newer.is_none() && (is_moved || submission.is_none()) {
+        for (run, _) in lifecycle::asked_for_by_author(tx, pull_request).await? {
+            lifecycle::end(tx, run, RunState::Cancelled).await?;
+        }
+    }
+    let run = match (submission, newer) {
+        (Some(submission), None) => {
+            if current != Some(submission) {
+                make_head(tx, pull_request, submission, dated).await?;
+            }
+            Some(grade_head(tx, submission, cause).await?)
+        }
+        (Some(submission), Some(newer))
+            if current != Some(submission) && !newer.has_later_submission(seen) =>
+        {
+            make_head(tx, pull_request, submission, dated).await?;
+            Some(keep_overtaken(tx, submission, None).await?)
+        }
+        (Some(submission), Some(_)) => Some(keep_overtaken(tx, submission, current).await?),
+        (None, _) => None,
+    };
+    Ok(run.map_or(Receipt::Noted, Receipt::Run))
+}
+
+/// It is graded later if it could count.
+async fn record_missed(
+    tx: &mut Transaction,
+    entry: &Entry<'_>,
+    assignment: &(String, Blob),
+) -> Result<()> {
+    let submission = insert_submission(tx, entry, assignment).await?;
+    let is_head = entry.sha == entry.arrival.seen.sha;
+    if is_head {
+        make_head(tx, entry.pull_request, submission, entry.dated).await?;
+    }
+    let next = sqlx::query_scalar(
+        "SELECT MAX(id) FROM submissions WHERE pull_request_id = $1 AND sha = $2",
+    );
+    let next: Option<i64> =
+        next.bind(entry.pull_request).bind(&entry.arrival.seen.sha).fetch_one(&mut **tx).await?;
+    keep_overtaken(tx, submission, next.filter(|_| !is_head).map(SubmissionId)).await.map(drop)
 }
 
 async fn is_first(tx: &mut Transaction, delivery: &Delivery) -> Result<bool> {
@@ -309,53 +407,62 @@ async fn save_pull_request(tx: &mut Transaction, seen: &Observation) -> Result<i
 
 async fn save_submission(
     tx: &mut Transaction,
-    pull_request: i64,
-    seen: &Observation,
+    entry: &Entry<'_>,
     assignment: &(String, Blob),
-    dated: Dated,
 ) -> Result<SubmissionId> {
     let query = sqlx::query_as(
-        "SELECT id, submitted_at, submitted_until FROM submissions
+        "SELECT id, submitted_at, submitted_until, unheard_since FROM submissions
          WHERE pull_request_id = $1 AND sha = $2 AND assignment_id = $3",
     );
-    let query = query.bind(pull_request).bind(&seen.sha).bind(&assignment.0);
-    if let Some((id, at, until)) = query.fetch_optional(&mut **tx).await? {
-        let Dated { at, until } = Dated { at, until }.with(dated, seen.at);
-        let query = sqlx::query(
-            "UPDATE submissions SET submitted_at = $1, submitted_until = $2 WHERE id = $3",
-        );
-        query.bind(at).bind(until).bind(id).execute(&mut **tx).await?;
-        students::touch_author(tx, SubmissionId(id)).await?;
-        return Ok(SubmissionId(id));
-    }
-    insert_submission(tx, pull_request, seen, assignment, dated).await
+    let query = query.bind(entry.pull_request).bind(entry.sha).bind(&assignment.0);
+    let Some((id, at, until, unheard_since)) = query.fetch_optional(&mut **tx).await? else {
+        return insert_submission(tx, entry, assignment).await;
+    };
+    let dated = Dated { at, until, unheard_since }.with(entry.dated, entry.arrival.seen.at);
+    let query = sqlx::query(
+        "UPDATE submissions SET submitted_at = $1, submitted_until = $2, unheard_since = $3 WHERE id = $4",
+    );
+    query
+        .bind(dated.at)
+        .bind(dated.until)
+        .bind(dated.unheard_since)
+        .bind(id)
+        .execute(&mut **tx)
+        .await?;
+    credit::note_pusher(tx, SubmissionId(id), entry.account, &entry.arrival.credit).await?;
+    students::touch_author(tx, SubmissionId(id)).await.map(|()| SubmissionId(id))
 }
 
 async fn insert_submission(
     tx: &mut Transaction,
-    pull_request: i64,
-    seen: &Observation,
+    &Entry { pull_request, account, arrival, sha, dated }: &Entry<'_>,
     (assignment, blob): &(String, Blob),
-    dated: Dated,
 ) -> Result<SubmissionId> {
-    // A renamed repository's pull requests look new, and an estimate must not backdate them.
-    let twin = sqlx::query_as(
-        "SELECT s.submitted_at, s.submitted_until FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
-         WHERE s.sha = $1 AND s.assignment_id = $2 AND p.author_id = $3 ORDER BY s.submitted_at LIMIT 1",
+    // The same commit in another pull request keeps its pusher, and no estimate backdates it.
+    let twin = sqlx::query_as::<_, (i64, Option<i64>, Option<i64>)>(
+        "SELECT submitted_at, submitted_until, by_staff FROM submissions
+         WHERE sha = $1 AND assignment_id = $2 AND account_id = $3 ORDER BY submitted_at LIMIT 1",
     );
-    let twin = twin.bind(&seen.sha).bind(assignment).bind(seen.author.as_ref().map(|who| who.id));
-    let twin = if dated.until.is_some() { twin.fetch_optional(&mut **tx).await? } else { None };
-    let dated = twin.map_or(dated, |(at, until)| Dated { at, until });
+    let twin = twin.bind(sha).bind(assignment).bind(account).fetch_optional(&mut **tx).await?;
+    let dated = match twin.filter(|_| dated.until.is_some()) {
+        Some((at, until, _)) => Dated { at, until, ..dated },
+        None => dated,
+    };
+    let seen = &arrival.seen;
+    let by_staff = twin
+        .and_then(|twin| twin.2)
+        .or(arrival.credit.by_staff(account).filter(|_| sha == seen.sha));
     blob.insert(tx).await?;
     let query = sqlx::query_scalar(
-        "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob,
-                                  received_at, event_at, submitted_at, submitted_until, head_at, snapshot)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $9, 'wanted') RETURNING id",
+        "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob, received_at,
+            event_at, submitted_at, submitted_until, head_at, snapshot, unheard_since, account_id, by_staff, base_owner)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $9, 'wanted', $11, $12, $13, $14) RETURNING id",
     );
-    let query =
-        query.bind(pull_request).bind(&seen.sha).bind(&seen.base_branch).bind(&seen.base_sha);
+    let query = query.bind(pull_request).bind(sha).bind(&seen.base_branch).bind(&seen.base_sha);
     let query = query.bind(assignment).bind(&blob.id).bind(now()).bind(seen.at.as_millisecond());
-    Ok(SubmissionId(query.bind(dated.at).bind(dated.until).fetch_one(&mut **tx).await?))
+    let query = query.bind(dated.at).bind(dated.until).bind(dated.unheard_since);
+    let query = query.bind(account).bind(by_staff).bind(named(arrival.base_owner));
+    Ok(SubmissionId(query.fetch_one(&mut **tx).await?))
 }
 
 async fn point_to(tx: &mut Transaction, pull_request: i64, head: SubmissionId) -> Result<()> {

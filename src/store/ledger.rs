@@ -1,7 +1,6 @@
 //! All that one student's marks are worked out from: their submissions, and staff's decisions.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -9,11 +8,11 @@ use sqlx::{Any, AssertSqlSafe, Executor};
 
 use super::audit::{self, Act};
 use super::{
-    Regrade, RunId, RunState, Store, StudentId, SubmissionId, Transaction, parsed, students,
-    timestamp,
+    BaseOwner, Regrade, RunId, RunState, Store, StudentId, SubmissionId, Transaction, parsed,
+    students, timestamp,
 };
 use crate::course::Scheme;
-use crate::marks::{Decisions, Grade, Reckoning, Student, Submission};
+use crate::marks::{Decisions, Exclusion, Grade, Graded, Reckoning, Student, Submission};
 
 #[derive(Debug, Clone)]
 pub struct Ledger {
@@ -59,6 +58,13 @@ struct SubmissionRow {
     submitted_until: Option<i64>,
     head_at: i64,
     is_dismissed: i64,
+    unheard_since: Option<i64>,
+    by_staff: Option<i64>,
+    is_moved: i64,
+    base_owner: String,
+    changes: Option<String>,
+    stands: Option<i64>,
+    assignment_blob: Option<String>,
     counted_run_id: Option<i64>,
     digest: Option<String>,
     last_run_id: i64,
@@ -69,20 +75,24 @@ struct SubmissionRow {
 fn select_submissions(counted: &'static str, condition: &'static str) -> AssertSqlSafe<String> {
     AssertSqlSafe(format!(
         "SELECT s.id, s.assignment_id, p.repo, p.number, s.sha, s.submitted_at, s.submitted_until, s.head_at,
-                s.is_dismissed, d.run_id AS counted_run_id, d.digest, r.id AS last_run_id, r.state AS last_state
-         FROM pull_requests p CROSS JOIN submissions s
-              JOIN runs r ON r.id = (SELECT MAX(id) FROM runs WHERE submission_id = s.id AND cause NOT IN ('practice', 'regrade'))
-              LEFT JOIN digests d ON d.run_id = {counted}
-         WHERE s.pull_request_id = p.id AND p.author_id = $1 {condition} ORDER BY s.head_at, s.id"
+                s.is_dismissed, s.unheard_since, s.by_staff, s.base_owner, s.changes, r.id AS last_run_id, r.state AS last_state,
+            d.run_id AS counted_run_id, d.digest, d.stands, counted.assignment_blob,
+            CAST(CASE WHEN head.assignment_id <> s.assignment_id AND head.base_branch <> s.base_branch THEN 1 ELSE 0 END AS BIGINT) AS is_moved
+         FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id LEFT JOIN submissions head ON head.id = p.submission_id
+         JOIN runs r ON r.id = (SELECT MAX(id) FROM runs WHERE submission_id = s.id AND cause NOT IN ('practice', 'regrade'))
+         LEFT JOIN digests d ON d.run_id = {counted} LEFT JOIN runs counted ON counted.id = d.run_id
+         WHERE s.account_id = $1 {condition} ORDER BY s.head_at, s.id"
     ))
 }
 
 impl SubmissionRow {
-    fn read(self) -> Result<(String, Submission)> {
+    async fn read(self, store: &Store) -> Result<(String, Submission)> {
         let last = RunId(self.last_run_id);
         let grade = match (self.counted_run_id.zip(self.digest), parsed(self.last_state)?) {
             (Some((run, digest)), _) => {
-                Grade::Counted(RunId(run), Arc::new(serde_json::from_str(&digest)?))
+                let rules = store.rules(&self.assignment_blob.unwrap_or_default()).await?;
+                let (digest, stands) = (serde_json::from_str(&digest)?, self.stands == Some(1));
+                Grade::Counted(RunId(run), Graded { digest, rules, stands })
             }
             _ if self.is_dismissed == 1 => Grade::Dismissed(last),
             (None, RunState::Queued | RunState::Running) => Grade::UnderWay(last),
@@ -97,6 +107,14 @@ impl SubmissionRow {
             submitted_at: timestamp(self.submitted_at)?,
             submitted_until: self.submitted_until.map(timestamp).transpose()?,
             head_at: timestamp(self.head_at)?,
+            unheard_since: self.unheard_since.map(timestamp).transpose()?,
+            exclusion: match (self.by_staff, self.is_moved) {
+                (Some(1), _) => Some(Exclusion::PushedByStaff),
+                (_, 1) => Some(Exclusion::Moved),
+                _ => None,
+            },
+            base_is_writable: parsed::<BaseOwner>(self.base_owner)? != BaseOwner::Course,
+            changes: self.changes.as_deref().map(serde_json::from_str).transpose()?,
             grade,
         };
         Ok((self.assignment_id, submission))
@@ -110,7 +128,7 @@ impl Store {
         let query = sqlx::query_as::<_, SubmissionRow>(select_submissions("s.counted_run_id", ""));
         let mut pages = BTreeMap::<_, Page>::new();
         for row in query.bind(row.account_id).fetch_all(&self.pool).await? {
-            let (assignment, submission) = row.read()?;
+            let (assignment, submission) = row.read(self).await?;
             pages.entry(assignment).or_default().submissions.push(submission);
         }
         for (assignment, decisions) in decisions_of(&self.pool, StudentId(row.id)).await? {
@@ -140,7 +158,11 @@ impl Store {
             .bind(regrade.id)
             .fetch_all(&self.pool)
             .await?;
-        rows.into_iter().map(|row| Ok(row.read()?.1)).collect()
+        let mut submissions = Vec::new();
+        for row in rows {
+            submissions.push(row.read(self).await?.1);
+        }
+        Ok(submissions)
     }
 
     /// `change` returns the detail for the audit log, or `None` if it changed nothing.
@@ -211,4 +233,18 @@ pub(super) async fn move_decisions(
         save(tx, into, &assignment, &merged).await?;
     }
     Ok(())
+}
+
+/// Returns how many students had decisions under the old id.
+pub(super) async fn rename_assignment(tx: &mut Transaction, old: &str, new: &str) -> Result<u64> {
+    let query = sqlx::query_as::<_, (i64, String)>(
+        "DELETE FROM decisions WHERE assignment_id = $1 RETURNING student_id, decisions",
+    );
+    let moved = query.bind(old).fetch_all(&mut **tx).await?;
+    for (student, decisions) in &moved {
+        let there = decisions_of(&mut **tx, StudentId(*student)).await?.remove(new);
+        let merged = there.unwrap_or_default().merged(serde_json::from_str(decisions)?);
+        save(tx, StudentId(*student), new, &merged).await?;
+    }
+    Ok(moved.len() as u64)
 }

@@ -7,8 +7,9 @@ use utoipa::ToSchema;
 use super::outbox::{self, Item};
 use super::{
     RunId, RunState, Signal, Store, SubmissionId, Transaction, jobs, live_log, named, now, parsed,
-    students, turns,
+    snapshots, students, turns,
 };
+use crate::course::Assignment;
 use crate::grade::{Job, Plan};
 use crate::problem::Seed;
 use crate::report::{Digest, Report, TaskReport};
@@ -87,15 +88,25 @@ impl Store {
         Ok(serde_json::from_str(&settled.context("the run is not planned")?)?)
     }
 
-    /// The counted report, if this run is a student's retry of it.
-    pub async fn retried_report(&self, run: RunId) -> Result<Option<Report>> {
-        let query = sqlx::query_scalar::<_, String>(
-            "SELECT counted.report FROM runs r JOIN submissions s ON s.id = r.submission_id
-                 JOIN runs counted ON counted.id = s.counted_run_id
-             WHERE r.id = $1 AND r.cause = 'retry'",
-        );
-        let report = query.bind(run.0).fetch_optional(&self.pool).await?;
-        Ok(report.as_deref().map(serde_json::from_str).transpose()?)
+    /// The results that a run must keep, because the student's same files were graded before.
+    /// Otherwise a racy kernel could be handed in until it passes.
+    pub async fn lasting_results(
+        &self,
+        run: RunId,
+        assignment: &Assignment,
+    ) -> Result<Vec<TaskReport>> {
+        let query = sqlx::query_as::<_, (String, String)>(
+        "SELECT counted.report, counted.assignment_blob FROM runs r JOIN submissions s ON s.id = r.submission_id
+         JOIN submissions twin ON twin.account_id = s.account_id AND twin.assignment_id = s.assignment_id
+            AND (twin.source_tree = s.source_tree OR twin.sha = s.sha)
+         JOIN runs counted ON counted.id = twin.counted_run_id
+         WHERE r.id = $1 AND r.cause IN ('push', 'import', 'catch_up', 'retry') ORDER BY counted.id DESC LIMIT 1",
+    );
+        let Some((report, blob)) = query.bind(run.0).fetch_optional(&self.pool).await? else {
+            return Ok(Vec::new());
+        };
+        let rules = self.rules(&blob).await?;
+        Ok(serde_json::from_str::<Report>(&report)?.lasting_results(&rules, assignment))
     }
 
     /// Stores a report together with its pending comment. `ended` are the jobs that it takes in,
@@ -145,13 +156,14 @@ impl Store {
     }
 
     /// Queues a skipped submission at low priority, unless something else has happened to it.
-    pub async fn catch_up(&self, submission: SubmissionId) -> Result<()> {
+    pub async fn catch_up(&self, submission: SubmissionId, assignment: &Assignment) -> Result<()> {
         let mut tx = self.begin().await?;
         if let Some((run, RunState::Superseded | RunState::Cancelled)) =
             standing_of(&mut tx, submission).await?
             && !facts_of(&mut tx, run).await?.is_held
         {
-            queue(&mut tx, submission, Cause::CatchUp).await?;
+            let run = queue(&mut tx, submission, Cause::CatchUp).await?;
+            grade_by(&mut tx, run, assignment).await?;
         }
         self.commit(tx).await
     }
@@ -168,6 +180,10 @@ impl Store {
                     sqlx::query_scalar::<_, String>("SELECT report FROM runs WHERE id = $1");
                 let report = serde_json::from_str(&query.bind(run).fetch_one(&mut *tx).await?)?;
                 save_digest(&mut tx, RunId(run), &report).await?;
+                sqlx::query("UPDATE digests SET stands = 1 WHERE run_id = $1")
+                    .bind(run)
+                    .execute(&mut *tx)
+                    .await?;
             }
             tx.commit().await?;
         }
@@ -295,6 +311,17 @@ pub(super) async fn queue(
     queue_first(tx, submission, cause).await
 }
 
+/// In place of the assignment that its submission was last graded by.
+pub(super) async fn grade_by(
+    tx: &mut Transaction,
+    run: RunId,
+    assignment: &Assignment,
+) -> Result<()> {
+    let blob = snapshots::insert_assignment(tx, assignment).await?;
+    let query = sqlx::query("UPDATE runs SET assignment_blob = $1 WHERE id = $2");
+    Ok(query.bind(blob).bind(run.0).execute(&mut **tx).await.map(drop)?)
+}
+
 /// For a submission whose snapshot is yet to be tried.
 pub(super) async fn queue_first(
     tx: &mut Transaction,
@@ -315,8 +342,8 @@ pub(super) async fn insert(
     state: RunState,
 ) -> Result<RunId> {
     let query = sqlx::query_scalar(
-        "INSERT INTO runs (submission_id, state, seed, created_at, cause, is_background, assignment_blob)
-         SELECT id, $2, $3, $4, $5, $6, assignment_blob FROM submissions WHERE id = $1 RETURNING id",
+        "INSERT INTO runs (submission_id, state, seed, created_at, cause, is_background, assignment_blob, link_salt)
+         SELECT id, $2, $3, $4, $5, $6, assignment_blob, $3 FROM submissions WHERE id = $1 RETURNING id",
     );
     let query = query.bind(submission.0).bind(named(state)).bind(Seed::fresh()?.to_string());
     let query = query.bind(now()).bind(named(cause)).bind(i64::from(cause.is_background()));
@@ -353,7 +380,8 @@ pub(super) async fn make_way(
     }
 }
 
-/// The unfinished runs that a newer push or a withdrawal may stop.
+/// The unfinished runs that a newer push or a withdrawal may stop. One that has shown verdicts
+/// goes on, or closing and reopening would have them drawn again.
 pub(super) async fn asked_for_by_author(
     tx: &mut Transaction,
     pull_request: i64,
@@ -361,7 +389,7 @@ pub(super) async fn asked_for_by_author(
     let query = sqlx::query_as(
         "SELECT r.id, r.state FROM submissions s CROSS JOIN runs r
          WHERE r.submission_id = s.id AND s.pull_request_id = $1 AND r.state IN ('queued', 'running')
-           AND r.cause IN ('push', 'import', 'retry', 'practice')",
+           AND r.cause IN ('push', 'import', 'retry', 'practice') AND r.report IS NULL",
     );
     query.bind(pull_request).fetch_all(&mut **tx).await?.into_iter().map(with_state).collect()
 }

@@ -3,7 +3,9 @@
 //! Queries keep to what SQLite and PostgreSQL share, but for the claim and what `engine` holds.
 
 mod arrivals;
+mod assignments;
 mod audit;
+mod credit;
 mod dating;
 mod devices;
 mod engine;
@@ -15,11 +17,13 @@ mod leadership;
 mod ledger;
 mod lifecycle;
 mod live_log;
+mod missed;
 mod outbox;
 mod pacing;
 mod query;
 mod queue;
 mod regrades;
+mod repositories;
 mod reruns;
 mod retention;
 mod runs;
@@ -32,6 +36,7 @@ mod tokens;
 mod transfer;
 mod tree;
 mod turns;
+mod upgrade;
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -46,11 +51,15 @@ use sqlx::query::Query;
 use sqlx::{Any, AnyConnection, AnyPool};
 use tokio::sync::{Mutex, MutexGuard, OwnedMutexGuard};
 
+pub use assignments::Removed;
 pub use audit::{Act, Action, AuditEntry, AuditFilter};
+pub use credit::Credit;
 pub use devices::Announced;
 pub use engine::Engine;
 pub use enrolment::Enrolment;
-pub use intake::{Account, Delivery, Observation, Placement, Receipt, Source};
+pub use intake::{
+    Account, BaseOwner, Delivery, Observation, Placement, PullRequest, Receipt, Source,
+};
 pub use jobs::{Ending, JobOutcome, Lease};
 pub use keyed_requests::Keyed;
 pub use ledger::Ledger;
@@ -58,14 +67,17 @@ pub use lifecycle::{Cause, Progress};
 pub use outbox::{Allowance, IN_DOUBT, Item, Message, Note, Posted};
 pub use queue::{Queue, Waiting};
 pub use regrades::{Regrade, RegradeFilter, RegradeState};
+pub use repositories::{Repository, SeenRepository};
 pub use reruns::Rerun;
 pub use retention::Leftovers;
 pub use runs::{Run, RunFilter, RunState};
 pub use sessions::Credential;
 pub use signals::Signal;
-pub use snapshots::WantedSnapshot;
+pub use snapshots::{Earlier, Taken, WantedSnapshot};
 pub use tokens::{Scope, Token};
-pub use tree::{FileRecord, Listing, PackedSnapshot, Snapshot, SnapshotTree};
+pub use tree::{
+    FileRecord, Listing, PackedSnapshot, Snapshot, SnapshotTree, changes_between, listing_of,
+};
 
 pub use crate::marks::{RunId, StudentId, SubmissionId};
 use crate::text::named;
@@ -79,6 +91,7 @@ pub struct Store {
     writing_pool: AnyPool,
     engine: Engine,
     arrivals: arrivals::Arrivals,
+    rules: assignments::RulesCache,
     signals: signals::Signals,
     /// Held for each of this process's transactions.
     writer: Arc<Mutex<()>>,
@@ -126,6 +139,7 @@ impl Store {
             pool,
             engine,
             arrivals: Default::default(),
+            rules: Default::default(),
             signals: Default::default(),
             writer: Arc::default(),
             first_start: now(),

@@ -68,6 +68,8 @@ pub struct Posted {
     pub assignment: String,
     /// What it says of the mark.
     pub standing: String,
+    /// Its repository's.
+    pub is_private: bool,
 }
 
 #[derive(sqlx::FromRow)]
@@ -256,7 +258,7 @@ impl Store {
             .execute(&mut *tx)
             .await?;
         let query = sqlx::query(
-            "UPDATE students SET version = version + 1 WHERE account_id = (SELECT author_id FROM pull_requests WHERE id = $1)",
+            "UPDATE students SET version = version + 1 WHERE account_id = (SELECT account_id FROM pull_requests WHERE id = $1)",
         );
         query.bind(message.pull_request).execute(&mut *tx).await?;
         tx.commit().await
@@ -272,18 +274,20 @@ impl Store {
     /// Those with no newer result on its way.
     pub async fn posted_comments(&self, student: StudentId) -> Result<Vec<Posted>> {
         let query = sqlx::query_as(
-            "SELECT r.id, s.id, s.assignment_id, p.standing
-             FROM students t JOIN pull_requests p ON p.author_id = t.account_id
+            "SELECT r.id, s.id, s.assignment_id, p.standing, g.is_private
+             FROM students t JOIN pull_requests p ON p.account_id = t.account_id JOIN repositories g ON g.name = p.repo
                   JOIN runs r ON r.id = p.comment_run_id AND r.submission_id = p.submission_id JOIN submissions s ON s.id = r.submission_id
-             WHERE t.id = $1 AND NOT EXISTS (
+             WHERE t.id = $1 AND g.is_private IS NOT NULL AND NOT EXISTS (
                  SELECT 1 FROM runs WHERE submission_id = s.id AND state IN ('queued', 'running') AND cause NOT IN ('practice', 'regrade'))",
         );
-        let posted = |(run, submission, assignment, standing)| Posted {
-            run: RunId(run),
-            submission: SubmissionId(submission),
-            assignment,
-            standing,
-        };
+        let posted =
+            |(run, submission, assignment, standing, is_private): (_, _, _, _, i64)| Posted {
+                is_private: is_private == 1,
+                run: RunId(run),
+                submission: SubmissionId(submission),
+                assignment,
+                standing,
+            };
         Ok(query.bind(student.0).fetch_all(&self.pool).await?.into_iter().map(posted).collect())
     }
 

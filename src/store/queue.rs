@@ -55,11 +55,11 @@ impl Store {
         let (running, queued, background, unfetched, unpublished, oldest) =
             counts.fetch_one(&self.pool).await?;
         let query = sqlx::query_as::<_, (i64, String, String, String, Option<String>, Option<i64>, i64)>(
-            "SELECT r.id, r.state, r.cause, s.assignment_id, p.author_login, t.id, r.created_at
+            "SELECT r.id, r.state, r.cause, s.assignment_id, COALESCE(t.login, p.author_login), t.id, r.created_at
              FROM (SELECT id, state, is_background FROM runs WHERE state IN ('queued', 'running')
                    ORDER BY state DESC, is_background, id LIMIT $1) front
                   JOIN runs r ON r.id = front.id JOIN submissions s ON s.id = r.submission_id
-                  JOIN pull_requests p ON p.id = s.pull_request_id LEFT JOIN students t ON t.account_id = p.author_id
+                  JOIN pull_requests p ON p.id = s.pull_request_id LEFT JOIN students t ON t.account_id = s.account_id
              ORDER BY front.state DESC, front.is_background, front.id",
         );
         let mut runs = Vec::new();
@@ -91,14 +91,14 @@ impl Store {
     /// How many runs are to be graded before this one, if students take turns.
     pub async fn runs_ahead(&self, run: RunId) -> Result<i64> {
         let query = sqlx::query_as::<_, (i64, i64)>(
-            "SELECT COALESCE(p.author_id, -p.id), COUNT(*)
+            "SELECT COALESCE(s.account_id, -p.id), COUNT(*)
              FROM (SELECT id FROM runs WHERE state IN ('queued', 'running') AND is_background = 0 AND id < $1 LIMIT $2) earlier
                   JOIN runs r ON r.id = earlier.id JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id
              GROUP BY 1",
         );
         let earlier = query.bind(run.0).bind(RUNS_TOLD_APART).fetch_all(&self.pool).await?;
         let query = sqlx::query_as::<_, (i64, i64)>(
-            "SELECT COALESCE(p.author_id, -p.id), (SELECT COUNT(*) FROM runs WHERE state IN ('queued', 'running') AND is_background = 0 AND id < $1)
+            "SELECT COALESCE(s.account_id, -p.id), (SELECT COUNT(*) FROM runs WHERE state IN ('queued', 'running') AND is_background = 0 AND id < $1)
              FROM runs r JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id WHERE r.id = $1",
         );
         let (owner, all) = query.bind(run.0).fetch_one(&self.pool).await?;

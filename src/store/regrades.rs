@@ -83,8 +83,8 @@ impl Store {
             .await?;
         // The code is all in, so one seed for the class gives nothing away.
         let query = sqlx::query(
-            "INSERT INTO runs (submission_id, state, seed, created_at, cause, is_background, assignment_blob, regrade_id)
-             SELECT id, 'queued', $1, $2, 'regrade', 1, $3, $4 FROM submissions
+            "INSERT INTO runs (submission_id, state, seed, created_at, cause, is_background, assignment_blob, regrade_id, link_salt)
+             SELECT id, 'queued', $1, $2, 'regrade', 1, $3, $4, $1 FROM submissions
              WHERE assignment_id = $5 AND snapshot <> 'failed' AND is_stopped = 0 AND (is_dismissed = 0 OR counted_run_id IS NOT NULL) ORDER BY id",
         );
         let query = query.bind(Seed::fresh()?.to_string()).bind(now()).bind(&blob).bind(id);

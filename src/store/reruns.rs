@@ -7,7 +7,7 @@ use serde_json::json;
 use super::audit::{self, Act, Action};
 use super::lifecycle::{self, Cause, Facts};
 use super::outbox::{self, Item};
-use super::{HOUR_MS, Run, RunId, RunState, Store, now, snapshots, timestamp};
+use super::{HOUR_MS, Run, RunId, RunState, Store, now, timestamp};
 use crate::course::Assignment;
 use crate::report::{Digest, Verdict};
 
@@ -49,9 +49,7 @@ impl Store {
         readmit.bind(run.submission.0).execute(&mut *tx).await?;
         let new = lifecycle::queue(&mut tx, run.submission, Cause::Staff).await?;
         if let Some(assignment) = assignment {
-            let blob = snapshots::insert_assignment(&mut tx, assignment).await?;
-            let query = sqlx::query("UPDATE runs SET assignment_blob = $1 WHERE id = $2");
-            query.bind(blob).bind(new.0).execute(&mut *tx).await?;
+            lifecycle::grade_by(&mut tx, new, assignment).await?;
         }
         let detail = json!({"of": run.id, "run": new, "current": assignment.is_some()});
         audit::append(&mut tx, act_on(run, actor, Action::Rerun, detail)).await?;
@@ -71,8 +69,7 @@ impl Store {
             return Ok(Rerun::Busy(RunId(active)));
         }
         let recent = sqlx::query_scalar(
-            "SELECT r.created_at FROM pull_requests p JOIN submissions s ON s.pull_request_id = p.id
-                 JOIN runs r ON r.submission_id = s.id JOIN students t ON t.account_id = p.author_id
+            "SELECT r.created_at FROM students t JOIN submissions s ON s.account_id = t.account_id JOIN runs r ON r.submission_id = s.id
              WHERE t.id = $1 AND r.cause IN ('retry', 'practice') AND r.created_at > $2 ORDER BY r.id DESC",
         );
         let recent = recent.bind(run.student.map(|student| student.0)).bind(now() - HOUR_MS);

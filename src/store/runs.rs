@@ -55,6 +55,11 @@ pub struct Run {
     pub finished_at: Option<Timestamp>,
     pub fault: Option<String>,
     pub report: Option<Report>,
+    #[serde(skip)]
+    pub link_salt: String,
+    /// Only then may what is written in its repository tell of marks.
+    #[serde(skip)]
+    pub is_private: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -76,9 +81,9 @@ fn select(with_report: bool) -> Select {
     Select::new(format!(
         "SELECT r.id, r.state, r.cause, {report}, r.fault, r.created_at, r.finished_at, r.submission_id,
                 s.sha, s.assignment_id, s.received_at, s.submitted_at, s.counted_run_id,
-                p.repo, p.number, p.title, COALESCE(t.login, p.author_login) AS author, t.id AS student_id
+                p.repo, p.number, p.title, COALESCE(t.login, p.author_login) AS author, t.id AS student_id, r.link_salt, g.is_private
          FROM runs r JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id
-              LEFT JOIN students t ON t.account_id = p.author_id"
+              LEFT JOIN students t ON t.account_id = s.account_id LEFT JOIN repositories g ON g.name = p.repo"
     ))
 }
 
@@ -103,6 +108,8 @@ fn run_from(row: &AnyRow) -> Result<Run> {
         created_at: timestamp(row.try_get("created_at")?)?,
         finished_at: number("finished_at")?.map(timestamp).transpose()?,
         fault: row.try_get("fault")?,
+        link_salt: row.try_get("link_salt")?,
+        is_private: number("is_private")? == Some(1),
         report: report.as_deref().map(serde_json::from_str).transpose()?,
     })
 }
@@ -111,6 +118,11 @@ impl Store {
     pub async fn run(&self, id: RunId) -> Result<Option<Run>> {
         let rows = select(true).given("r.id = ?", Some(id.0)).fetch(&self.pool, "r.id", 1).await?;
         rows.first().map(run_from).transpose()
+    }
+
+    pub async fn link_salt(&self, id: RunId) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT link_salt FROM runs WHERE id = $1");
+        Ok(query.bind(id.0).fetch_optional(&self.pool).await?)
     }
 
     /// Newest first.

@@ -1,13 +1,18 @@
 //! Each submission's source, base and assignment, with unchanged content shared.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
+use sqlx::AssertSqlSafe;
 
 use super::lifecycle::{self, Cause, Progress};
 use super::{
-    RunId, RunState, Snapshot, SnapshotTree, Store, SubmissionId, Transaction, after, back_off,
-    hash, now,
+    Account, BaseOwner, Listing, RunId, RunState, Signal, Snapshot, SnapshotTree, Store,
+    SubmissionId, Transaction, after, back_off, hash, named, now, parsed, students,
 };
-use crate::course::Assignment;
+use crate::course::{Assignment, RepoPath, Treatment};
+use crate::marks::Changes;
 
 /// After this many the run is a fault. The snapshot is still sought for about an hour.
 const TRIES_BEFORE_FAULT: i64 = 5;
@@ -17,11 +22,55 @@ const MAX_TRIES: i64 = 13;
 pub struct WantedSnapshot {
     id: i64,
     snapshot_tries: i64,
+    assignment_blob: String,
+    base_owner: String,
+    source_tree: Option<String>,
+    base_tree: Option<String>,
+    by_staff: Option<i64>,
     pub repo: String,
     pub number: i64,
     pub sha: String,
     pub base_branch: String,
     pub base_sha: String,
+    author_id: Option<i64>,
+    author_login: Option<String>,
+}
+
+impl WantedSnapshot {
+    pub fn submission(&self) -> SubmissionId {
+        SubmissionId(self.id)
+    }
+
+    pub fn base_owner(&self) -> Result<BaseOwner> {
+        parsed(self.base_owner.clone())
+    }
+
+    /// The ids of its listings, if it was taken before and only lacks some files.
+    pub fn trees(&self) -> Option<(&str, &str)> {
+        self.source_tree.as_deref().zip(self.base_tree.as_deref())
+    }
+
+    /// Its pull request's, unless we know who pushed it.
+    pub fn author_without_pusher(&self) -> Option<Account> {
+        let login = self.author_login.clone().filter(|_| self.by_staff.is_none())?;
+        Some(Account { id: self.author_id?, login })
+    }
+}
+
+/// A new snapshot, whose files are stored.
+pub struct Taken {
+    pub source: Listing,
+    pub base: Listing,
+    pub changes: Changes,
+    pub base_owner: BaseOwner,
+}
+
+/// What another submission changed, which may since have been merged.
+pub struct Earlier {
+    /// It is the same student's.
+    pub is_own: bool,
+    pub changes: Changes,
+    pub base_tree: String,
 }
 
 pub(super) struct Blob {
@@ -30,8 +79,8 @@ pub(super) struct Blob {
 }
 
 impl Blob {
-    pub fn of(assignment: &Assignment) -> Result<Self> {
-        let content = serde_json::to_vec(assignment)?;
+    pub fn of(value: &impl serde::Serialize) -> Result<Self> {
+        let content = serde_json::to_vec(value)?;
         Ok(Self { id: hash(&content), content })
     }
 
@@ -53,12 +102,30 @@ pub(super) async fn insert_assignment(
 }
 
 impl Store {
-    pub async fn has_blob(&self, id: &str) -> Result<bool> {
-        Ok(sqlx::query("SELECT id FROM blobs WHERE id = $1")
-            .bind(id)
-            .fetch_optional(&self.pool)
-            .await?
-            .is_some())
+    /// Those of `ids` that are not stored.
+    pub async fn missing_blobs<'a>(&self, mut ids: BTreeSet<&'a str>) -> Result<BTreeSet<&'a str>> {
+        const AT_ONCE: usize = 64;
+        let places: Vec<_> = (1..=AT_ONCE).map(|place| format!("${place}")).collect();
+        let sql: Arc<str> =
+            format!("SELECT id FROM blobs WHERE id IN ({})", places.join(", ")).into();
+        for chunk in Vec::from_iter(ids.clone()).chunks(AT_ONCE) {
+            let query = sqlx::query_scalar::<_, String>(AssertSqlSafe(sql.clone()));
+            let query = chunk.iter().cycle().take(AT_ONCE).fold(query, |query, id| query.bind(*id));
+            for found in query.fetch_all(&self.pool).await? {
+                ids.remove(found.as_str());
+            }
+        }
+        Ok(ids)
+    }
+
+    /// Returns its id. Its files must be stored first.
+    pub async fn save_listing(&self, listing: &Listing) -> Result<String> {
+        let Blob { id, content } = Blob::of(listing)?;
+        self.save_blobs(vec![(id.clone(), content)]).await.map(|()| id)
+    }
+
+    pub async fn listing(&self, id: &str) -> Result<Listing> {
+        Ok(serde_json::from_slice(&self.blob(id).await?)?)
     }
 
     pub async fn save_blobs(&self, blobs: Vec<(String, Vec<u8>)>) -> Result<()> {
@@ -69,48 +136,124 @@ impl Store {
         tx.commit().await
     }
 
-    pub(super) async fn blob(&self, id: &str) -> Result<Vec<u8>> {
+    pub async fn find_blob(&self, id: &str) -> Result<Option<Vec<u8>>> {
         let query = sqlx::query_scalar("SELECT content FROM blobs WHERE id = $1").bind(id);
-        query.fetch_one(&self.pool).await.with_context(|| format!("blob {id}"))
+        Ok(query.fetch_optional(&self.pool).await?)
+    }
+
+    pub(super) async fn blob(&self, id: &str) -> Result<Vec<u8>> {
+        self.find_blob(id).await?.with_context(|| format!("the blob {id} is not stored"))
     }
 
     /// Those that are due, oldest first.
     pub async fn wanted_snapshots(&self) -> Result<Vec<WantedSnapshot>> {
         let query = sqlx::query_as(
-            "SELECT s.id, s.snapshot_tries, p.repo, p.number, s.sha, s.base_branch, s.base_sha
+            "SELECT s.id, s.snapshot_tries, p.repo, p.number, s.sha, s.base_branch, s.base_sha, s.assignment_blob, s.base_owner,
+                s.source_tree, s.base_tree, s.by_staff, p.author_id, p.author_login
              FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
              WHERE s.snapshot = 'wanted' AND s.snapshot_due_at <= $1 ORDER BY s.snapshot_due_at, s.id LIMIT 256",
         );
         Ok(query.bind(now()).fetch_all(&self.pool).await?)
     }
 
-    /// `trees` are the blobs that list the source and its base, or `None` for too large a commit.
-    pub async fn save_snapshot(
-        &self,
-        wanted: &WantedSnapshot,
-        trees: Option<(String, String)>,
-    ) -> Result<()> {
-        let mut tx = self.begin().await?;
-        let state = if trees.is_some() { "stored" } else { "too_large" };
-        let (source, base) = trees.unzip();
-        let query = sqlx::query(
-            "UPDATE submissions SET snapshot = $1, source_tree = $2, base_tree = $3 WHERE id = $4 AND snapshot <> 'stored'",
+    /// Its own first, and then those of the runs that wait for it.
+    pub async fn assignments_wanting(&self, wanted: &WantedSnapshot) -> Result<Vec<Assignment>> {
+        let query = sqlx::query_scalar::<_, String>(
+            "SELECT DISTINCT assignment_blob FROM runs WHERE submission_id = $1 AND state = 'queued' AND assignment_blob <> $2",
         );
-        if query
-            .bind(state)
-            .bind(source)
-            .bind(base)
+        let others =
+            query.bind(wanted.id).bind(&wanted.assignment_blob).fetch_all(&self.pool).await?;
+        let mut assignments = Vec::new();
+        for blob in [&wanted.assignment_blob].into_iter().chain(&others) {
+            assignments.push(serde_json::from_slice(&self.blob(blob).await?)?);
+        }
+        Ok(assignments)
+    }
+
+    /// For the same assignment in the same repository: all of the student's own, and the heads of
+    /// others' pull requests that are closed. Oldest first.
+    pub async fn earlier_work(&self, wanted: &WantedSnapshot) -> Result<Vec<Earlier>> {
+        let query = sqlx::query_as::<_, (i64, String, String, i64)>(
+        "SELECT CAST(1 AS BIGINT), o.changes, o.base_tree, o.id FROM submissions s
+         JOIN submissions o ON o.account_id = s.account_id AND o.assignment_id = s.assignment_id
+         JOIN pull_requests p ON p.id = o.pull_request_id
+         WHERE s.id = $1 AND p.repo = $2 AND o.changes IS NOT NULL AND COALESCE(o.by_staff, 0) = 0
+         UNION ALL
+         SELECT CAST(0 AS BIGINT), o.changes, o.base_tree, o.id FROM pull_requests p JOIN submissions o ON o.id = p.submission_id
+         WHERE p.repo = $2 AND p.base_branch = $3 AND p.wants_grade = 0 AND o.changes IS NOT NULL
+         ORDER BY 4",
+    );
+        let rows = query
             .bind(wanted.id)
-            .execute(&mut *tx)
-            .await?
-            .rows_affected()
-            == 0
-        {
+            .bind(&wanted.repo)
+            .bind(&wanted.base_branch)
+            .fetch_all(&self.pool)
+            .await?;
+        let earlier = |(is_own, changes, base_tree, _): (i64, String, String, i64)| {
+            Ok(Earlier { is_own: is_own == 1, changes: serde_json::from_str(&changes)?, base_tree })
+        };
+        rows.into_iter().map(earlier).collect()
+    }
+
+    /// The login of the student whose work it is.
+    pub async fn student_of(&self, wanted: &WantedSnapshot) -> Result<Option<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT t.login FROM submissions s JOIN students t ON t.account_id = s.account_id WHERE s.id = $1",
+        );
+        Ok(query.bind(wanted.id).fetch_optional(&self.pool).await?.flatten())
+    }
+
+    /// Has a run's snapshot taken again, unless it holds all that the run can read.
+    pub async fn complete_snapshot(&self, run: RunId) -> Result<bool> {
+        let query = sqlx::query_scalar::<_, i64>(
+            "SELECT s.id FROM runs r JOIN submissions s ON s.id = r.submission_id WHERE r.id = $1 AND s.snapshot_for <> r.assignment_blob",
+        );
+        let Some(submission) = query.bind(run.0).fetch_optional(&self.pool).await? else {
+            return Ok(true);
+        };
+        if self.snapshot(run).await?.is_complete().await? {
+            return Ok(true);
+        }
+        let query = sqlx::query(
+            "UPDATE submissions SET snapshot = 'wanted', snapshot_tries = 0, snapshot_due_at = 0 WHERE id = $1",
+        );
+        self.write(query.bind(submission)).await?;
+        self.signal(Signal::Changes);
+        Ok(false)
+    }
+
+    /// `taken` is `None` for one that was taken before, and for too large a commit.
+    pub async fn save_snapshot(&self, wanted: &WantedSnapshot, taken: Option<Taken>) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let state =
+            if taken.is_some() || wanted.trees().is_some() { "stored" } else { "too_large" };
+        let query = sqlx::query(
+            "UPDATE submissions SET snapshot = $1 WHERE id = $2 AND snapshot <> 'stored'",
+        );
+        if query.bind(state).bind(wanted.id).execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(());
+        }
+        if let Some(Taken { source, base, changes, base_owner }) = taken {
+            let (source, base) = (Blob::of(&source)?, Blob::of(&base)?);
+            source.insert(&mut tx).await?;
+            base.insert(&mut tx).await?;
+            let query = sqlx::query(
+                "UPDATE submissions SET source_tree = $1, base_tree = $2, changes = $3, base_owner = $4, snapshot_for = $5 WHERE id = $6",
+            );
+            let query = query.bind(source.id).bind(base.id).bind(serde_json::to_string(&changes)?);
+            query
+                .bind(named(base_owner))
+                .bind(&wanted.assignment_blob)
+                .bind(wanted.id)
+                .execute(&mut *tx)
+                .await?;
+            students::touch_author(&mut tx, wanted.submission()).await?;
         }
         // With no snapshot until now, its lack was the only fault that a run could have had.
         let submission = SubmissionId(wanted.id);
-        if let Some((_, RunState::Fault)) = lifecycle::standing_of(&mut tx, submission).await? {
+        if let Some((_, RunState::Fault)) = lifecycle::standing_of(&mut tx, submission).await?
+            && wanted.trees().is_none()
+        {
             lifecycle::queue(&mut tx, submission, Cause::Push).await?;
         }
         self.commit(tx).await
@@ -122,7 +265,13 @@ impl Store {
         let query = sqlx::query(
             "UPDATE submissions SET snapshot = $1, snapshot_tries = $2, snapshot_due_at = $3 WHERE id = $4 AND snapshot = 'wanted'",
         );
-        let query = query.bind(if tries < MAX_TRIES { "wanted" } else { "failed" }).bind(tries);
+        let state = match wanted.trees() {
+            // What it has is enough for the runs that it had.
+            Some(_) if tries >= TRIES_BEFORE_FAULT => "stored",
+            _ if tries < MAX_TRIES => "wanted",
+            _ => "failed",
+        };
+        let query = query.bind(state).bind(tries);
         // Another server may have got it meanwhile.
         let query = query.bind(after(back_off(wanted.snapshot_tries))).bind(wanted.id);
         if query.execute(&mut *tx).await?.rows_affected() == 1 && tries >= TRIES_BEFORE_FAULT {
@@ -148,19 +297,28 @@ impl Store {
         );
         let (seed, source, base): (String, Option<String>, Option<String>) =
             query.bind(run.0).fetch_one(&self.pool).await?;
+        let assignment = self.assignment_of(run).await?;
         let trees = match source.zip(base) {
-            Some((source, base)) => Some((self.tree(&source).await?, self.tree(&base).await?)),
+            Some((source, base)) => {
+                let start = self.starting_files(&assignment, self.listing(&base).await?).await?;
+                let source = self.listing(&source).await?;
+                Some((SnapshotTree::in_store(self, source), SnapshotTree::in_store(self, start)))
+            }
             None => None,
         };
-        Ok(Snapshot {
-            assignment: self.assignment_of(run).await?,
-            seed: seed.parse().map_err(anyhow::Error::msg)?,
-            trees,
-        })
+        Ok(Snapshot { assignment, seed: seed.parse().map_err(anyhow::Error::msg)?, trees })
     }
 
-    async fn tree(&self, id: &str) -> Result<SnapshotTree> {
-        let listing = serde_json::from_slice(&self.blob(id).await?)?;
-        Ok(SnapshotTree::in_store(self, listing))
+    /// The course's template, if it has one, and else a submission's `base`. Another student's
+    /// work that was merged into the base is no attempt, so it joins the template.
+    pub async fn starting_files(&self, assignment: &Assignment, base: Listing) -> Result<Listing> {
+        let Some(template) = &assignment.template else { return Ok(base) };
+        let policy = assignment.edits.policy().map_err(anyhow::Error::msg)?;
+        let is_open = |path: &str| {
+            RepoPath::ROOT.join(path).is_some_and(|path| policy.of(&path) == Treatment::Allow)
+        };
+        let mut files = self.listing(&template.tree).await?;
+        files.extend(base.into_iter().filter(|(path, file)| file.is_inherited && is_open(path)));
+        Ok(files)
     }
 }

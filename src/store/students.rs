@@ -20,6 +20,7 @@ pub(super) struct StudentRow {
     pub identifier: Option<String>,
     pub email: Option<String>,
     pub section: Option<String>,
+    pub canvas: Option<String>,
     pub on_roster: i64,
     pub on_leaderboard: i64,
     pub version: i64,
@@ -37,6 +38,7 @@ impl From<StudentRow> for Student {
             identifier,
             email,
             section,
+            canvas: row.canvas.and_then(|ids| serde_json::from_str(&ids).ok()),
             on_roster,
             on_leaderboard,
         }
@@ -138,8 +140,8 @@ pub(super) async fn meet(tx: &mut Transaction, account: &Account, at: Timestamp)
     let id = match (known, waiting) {
         (Some(known), Some(waiting)) if known.on_roster == 0 => {
             let query = sqlx::query(
-                "UPDATE students SET (roster_login, name, identifier, email, section, on_roster) =
-                     (SELECT roster_login, name, identifier, email, section, on_roster FROM students WHERE id = $1)
+                "UPDATE students SET (roster_login, name, identifier, email, section, canvas, on_roster) =
+                     (SELECT roster_login, name, identifier, email, section, canvas, on_roster FROM students WHERE id = $1)
                  WHERE id = $2",
             );
             query.bind(waiting).bind(known.id).execute(&mut **tx).await?;
@@ -180,7 +182,7 @@ pub(super) async fn merge(tx: &mut Transaction, from: i64, into: i64) -> Result<
 pub(super) async fn touch_author(tx: &mut Transaction, submission: SubmissionId) -> Result<()> {
     let query = sqlx::query(
         "UPDATE students SET version = version + 1 WHERE account_id =
-             (SELECT p.author_id FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id WHERE s.id = $1)",
+             (SELECT account_id FROM submissions WHERE id = $1)",
     );
     Ok(query.bind(submission.0).execute(&mut **tx).await.map(drop)?)
 }

@@ -80,7 +80,7 @@ impl Store {
             "the target database already holds a course"
         );
         // A server that was only started has left these.
-        writing.execute("DELETE FROM settings; DELETE FROM repo_checks; DELETE FROM forge_requests; DELETE FROM sessions").await?;
+        writing.execute("DELETE FROM settings; DELETE FROM repo_checks; DELETE FROM forge_requests; DELETE FROM sessions; DELETE FROM assignments; DELETE FROM blobs; DELETE FROM repository_names; DELETE FROM repositories").await?;
         let mut rows = 0;
         for (columns, table) in &schema {
             rows += copy_table(&mut reading, &mut writing, table, columns)

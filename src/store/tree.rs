@@ -1,4 +1,4 @@
-//! A stored commit, read as a tree of files.
+//! A stored commit, read as a tree of files. It lists more files than it holds the content of.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::Read;
@@ -10,39 +10,76 @@ use tokio::runtime::Handle;
 
 use super::Store;
 use crate::course::{Assignment, RepoPath};
-use crate::grade::{Entry, Fault, Files, Listed, MAX_FILE_BYTES, MAX_SOURCE_BYTES, Tree, files_of};
+use crate::grade::{Entry, Fault, Files, Listed, MAX_SOURCE_BYTES, Tree, files_of, readable};
+use crate::marks::Changes;
 use crate::problem::Seed;
+
+const MAX_CHANGES: usize = 200;
 
 /// The files of one commit, by path.
 pub type Listing = BTreeMap<String, FileRecord>;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileRecord {
     /// Git's, as in `100644`.
     pub mode: String,
     pub blob: String,
     pub size: u64,
+    /// In a base: it is another student's work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_inherited: bool,
+}
+
+impl FileRecord {
+    fn listed(&self) -> Listed {
+        Listed::in_git(&self.mode, &self.blob, self.size)
+    }
+
+    pub fn has_content(&self) -> bool {
+        !self.listed().is_too_large()
+    }
+}
+
+pub fn listing_of(files: Files) -> Listing {
+    let record = |(path, file): (RepoPath, Listed)| {
+        let (mode, blob) = (file.git_mode().to_owned(), file.id.unwrap_or_default());
+        (path.to_string(), FileRecord { mode, blob, size: file.size, is_inherited: false })
+    };
+    files.into_iter().map(record).collect()
+}
+
+/// Of very many, those that are likeliest to be the student's work.
+pub fn changes_between(source: &Listing, start: &Listing) -> Changes {
+    let is_changed = |(path, file): &(&String, &FileRecord)| {
+        !file.blob.is_empty() && start.get(*path).is_none_or(|before| before.blob != file.blob)
+    };
+    let named = |(path, file): (&String, &FileRecord)| {
+        Some((RepoPath::ROOT.join(path)?, file.blob.clone()))
+    };
+    let mut changed: Vec<_> = source.iter().filter(is_changed).filter_map(named).collect();
+    changed.sort_by_cached_key(|(path, _)| {
+        (!start.contains_key(path.as_str()), path.kind(), path.parts().count())
+    });
+    changed.into_iter().take(MAX_CHANGES).collect()
 }
 
 /// All that a run is graded from.
 pub struct Snapshot {
     pub assignment: Assignment,
     pub seed: Seed,
-    /// The source and its base, unless the commit was too large to keep.
+    /// The source and the starting files, unless the commit was too large to keep.
     pub trees: Option<(SnapshotTree, SnapshotTree)>,
 }
 
 /// Reads block, so they belong on a blocking thread.
+#[derive(Clone)]
 pub struct SnapshotTree {
-    listing: Listing,
-    blobs: Blobs,
+    pub listing: Arc<Listing>,
+    read_blob: ReadBlob,
+    store: Option<Store>,
 }
 
-enum Blobs {
-    Stored(Store, Handle),
-    /// On a machine without the database.
-    Held(Arc<HashMap<String, Vec<u8>>>),
-}
+type ReadBlob = Arc<dyn Fn(&FileRecord) -> Result<Vec<u8>> + Send + Sync>;
 
 /// A snapshot on its way to a machine without the database. Its files' content follows it.
 #[derive(Serialize, Deserialize)]
@@ -50,57 +87,87 @@ pub struct PackedSnapshot {
     assignment: Assignment,
     seed: Seed,
     listings: [Listing; 2],
+    /// Each with its size.
+    blobs: BTreeMap<String, u64>,
 }
 
 impl PackedSnapshot {
-    /// Each once, with its size.
-    fn blobs(&self) -> BTreeMap<&String, u64> {
-        let files = self
-            .listings
-            .iter()
-            .flat_map(Listing::values)
-            .filter(|file| file.size <= MAX_FILE_BYTES);
-        files.map(|file| (&file.blob, file.size)).collect()
-    }
-
     pub fn unpack(self, content: &mut impl Read) -> Result<Snapshot> {
         let mut held = HashMap::new();
-        for (id, size) in self.blobs() {
+        for (id, size) in self.blobs {
             let mut bytes = vec![0; usize::try_from(size)?];
             content.read_exact(&mut bytes)?;
-            held.insert(id.clone(), bytes);
+            held.insert(id, bytes);
         }
-        let held = Arc::new(held);
-        let trees =
-            self.listings.map(|listing| SnapshotTree { listing, blobs: Blobs::Held(held.clone()) });
+        let read: ReadBlob =
+            Arc::new(move |file| held.get(&file.blob).cloned().context("the file was not sent"));
+        let trees = self.listings.map(|listing| SnapshotTree::new(listing, read.clone()));
         Ok(Snapshot { assignment: self.assignment, seed: self.seed, trees: Some(trees.into()) })
     }
 }
 
 impl Snapshot {
-    /// With its files' content.
+    /// With the content of the files that its tasks can read.
     pub async fn pack(self) -> Result<(PackedSnapshot, Vec<u8>)> {
         let (source, base) = self.trees.context("the run has no snapshot")?;
-        let listings = [source.listing.clone(), base.listing];
-        let (packed, mut content) =
-            (PackedSnapshot { assignment: self.assignment, seed: self.seed, listings }, Vec::new());
-        for id in packed.blobs().into_keys() {
-            content.extend(source.blob(id).await?);
+        let store = source.store.as_ref().context("the snapshot is not in the store")?;
+        let files = source.readable(&self.assignment, &base).await?;
+        let blobs: BTreeMap<_, _> =
+            files.into_iter().map(|(_, file)| (file.blob, file.size)).collect();
+        let mut content = Vec::new();
+        for id in blobs.keys() {
+            content.extend(store.blob(id).await?);
         }
-        Ok((packed, content))
+        let listings = [&source, &base].map(|tree| Listing::clone(&tree.listing));
+        Ok((
+            PackedSnapshot { assignment: self.assignment, seed: self.seed, listings, blobs },
+            content,
+        ))
+    }
+
+    /// Whether all that its tasks can read is stored.
+    pub(super) async fn is_complete(&self) -> Result<bool> {
+        let Some((source @ SnapshotTree { store: Some(store), .. }, base)) = &self.trees else {
+            return Ok(true);
+        };
+        // Finding what a kernel includes already fails at a file that is not stored.
+        let Ok(files) = source.readable(&self.assignment, base).await else { return Ok(false) };
+        Ok(store
+            .missing_blobs(files.iter().map(|(_, file)| &*file.blob).collect())
+            .await?
+            .is_empty())
     }
 }
 
 impl SnapshotTree {
-    pub(super) fn in_store(store: &Store, listing: Listing) -> Self {
-        Self { listing, blobs: Blobs::Stored(store.clone(), Handle::current()) }
+    pub fn new(listing: Listing, read_blob: ReadBlob) -> Self {
+        Self { listing: Arc::new(listing), read_blob, store: None }
     }
 
-    async fn blob(&self, id: &str) -> Result<Vec<u8>> {
-        match &self.blobs {
-            Blobs::Stored(store, _) => store.blob(id).await,
-            Blobs::Held(held) => held.get(id).cloned().context("the file was not sent"),
-        }
+    pub fn in_store(store: &Store, listing: Listing) -> Self {
+        let (reader, runtime) = (store.clone(), Handle::current());
+        let read: ReadBlob = Arc::new(move |file| runtime.block_on(reader.blob(&file.blob)));
+        Self { store: Some(store.clone()), ..Self::new(listing, read) }
+    }
+
+    /// The files of this tree and of `base` whose content the assignment's tasks can read.
+    pub async fn readable(
+        &self,
+        assignment: &Assignment,
+        base: &Self,
+    ) -> Result<Vec<(RepoPath, FileRecord)>> {
+        let (assignment, trees) = (assignment.clone(), [self.clone(), base.clone()]);
+        let find = move || {
+            let paths = readable(&assignment, &trees[0], &trees[1])?;
+            let in_tree = |tree: &Self| {
+                let record = |path: &RepoPath| {
+                    Some((path.clone(), tree.listing.get(path.as_str())?.clone()))
+                };
+                paths.iter().filter_map(record).collect::<Vec<_>>()
+            };
+            Ok(trees.iter().flat_map(in_tree).filter(|(_, file)| file.has_content()).collect())
+        };
+        tokio::task::spawn_blocking(find).await?
     }
 
     /// The paths whose content differs from `other`'s, or that only one of them has.
@@ -110,13 +177,15 @@ impl SnapshotTree {
         paths.filter(|path| blob(self, path) != blob(other, path)).collect()
     }
 
-    /// As [`Tree::read`], without blocking, and with a limit of the caller's.
+    /// As [`Tree::read`], without blocking, and with a limit of the caller's. A file that was not
+    /// kept is too large.
     pub async fn fetch(&self, path: &str, max_bytes: u64) -> Result<Entry> {
+        let store = self.store.as_ref().context("the snapshot is not in the store")?;
         Ok(match self.listing.get(path) {
             None => Entry::Absent,
             Some(file) if file.mode == "120000" => Entry::Link,
             Some(file) if file.size > max_bytes => Entry::TooLarge,
-            Some(file) => Entry::File(self.blob(&file.blob).await?),
+            Some(file) => store.find_blob(&file.blob).await?.map_or(Entry::TooLarge, Entry::File),
         })
     }
 }
@@ -129,27 +198,21 @@ impl Tree for SnapshotTree {
         }
         match self.listing.get(path.as_str()) {
             None => Ok(Entry::Absent),
-            Some(file) if file.size > MAX_SOURCE_BYTES => Ok(Entry::TooLarge),
+            Some(file) if file.size > MAX_SOURCE_BYTES || !file.has_content() => {
+                Ok(Entry::TooLarge)
+            }
             Some(_) => self.content(path).map(Entry::File),
         }
     }
 
     fn list(&self) -> Result<Option<Files>, Fault> {
-        let files = self.listing.iter();
-        Ok(files_of(files.map(|(path, file)| {
-            (path.as_str(), Listed::in_git(&file.mode, &file.blob, file.size))
-        })))
+        Ok(files_of(self.listing.iter().map(|(path, file)| (path.as_str(), file.listed()))))
     }
 
     fn content(&self, path: &RepoPath) -> Result<Vec<u8>, Fault> {
-        let file = self
-            .listing
-            .get(path.as_str())
-            .ok_or_else(|| Fault::new("the snapshot has no such file", path))?;
-        let content = match &self.blobs {
-            Blobs::Stored(_, runtime) => runtime.block_on(self.blob(&file.blob)),
-            Blobs::Held(held) => held.get(&file.blob).cloned().context("the file was not sent"),
-        };
-        content.map_err(|error| Fault::new("cannot read the snapshot", error))
+        let file = self.listing.get(path.as_str());
+        let file = file.ok_or_else(|| Fault::new("the snapshot has no such file", path))?;
+        (self.read_blob)(file)
+            .map_err(|error| Fault::new(format!("cannot read {path} from the snapshot"), error))
     }
 }

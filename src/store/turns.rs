@@ -15,7 +15,7 @@ const BACKGROUND: i64 = 2 << 50;
 /// The owner of a run's jobs, and the ticket that they start with.
 pub(super) async fn place_of(tx: &mut Transaction, run: RunId) -> Result<(i64, i64)> {
     let query = sqlx::query_as::<_, (i64, i64)>(
-        "SELECT COALESCE(p.author_id, -p.id), r.is_background
+        "SELECT COALESCE(s.account_id, -p.id), r.is_background
          FROM runs r JOIN submissions s ON s.id = r.submission_id JOIN pull_requests p ON p.id = s.pull_request_id
          WHERE r.id = $1",
     );

@@ -95,10 +95,12 @@ async fn readiness(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError>
 }
 
 async fn download_gradebook(app: &App, options: gradebook::Options) -> Result<Response, ApiError> {
-    let file = app.office.class().await?.gradebook(options)?;
+    let file = app.office.class().await?.gradebook(&options)?;
+    // An id that has been found has nothing that could leave the quotes.
+    let name = options.assignment.filter(|id| id.is_ascii()).unwrap_or("gradebook".to_owned());
     let headers = [
-        (header::CONTENT_TYPE, "text/csv; charset=utf-8"),
-        (header::CONTENT_DISPOSITION, "attachment; filename=\"gradebook.csv\""),
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.csv\"")),
     ];
     Ok((headers, file).into_response())
 }

@@ -6,17 +6,18 @@ use axum::Json;
 use axum::body::{Body, Bytes, HttpBody, to_bytes};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::{ApiError, App};
-use crate::github::commands;
-use crate::github::event::{self, Event};
+use crate::github::commands::{self, Handled};
+use crate::github::event::{self, Event, Sighting};
 use crate::github::intake;
 use crate::github::signature::{self, Signature};
-use crate::office::Office;
+use crate::office::{CourseRepo, Office};
 
-use crate::store::{Delivery, Observation, Receipt, Source, Store, hash};
+use crate::store::{Delivery, Receipt, Source, hash};
 
 /// GitHub sends nothing larger.
 const MAX_BODY_BYTES: usize = 25 << 20;
@@ -46,7 +47,7 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
     let event = header("x-github-event")
         .ok_or_else(|| ApiError::bad_request("X-GitHub-Event is missing"))?;
     let ignored = || (StatusCode::OK, Json(json!({"status": "ignored"})));
-    let Some(event) = event::read(event, &payload).map_err(ApiError::bad_request)? else {
+    let Some((repo, event)) = event::read(event, &payload).map_err(ApiError::bad_request)? else {
         return Ok(ignored());
     };
     let digest = hash(&payload);
@@ -55,41 +56,46 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
     drop(body);
     let id = header("x-github-delivery").filter(|id| (1..=100).contains(&id.len()));
     let (office, id) = (app.office.clone(), id.unwrap_or(&digest).to_owned());
-    let is_ours = |repo: &str| office.course.get().assignments_in(repo).next().is_some();
-    match event {
-        Event::PullRequest(seen) => {
-            take_pull_request(&office, Delivery { id, digest }, &seen).await
-        }
-        Event::Comment(comment) => match commands::find(&office.course.get(), &comment) {
-            Some(command) => {
-                let delivery = Delivery { id, digest };
-                once(office.store.clone(), delivery, async move {
-                    commands::obey(&office, &comment, command).await
-                })
-                .await
+    let at = match &event {
+        Event::PullRequest(sighting) => Some(sighting.seen.at),
+        Event::Comment(comment) => comment.written_at,
+        Event::Rerequest(_) | Event::Repository => None,
+    };
+    // Apart from this request, so that it goes on if the sender hangs up.
+    let act = tokio::spawn(async move {
+        let repo = office.meet_repository(&repo, at.unwrap_or_else(Timestamp::now), None).await?;
+        let handled = match event {
+            Event::PullRequest(sighting) => {
+                return take_pull_request(&office, &repo, Delivery { id, digest }, &sighting).await;
             }
-            None => Ok(ignored()),
-        },
-        Event::Rerequest(request) if is_ours(&request.repo) => {
-            // Two presses of the button can have the same payload.
-            let delivery = Delivery { digest: hash(format!("{id} {digest}")), id };
-            once(office.store.clone(), delivery, async move {
-                commands::rerun_check(&office, &request).await
-            })
-            .await
-        }
-        Event::Rerequest(_) => Ok(ignored()),
-    }
+            Event::Comment(comment) => commands::obey(&office, &repo, &comment, Some(id)).await?,
+            Event::Rerequest(request) => {
+                // Two presses of the button can have the same payload.
+                let delivery = Delivery { digest: hash(format!("{id} {digest}")), id };
+                commands::press_rerun(&office, &repo, &request, delivery).await?
+            }
+            Event::Repository if repo.in_course.is_empty() => Handled::Ignored,
+            Event::Repository => Handled::Noted,
+        };
+        Ok((StatusCode::OK, Json(json!({"status": handled}))))
+    });
+    act.await.map_err(anyhow::Error::from)?
 }
 
-async fn take_pull_request(office: &Office, delivery: Delivery, seen: &Observation) -> Answer {
-    let receipt = intake::take(office, Source::Delivery(delivery), seen).await?;
+async fn take_pull_request(
+    office: &Office,
+    repo: &CourseRepo,
+    delivery: Delivery,
+    sighting: &Sighting,
+) -> Answer {
+    let (receipt, seen) =
+        (intake::take(office, repo, Source::Delivery(delivery), sighting).await?, &sighting.seen);
     tracing::info!(repo = seen.repo, pr = seen.number, sha = seen.sha, ?receipt, "delivery");
     let (status, body) = match receipt {
         Receipt::Run(run) => (StatusCode::ACCEPTED, json!({"status": "accepted", "run": run})),
         Receipt::Duplicate => (StatusCode::OK, json!({"status": "duplicate"})),
         Receipt::Noted
-            if office.course.get().assignment_for(&seen.repo, &seen.base_branch).is_some() =>
+            if office.course.get().assignment_for(&repo.in_course, &seen.base_branch).is_some() =>
         {
             (StatusCode::OK, json!({"status": "noted"}))
         }
@@ -99,25 +105,6 @@ async fn take_pull_request(office: &Office, delivery: Delivery, seen: &Observati
         }
     };
     Ok((status, Json(body)))
-}
-
-/// Acts on a delivery unless it has come before. The act outlives a sender that hangs up.
-async fn once(
-    store: Store,
-    delivery: Delivery,
-    act: impl Future<Output = anyhow::Result<()>> + Send + 'static,
-) -> Answer {
-    let status = tokio::spawn(async move {
-        if !store.claim_delivery(&delivery).await? {
-            return Ok("duplicate");
-        }
-        let outcome = act.await;
-        if outcome.is_err() {
-            store.forget_delivery(&delivery).await?;
-        }
-        outcome.map(|()| "noted")
-    });
-    Ok((StatusCode::OK, Json(json!({"status": status.await.map_err(anyhow::Error::from)??}))))
 }
 
 async fn read_body(body: Body) -> Result<Bytes, ApiError> {

@@ -126,7 +126,9 @@ async fn a_changed_course_file_applies_by_itself_and_a_broken_one_does_not() {
 
 #[tokio::test]
 async fn staff_can_cancel_a_run_and_pick_the_commit_that_counts() {
-    let hanging = "[[assignment.task]]\nid = 'b'\nrun = 'sh b'\ntimeout = '10m'\n".to_owned();
+    let hanging =
+        "[[assignment.task]]\nid = 'b'\nrun = 'sh b'\nexpect = 'sample'\ntimeout = '10m'\n"
+            .to_owned();
     let scenario = Scenario::start(&course("", &[quick_task("a", 4), hanging])).await;
     let worse = scenario.submit(1, &[("b", "echo sample output")]).await;
     scenario.comment(1, &worse).await;
@@ -185,9 +187,12 @@ async fn a_roster_is_previewed_imported_or_refused_whole() {
     assert_eq!(scenario.call("GET", "/students", "").await["students"], json!([]));
     put("", &file).await;
     assert_eq!(put("", b"login,id\nsample-2,2\nsample-3,2").await["error"]["status"], 422);
+    scenario
+        .call("PUT", "/students/1/marks/a/override", json!({"points": 3, "reason": "oral"}))
+        .await;
     assert_eq!(
         scenario.text("/gradebook.csv?format=canvas").await,
-        "Student,ID,SIS User ID,SIS Login ID,Section,a\r\nPoints Possible,,,,,4\r\nОбразец Первый,,1,,,\r\n"
+        "Student,ID,SIS User ID,SIS Login ID,Section,a\r\nPoints Possible,,,,,4\r\nОбразец Первый,,1,,,3\r\n"
     );
 }
 

@@ -148,3 +148,20 @@ async fn serve_refuses_a_missing_secret_and_a_data_folder_in_use() {
         "another server is using data",
     );
 }
+
+#[test]
+fn grade_uses_the_course_file_beside_it_and_says_which() {
+    let desk = Desk::new("").task("own", "transpose", "");
+    desk.command();
+    let grade = |folder: &str| {
+        Command::new(GPUGRADE)
+            .args(["grade", ".", "--device=cpu"])
+            .current_dir(desk.path(folder))
+            .output()
+            .unwrap()
+    };
+    assert_ends(&grade(""), 1, "Grading assignment `a` of course.toml.");
+    assert_ends(&grade(""), 1, "`own.cl`");
+    std::fs::create_dir(desk.path("empty")).unwrap();
+    assert_ends(&grade("empty"), 1, "of the built-in sample course.");
+}

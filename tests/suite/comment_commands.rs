@@ -56,7 +56,11 @@ async fn only_listed_staff_change_marks_and_each_command_acts_once() {
 
 #[tokio::test]
 async fn an_authors_rerun_replaces_only_a_time_out_and_is_limited() {
-    let task = |id| format!("[[assignment.task]]\nid = '{id}'\nrun = 'sh {id}'\ntimeout = '2s'\n");
+    let task = |id| {
+        format!(
+            "[[assignment.task]]\nid = '{id}'\nrun = 'sh {id} && echo done'\nexpect = 'done'\ntimeout = '2s'\n"
+        )
+    };
     let scenario = Scenario::start(&format!(
         "reruns_per_hour = 2\n{}",
         course("", &[task("slow"), task("flaky")])

@@ -29,11 +29,12 @@ fn the_example_payloads_parse() {
             continue;
         };
         let event = name.split('.').next().unwrap();
-        let read = event::read(event, &fs::read(&path).unwrap()).unwrap();
+        let read = event::read(event, &fs::read(&path).unwrap()).unwrap().map(|(_, event)| event);
         if let Some(Event::Rerequest(request)) = &read {
             outcomes.push(format!("{name} {}", &request.sha[..4]));
         }
-        if let Some(Event::PullRequest(seen)) = read {
+        if let Some(Event::PullRequest(sighting)) = read {
+            let seen = sighting.seen;
             let payload = read_json(path.clone());
             assert_eq!(
                 json!([seen.repo, seen.number, seen.sha]),

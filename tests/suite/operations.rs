@@ -183,7 +183,7 @@ async fn monitoring_sees_figures_and_logs_with_runs_but_no_secrets() {
 
 #[tokio::test]
 async fn a_full_disk_refuses_deliveries_and_gives_no_mark() {
-    let program = "[[assignment.task]]\nid = 'a'\nbuild = 'sleep 2; head -c 3000000 /dev/urandom > big'\nrun = 'test -s big'\n".to_owned();
+    let program = "[[assignment.task]]\nid = 'a'\nbuild = 'sleep 2; head -c 3000000 /dev/urandom > big'\nrun = 'wc -c big'\nexpect = '3000000'\n".to_owned();
     let scenario = Scenario::start_in(
         &course("", &[program]),
         &["--no-pacing"],
@@ -233,4 +233,47 @@ async fn a_full_disk_refuses_deliveries_and_gives_no_mark() {
     std::fs::remove_file(filler).unwrap();
     assert!(scenario.comment(1, &sha).await.starts_with('✅'));
     assert_eq!(scenario.deliver(&event).await["status"], "accepted");
+}
+
+#[tokio::test]
+async fn a_killed_backup_or_restore_leaves_nothing_that_looks_whole() {
+    let scenario = small_course().await;
+    let (folder, database) = (&scenario.room.launcher.folder, scenario.database());
+    let store = gpugrade::store::Store::open(&database).await.unwrap();
+    store.save_blobs((0..40).map(|n| (n.to_string(), vec![1; 1 << 20])).collect()).await.unwrap();
+    let databases = || {
+        let found = Command::new("find")
+            .args(["out", "-name", "*.db"])
+            .current_dir(folder)
+            .output()
+            .unwrap();
+        String::from_utf8(found.stdout).unwrap()
+    };
+    std::fs::create_dir(folder.join("out")).unwrap();
+    for (args, whole) in [
+        (["backup", "out/copy.db", "--database", &database], "out/copy.db\n"),
+        (["restore", "copy.db", "--data", "out"], "out/gpugrade.db\n"),
+    ] {
+        let mut process = Command::new(GPUGRADE).args(args).current_dir(folder).spawn().unwrap();
+        let is_writing = || {
+            let open = std::fs::read_dir(format!("/proc/{}/fd", process.id()))
+                .into_iter()
+                .flatten()
+                .flatten();
+            let mut files = open.filter_map(|file| std::fs::read_link(file.path()).ok());
+            files.any(|file| {
+                file.starts_with(folder.join("out"))
+                    && file.to_string_lossy().contains(".db")
+                    && file.is_file()
+            })
+        };
+        while !is_writing() && databases().is_empty() {}
+        process.kill().unwrap();
+        process.wait().unwrap();
+        assert_eq!(databases(), "");
+        assert_eq!(gpugrade(&scenario, &args), (0, String::new()));
+        assert_eq!(databases(), whole);
+        assert!(!folder.join(format!("{}.partial", whole.trim())).exists());
+        std::fs::rename(folder.join(whole.trim()), folder.join("copy.db")).unwrap();
+    }
 }

@@ -112,7 +112,16 @@ fn the_preset_reads_each_algorithm_and_a_crash_is_tolerated_only_after_every_che
         .program("exits", "", "cat right; exit 3", keys)
         .program("piped", "", "false | cat", "")
         .program("unsupported", "", r#"echo "Error: Device doesn't support requested API" >&2"#, "")
-        .program("ignored", "", "echo 'bonus: not implemented'", "ignore = ['^bonus']")
+        .program(
+            "ignored",
+            "",
+            "echo 'bonus: not implemented'",
+            "ignore = ['^bonus']\nexpect = 'bonus'",
+        )
+        .program("anything", "", "true", "")
+        .program("empty_pattern", "", "true", "expect = '.*'")
+        .program("mute", "", "true", "preset = 'gpgpu_tasks'")
+        .program("preset", "", "cat right", "preset = 'gpgpu_tasks'")
         .program("forbidden", "", "echo WRONG", "forbid = ['^WRONG$']")
         .program("unexpected", "", "echo ok", "expect = ['ok', 'done']")
         .program("one_driver", "", "cat ${OCL_ICD_VENDORS}*.icd", r"expect = 'libpocl'")
@@ -121,6 +130,7 @@ fn the_preset_reads_each_algorithm_and_a_crash_is_tolerated_only_after_every_che
         .grade();
     let expected = "right passed, wrong wrong_answer, nan wrong_answer, silent runtime_error, early runtime_error, \
         unchecked runtime_error, escapes wrong_answer, strict runtime_error, exits runtime_error, piped runtime_error, unsupported wrong_answer, ignored passed, \
+        anything unjudged, empty_pattern unjudged, mute wrong_answer, preset passed, \
         forbidden wrong_answer, unexpected wrong_answer, one_driver passed, toolless unjudged, elsewhere unjudged";
     assert_eq!(verdicts(&report), expected, "{report:#}");
     assert_finds(&report, "right", r"^advice crash - .*\(SIGSEGV\) after every check had passed");
@@ -182,7 +192,7 @@ fn a_limit_that_the_base_meets_too_is_no_students_fault() {
         let base = Desk::new("").file("steps", base);
         let desk = Desk::new("limits = { build = '2s', build_disk = '32MiB' }")
             .file("steps", student)
-            .program("p", "sh steps", "true", "");
+            .program("p", "sh steps", "echo ran", "expect = 'ran'");
         let report = desk.report(&["--base", base.path("").to_str().unwrap()]);
         assert_eq!(verdicts(&report), expected, "{report:#}");
     }
@@ -199,10 +209,33 @@ fn an_option_that_a_student_turns_on_is_on_in_a_cached_build() {
     let desk = Desk::new("").file("CMakeLists.txt", lists("ON")).program(
         "p",
         "cmake -B build",
-        "grep ON out",
-        "",
+        "cat out",
+        "expect = 'ON'",
     );
     assert_eq!(verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])), "p passed");
+}
+
+#[test]
+fn nothing_that_only_the_base_built_can_be_run() {
+    let (both, only_a) =
+        ("all: a b\na b: main.c\n\tcc main.c -o $@\n", "all: a\na: main.c\n\tcc main.c -o $@\n");
+    let main = "#include <stdio.h>\nint main() { puts(\"right\"); }";
+    let base = Desk::new("").file("Makefile", both).file("main.c", main).file("run", "./b");
+    for (makefile, source, run, expected) in [
+        (both, main, "./b", "p passed"),
+        (only_a, main, "./b", "p runtime_error"),
+        (only_a, main, "sh run", "p runtime_error"),
+        (both, "broken", "./b", "p runtime_error"),
+    ] {
+        let desk =
+            Desk::new("").file("Makefile", makefile).file("main.c", source).file("run", "./b");
+        let desk = desk.program("p", "make || true", run, "expect = 'right'");
+        assert_eq!(
+            verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])),
+            expected,
+            "{makefile} {source} {run}"
+        );
+    }
 }
 
 #[test]
@@ -235,7 +268,7 @@ fn edits_are_allowed_flagged_or_replaced() {
             "p",
             "",
             "grep strict tests/check && test ! -e tests/extra -a -f tests/data/a -a ! -e removed",
-            "",
+            "expect = 'strict'",
         )
         .report(&["--device=cpu", "--base", base.path("").to_str().unwrap()]);
     assert_eq!(
@@ -261,7 +294,7 @@ fn edits_are_allowed_flagged_or_replaced() {
 async fn kernels_are_posted_first_and_a_build_holds_no_device() {
     let program = |id: &str, build: &str| {
         format!(
-            "[[assignment.task]]\nid = '{id}'\nbuild = 'sh {build}'\nrun = 'cat out'\nfigures.size = {{ pattern = 'size (.+)', unit = 'B' }}\n"
+            "[[assignment.task]]\nid = '{id}'\nbuild = 'sh {build}'\nrun = 'cat out'\nexpect = 'size'\nfigures.size = {{ pattern = 'size (.+)', unit = 'B' }}\n"
         )
     };
     let keys = format!("{DEVICE_ONLY}\nedits = {{ flag = 'extra', replace = 'matmul_naive.cl' }}");

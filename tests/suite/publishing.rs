@@ -27,7 +27,11 @@ async fn a_new_push_edits_the_comment_and_a_deleted_one_is_replaced() {
 async fn a_lost_reply_makes_no_second_comment_and_a_copied_marker_is_not_ours() {
     let scenario = Scenario::start(&one_task()).await;
     for _ in 0..120 {
-        scenario.room.forge.state().add_comment(1, 1001, format!("Mine!\n{MARKER}"));
+        scenario.room.forge.state().add_comment(
+            1,
+            (1001, "sample-student-1"),
+            format!("Mine!\n{MARKER}"),
+        );
     }
     scenario.expect([Mishap::LoseReply]);
     let sha = scenario.submit(1, &[]).await;

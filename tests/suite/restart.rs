@@ -1,11 +1,13 @@
 //! `kill -9`, at chosen points and at arbitrary ones.
 
+use std::process::Stdio;
 use std::time::Duration;
 
 use http::Method;
 
 use crate::support::{
-    ENDLESS, Mishap, Scenario, assert_comment, course, kernel, task, transpose_after,
+    Desk, ENDLESS, Mishap, Scenario, assert_comment, course, kernel, task, transpose_after,
+    verdicts,
 };
 
 fn one_task() -> String {
@@ -53,7 +55,12 @@ async fn every_accepted_submission_survives_many_kills() {
     }
 }
 
-fn descendants(pid: u32) -> Vec<u32> {
+pub fn command_line(pid: u32) -> String {
+    String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default())
+        .replace('\0', " ")
+}
+
+pub fn descendants(pid: u32) -> Vec<u32> {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let lists =
         threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("children")).ok());
@@ -71,14 +78,71 @@ async fn a_killed_server_takes_its_sandboxes_with_it() {
     let mut scenario = Scenario::start(&one_task()).await;
     scenario.submit(1, &[("a.cl", &transpose_after(ENDLESS))]).await;
     let server = scenario.server.process.id().unwrap();
-    let is_runner = |pid: &u32| {
-        std::fs::read(format!("/proc/{pid}/cmdline"))
-            .is_ok_and(|line| line.starts_with(gpugrade::device::RUNNER.as_bytes()))
-    };
+    let is_runner = |pid: &u32| command_line(*pid).starts_with(gpugrade::device::RUNNER);
     let runner = scenario.wait_for(|_| descendants(server).into_iter().find(is_runner)).await;
     tokio::time::sleep(Duration::from_secs(3)).await;
     assert!(is_runner(&runner));
 
     scenario.server.process.kill().await.unwrap();
     scenario.wait_for(|_| (!is_runner(&runner)).then_some(())).await;
+}
+
+/// Each kill comes a little later after a sandbox has begun to start.
+#[test]
+fn no_sandbox_outlives_a_grader_that_is_killed_while_it_starts() {
+    let desk = Desk::new("");
+    let (marker, mut left) = (format!("sleep 600 # {}", desk.path("").display()), Vec::new());
+    let desk = desk.program("q", "", &marker, "");
+    for step in 0..40 {
+        let mut grader = desk
+            .command()
+            .args(["--device=cpu", "--task=q"])
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let is_sandbox = |pid: u32| command_line(pid).contains(&marker);
+        while !descendants(grader.id()).into_iter().any(is_sandbox) {
+            assert!(grader.try_wait().unwrap().is_none());
+        }
+        std::thread::sleep(Duration::from_micros(100 * step));
+        grader.kill().unwrap();
+        grader.wait().unwrap();
+    }
+    for _ in 0..100 {
+        let all = std::fs::read_dir("/proc")
+            .unwrap()
+            .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+        left = all.filter(|pid| command_line(*pid).contains(&marker)).collect();
+        if left.is_empty() {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    for pid in &left {
+        let _ = rustix::process::kill_process(
+            rustix::process::Pid::from_raw(*pid as i32).unwrap(),
+            rustix::process::Signal::KILL,
+        );
+    }
+    assert_eq!(left, [0; 0]);
+}
+
+#[tokio::test]
+async fn a_flood_of_deliveries_leaves_a_sandboxs_priority_and_time_as_they_are() {
+    let program = |id: &str, keys: &str| {
+        format!(
+            "[[assignment.task]]\nid = '{id}'\nrun = 'sleep 2; nice'\nexpect = '^{}$'\n{keys}\n",
+            rustix::process::getpriority_process(None).unwrap()
+        )
+    };
+    let scenario =
+        Scenario::start(&course("", &[program("a", ""), program("b", "timeout = '1s'")])).await;
+    scenario.submit(1, &[]).await;
+    while scenario.run(1).await["state"] != "done" {
+        for _ in 0..20 {
+            scenario.server.deliver("ping", &serde_json::json!({})).await.unwrap();
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    assert_eq!(verdicts(&scenario.run(1).await["report"]), "a passed, b timeout");
 }

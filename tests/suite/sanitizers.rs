@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::restart::{command_line, descendants};
 use crate::support::{
     Desk, Scenario, assert_comment, assert_finds, course, findings, kernel, task, transpose_after,
     verdicts,
@@ -393,4 +394,44 @@ async fn the_devices_result_is_posted_first_and_is_not_green() {
         json!(["running", false, "pending"])
     );
     assert_comment("unchecked", &scenario.comment(1, &sha).await);
+}
+
+#[tokio::test]
+async fn an_unchecked_pass_is_provisional_and_a_killed_sanitizer_is_tried_again() {
+    let file =
+        |keys: &str| course(&format!("ragged = 'off'\n{keys}"), &[task("a", "transpose", "")]);
+    let scenario = Scenario::start(&file("limits = { sanitize = '10m' }")).await;
+    let hidden = |code: &str| {
+        transpose_after(&format!("\n#ifndef POCL_DEVICE_ADDRESS_BITS\n{code}\n#endif\n"))
+    };
+    scenario.hand_in(1, &[("a.cl", &hidden("#error"))], |_| {}).await;
+    assert_eq!(scenario.standing("a").await, "provisional 1 unchecked");
+    assert!(scenario.page("/").await.contains("Passed without every check"));
+    scenario.edit_course(&file("sanitize = false")).await;
+    assert_eq!(scenario.standing("a").await, "final 1");
+    scenario.edit_course(&file("limits = { sanitize = '10m' }")).await;
+    scenario.call("PUT", "/students/1/marks/a/approval", "{}").await;
+    assert_eq!(scenario.standing("a").await, "final 1");
+
+    scenario.submit(2, &[("a.cl", &hidden(crate::support::ENDLESS))]).await;
+    let (server, mut killed) =
+        (scenario.server.process.id().unwrap(), std::collections::BTreeSet::new());
+    while scenario.run(2).await["finished_at"].is_null() {
+        for pid in descendants(server).into_iter().filter(|pid| {
+            command_line(*pid).ends_with("serve-quietly ")
+                && command_line(*pid).starts_with(gpugrade::device::RUNNER)
+        }) {
+            let pid = rustix::process::Pid::from_raw(pid as i32).unwrap();
+            killed.extend(
+                rustix::process::kill_process(pid, rustix::process::Signal::KILL)
+                    .map(|()| pid.as_raw_pid()),
+            );
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+    }
+    let run = scenario.run(2).await;
+    assert!(
+        killed.len() >= 3 && run["fault"].to_string().contains("its sanitizer was killed"),
+        "{run}"
+    );
 }

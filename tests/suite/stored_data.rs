@@ -74,8 +74,18 @@ async fn the_first_schema_opens_and_its_work_goes_on() {
 /// It holds the small term, as it ended.
 #[tokio::test]
 async fn the_third_schema_opens_with_its_marks_and_their_reasons() {
-    let scenario =
-        open(include_str!("../fixtures/schema-3.sql"), &term::corrected_course_file()).await;
+    let scenario = open(
+        include_str!("../fixtures/schema-3.sql"),
+        &term::corrected_course_file().replace("'^right'", "'^(also )?right'"),
+    )
+    .await;
     assert_eq!(scenario.text("/gradebook.csv").await.replace("\r\n", "\n"), term::GRADEBOOK);
     assert!(scenario.text("/audit").await.contains("a good oral defence"));
+
+    // Its results stand until their tasks are edited again.
+    scenario.edit_course(&term::corrected_course_file().replace("^(also )?right", "^other")).await;
+    assert_eq!(
+        scenario.call("GET", "/students/@sample-1/marks/first", "").await["state"],
+        "pending"
+    );
 }

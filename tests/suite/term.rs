@@ -16,7 +16,7 @@ pub const GRADEBOOK: &str = "\
 github_username,name,identifier,first,second,total,notes
 sample-1,01 On time,s1,10,6,16,
 sample-2,02 Late,s2,8,4.5,12.5,
-sample-3,03 Extended,s3,10,,10,second is provisional
+sample-3,03 Extended,s3,10,,,second is provisional
 sample-4,04 Overtaken,s4,10,,10,
 sample-5,05 Overridden,s5,7.5,,7.5,
 sample-renamed,06 Renamed,s6,10,,10,
@@ -45,7 +45,7 @@ fn course_file() -> String {
 }
 
 pub fn corrected_course_file() -> String {
-    course_file().replace("'^right'", "'^(also )?right'")
+    course_file().replacen("'^right'", "'^(also )?right'", 2)
 }
 
 fn faketime() -> String {

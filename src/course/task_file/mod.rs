@@ -111,13 +111,20 @@ impl TaskEntry {
         if self.problem.is_some() || self.speed.is_some() {
             return Err(Invalid::at(&self.id, why));
         }
-        refuse(&self.source, why)?;
+
         [&self.build, &self.expect, &self.forbid]
             .into_iter()
             .try_for_each(|key| refuse(key, why))?;
         refuse(&self.run, why)?;
         let (id, points) = (self.id.get_ref().clone(), self.points.unwrap_or(Points::ONE));
-        Ok(MarkedTask { id, points, most_points: points, optional: self.optional, manual: true })
+        Ok(MarkedTask {
+            id,
+            points,
+            most_points: points,
+            optional: self.optional,
+            manual: true,
+            sources: items(&self.source),
+        })
     }
 
     pub fn private_files(&self) -> Vec<String> {

@@ -4,21 +4,22 @@ mod syntax;
 
 use anyhow::Result;
 use jiff::Timestamp;
+use serde::Serialize;
+use tokio::sync::Mutex;
 
-pub use syntax::Command;
-use syntax::Order;
+use syntax::{Command, Order};
 
 use super::event::{Comment, Rerequest};
-use crate::course::{Course, show_deadline};
+use crate::course::show_deadline;
 use crate::messages::say;
-use crate::office::{Decision, Office, Refusal, Subject};
+use crate::office::{CourseRepo, Decision, Office, Refusal, Subject};
 use crate::report::markdown::prose;
-use crate::store::{Account, Note, Run, RunFilter, StudentId};
+use crate::store::{Account, Delivery, Note, PullRequest, Run, RunFilter, StudentId, hash};
 
 /// Where a command was given, and by whom.
 struct Scene<'a> {
     office: &'a Office,
-    repo: &'a str,
+    repo: &'a CourseRepo,
     pr: i64,
     sender: &'a Account,
     /// The topic of a reply to staff.
@@ -29,15 +30,50 @@ struct Scene<'a> {
 /// Its topic, and its text. Replies to students share topics, so that nobody can make us post without end.
 type Reply = Option<(String, String)>;
 
-pub fn find(course: &Course, comment: &Comment) -> Option<Command> {
-    let schemes: Vec<_> =
-        course.assignments_in(&comment.repo).filter_map(|known| course.scheme(&known.id)).collect();
-    Command::parse(&comment.body, |id| schemes.iter().any(|scheme| scheme.task(id).is_some()))
-        .filter(|_| !schemes.is_empty())
+/// What became of a comment or a press of the button.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handled {
+    Ignored,
+    Duplicate,
+    Noted,
 }
 
-pub async fn obey(office: &Office, comment: &Comment, command: Command) -> Result<()> {
-    let Comment { repo, pr, sender, id, written_at, .. } = comment;
+/// It is recorded only afterwards, so that one which was cut short is obeyed when it comes again.
+async fn once(
+    office: &Office,
+    delivery: Delivery,
+    act: impl Future<Output = Result<()>>,
+) -> Result<Handled> {
+    static TURN: Mutex<()> = Mutex::const_new(());
+    let _turn = TURN.lock().await;
+    if office.store.has_delivery(&delivery).await? {
+        return Ok(Handled::Duplicate);
+    }
+    act.await?;
+    office.store.note_delivery(&delivery).await.map(|()| Handled::Noted)
+}
+
+/// `delivery` is absent for a comment that was found in a listing.
+pub async fn obey(
+    office: &Office,
+    repo: &CourseRepo,
+    comment: &Comment,
+    delivery: Option<String>,
+) -> Result<Handled> {
+    let (Comment { pr, sender, id, written_at, body }, course) = (comment, office.course.get());
+    let schemes: Vec<_> = course
+        .assignments_in(&repo.in_course)
+        .filter_map(|known| course.scheme(&known.id))
+        .collect();
+    let command = Command::parse(body, |id| schemes.iter().any(|scheme| scheme.task(id).is_some()));
+    let Some(command) = command.filter(|_| !schemes.is_empty()) else {
+        return Ok(Handled::Ignored);
+    };
+    // Its opening was missed. The search that finds it will find this comment too.
+    let Some(known) = office.store.pull_request(&repo.name, *pr).await? else {
+        return Ok(Handled::Noted);
+    };
     let scene = Scene {
         office,
         repo,
@@ -46,14 +82,31 @@ pub async fn obey(office: &Office, comment: &Comment, command: Command) -> Resul
         occasion: format!("comment {id}"),
         given_at: *written_at,
     };
-    let reply = scene.act(office.store.head_run(repo, *pr).await?, command).await?;
-    scene.answer(reply).await
+    let digest = hash(format!("comment {id} {pr} {body}"));
+    once(office, Delivery { id: delivery.unwrap_or(digest.clone()), digest }, async {
+        let reply =
+            scene.act(known, office.store.head_run(&repo.name, *pr).await?, command).await?;
+        scene.answer(reply).await
+    })
+    .await
 }
 
-pub async fn rerun_check(office: &Office, request: &Rerequest) -> Result<()> {
-    let Rerequest { repo, sha, sender, .. } = request;
+pub async fn press_rerun(
+    office: &Office,
+    repo: &CourseRepo,
+    request: &Rerequest,
+    delivery: Delivery,
+) -> Result<Handled> {
+    match repo.in_course.is_empty() {
+        true => Ok(Handled::Ignored),
+        false => once(office, delivery, rerun_check(office, repo, request)).await,
+    }
+}
+
+async fn rerun_check(office: &Office, repo: &CourseRepo, request: &Rerequest) -> Result<()> {
+    let Rerequest { sha, sender, .. } = request;
     let filter = RunFilter {
-        repo: Some(repo.clone()),
+        repo: Some(repo.name.clone()),
         sha: Some(sha.clone()),
         without_reports: true,
         limit: 100,
@@ -71,7 +124,8 @@ pub async fn rerun_check(office: &Office, request: &Rerequest) -> Result<()> {
         occasion: format!("button {}", run.id),
         given_at: None,
     };
-    let reply = scene.act(Some(run.clone()), Command::Rerun).await?;
+    let Some(known) = office.store.pull_request(&repo.name, run.pr).await? else { return Ok(()) };
+    let reply = scene.act(known, Some(run.clone()), Command::Rerun).await?;
     // The button has put the check back to waiting, and nothing else will end that.
     if reply.is_some() {
         office.store.publish_status(run.submission).await?;
@@ -82,11 +136,14 @@ pub async fn rerun_check(office: &Office, request: &Rerequest) -> Result<()> {
 impl Scene<'_> {
     async fn answer(&self, reply: Reply) -> Result<()> {
         let Some((topic, text)) = reply else { return Ok(()) };
-        self.office.store.post_note(self.repo, self.pr, &Note { topic, body: prose(&text) }).await
+        self.office
+            .store
+            .post_note(&self.repo.name, self.pr, &Note { topic, body: prose(&text) })
+            .await
     }
 
     /// `run` is absent for a pull request that has handed nothing in, such as a draft.
-    async fn act(&self, run: Option<Run>, command: Command) -> Result<Reply> {
+    async fn act(&self, known: PullRequest, run: Option<Run>, command: Command) -> Result<Reply> {
         let (office, course, is_staff) =
             (self.office, self.office.course.get(), self.office.is_staff(self.sender).await?);
         let (language, actor) = (course.language, format!("@{}", self.sender.login));
@@ -97,9 +154,7 @@ impl Scene<'_> {
         if !is_staff && matches!(command, Command::Order(_)) {
             return reply("staff only", say!(language, "reply-staff-only"));
         }
-        let Some((student, base)) = office.store.author_and_base(self.repo, self.pr).await? else {
-            return not_submitted();
-        };
+        let Some(student) = known.student else { return not_submitted() };
         if !is_staff && office.store.student_with_account(self.sender.id).await? != Some(student) {
             return reply("author only", say!(language, "reply-author-only"));
         }
@@ -121,12 +176,21 @@ impl Scene<'_> {
             }
             (Command::Order(Err(usage)), _) => Err(Refusal::Invalid(usage.to_owned())),
             (Command::Order(Ok(order)), run) => {
-                let by_base =
-                    course.assignment_for(self.repo, &base).map(|assignment| assignment.id.clone());
+                let by_base = course
+                    .assignment_for(&self.repo.in_course, &known.base_branch)
+                    .map(|assignment| assignment.id.clone());
                 let Some(assignment) = by_base.or(run.map(|run| run.assignment)) else {
                     return not_submitted();
                 };
-                self.carry_out(order, student, &assignment, &actor).await.map(Some)
+                match self.carry_out(order, student, &assignment, &actor).await {
+                    outcome if known.is_private => outcome.map(Some),
+                    Ok(_) => Ok(Some(say!(language, "reply-recorded"))),
+                    // Its reason may tell how the mark stands.
+                    Err(Refusal::Conflict(_)) => {
+                        Ok(Some(say!(language, "reply-refused-privately")))
+                    }
+                    Err(refusal) => Err(refusal),
+                }
             }
         };
         match outcome {
@@ -156,7 +220,7 @@ impl Scene<'_> {
             )));
         }
         let reason = if reason.is_empty() {
-            format!("a comment on {}#{}", self.repo, self.pr)
+            format!("a comment on {}#{}", self.repo.name, self.pr)
         } else {
             reason
         };

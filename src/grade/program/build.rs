@@ -13,7 +13,7 @@ use super::{describe, lacking, unwritable};
 use crate::course::{FileKind, Limits, ProgramTask, RepoPath, Task, TaskKind};
 use crate::grade::edits::{changes, listing_of_base};
 use crate::grade::lanes::cores;
-use crate::grade::{Fault, Files, Grading, Host, MAX_FILE_BYTES, Mode, Tree, too_large};
+use crate::grade::{Fault, Files, Grading, Host, Listed, MAX_FILE_BYTES, Mode, Tree, too_large};
 use crate::messages::say;
 use crate::report::{Finding, FindingKind, Verdict};
 use crate::sandbox::{Ending, Exit, Limit};
@@ -64,12 +64,7 @@ impl<'a> Builder<'a> {
         if let Some(base) = base.filter(|_| !self.commands.is_empty()) {
             let before = listing_of_base(base)?;
             if let Some((path, _)) = before.iter().find(|(_, file)| file.is_too_large()) {
-                let message = say!(
-                    language,
-                    "unsupported-file",
-                    file = path.as_str(),
-                    mebibytes = MAX_FILE_BYTES >> 20
-                );
+                let message = say!(language, "unsupported-file", file = path.as_str());
                 let finding = Finding::error(FindingKind::Unsupported, message);
                 return Ok(Build { log: String::new(), result: Err((Verdict::Unjudged, finding)) });
             }
@@ -111,9 +106,14 @@ impl<'a> Builder<'a> {
             _ => Err(self.explain(&output, exit, &files, base_lacks)?),
         };
         let left_out = files.iter().filter(|(_, file)| file.is_too_large());
-        let note = |(path, _): (&RepoPath, _)| {
-            say!(language, "build-left-out", file = path.as_str(), mebibytes = MAX_FILE_BYTES >> 20)
-                + "\n"
+        let note = |(path, file): (&RepoPath, &Listed)| {
+            let (path, mebibytes) = (path.as_str(), MAX_FILE_BYTES >> 20);
+            match file.mode {
+                Mode::LeftOut => {
+                    say!(language, "build-folder-left-out", folder = path, files = file.size) + "\n"
+                }
+                _ => say!(language, "build-left-out", file = path, mebibytes = mebibytes) + "\n",
+            }
         };
         Ok(Build {
             log: left_out.map(note).chain([errors::without_root(&output)]).collect(),

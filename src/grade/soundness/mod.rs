@@ -66,7 +66,7 @@ impl Examiner<'_> {
         task: &Task,
         kernel: Option<(&KernelTask, &RepoPath)>,
     ) -> Result<(), Fault> {
-        let SampleFolders { template, solutions, wrong } = self.folders;
+        let SampleFolders { template, solutions, wrong, .. } = self.folders;
         let [under, solved, mistaken] =
             [template, solutions, wrong].map(|folder| Folder(folder.clone()));
         let named = |folder: &Path| {

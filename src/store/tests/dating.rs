@@ -16,17 +16,10 @@ fn by_student(sha: &str, second: i64) -> Observation {
 
 async fn list(store: &Store, seen: Observation, opened_at: i64, last_check: Option<i64>) {
     let time = |second| Timestamp::from_second(second).unwrap();
-    let source =
-        Source::Listing { opened_at: Some(time(opened_at)), last_check: last_check.map(time) };
+    let source = Source::Listing { last_check: last_check.map(time) };
+    let seen = Observation { opened_at: Some(time(opened_at)), is_push: false, ..seen };
     let assignment = &sample::course().assignments[0];
-    store
-        .accept(
-            source,
-            &seen,
-            &Placement { is_course_repo: true, assignment: Some(assignment), note: None },
-        )
-        .await
-        .unwrap();
+    store.accept(source, &seen, &placement(&seen, assignment)).await.unwrap();
 }
 
 /// In the order of their heads, each with how many hours ago it counts from, and a `?` if that is a guess.

@@ -44,8 +44,21 @@ fn push(sha: &str, second: i64) -> Observation {
         base_sha: "base".into(),
         wants_grade: true,
         is_opening: false,
+        is_push: true,
+        opened_at: None,
         dates_pushes: true,
         at: Timestamp::from_second(second).unwrap(),
+    }
+}
+
+fn placement<'a>(seen: &Observation, assignment: &'a Assignment) -> Placement<'a> {
+    let credit = Credit { student: seen.author.clone(), ..Credit::default() };
+    Placement {
+        is_course_repo: true,
+        assignment: Some(assignment),
+        note: None,
+        credit,
+        base_owner: BaseOwner::Course,
     }
 }
 
@@ -55,7 +68,7 @@ async fn deliver(
     seen: &Observation,
     assignment: &Assignment,
 ) -> Receipt {
-    let placement = Placement { is_course_repo: true, assignment: Some(assignment), note: None };
+    let placement = placement(seen, assignment);
     store.accept(Source::Delivery(delivery.clone()), seen, &placement).await.unwrap()
 }
 
@@ -166,7 +179,7 @@ async fn closing_cancels_and_a_late_push_does_not_reopen() {
 }
 
 #[tokio::test]
-async fn closing_withdraws_a_partial_report() {
+async fn only_staff_can_withdraw_a_partial_report() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
     claim(&store, "worker", opencl, LONG).await.unwrap();
@@ -175,6 +188,8 @@ async fn closing_withdraws_a_partial_report() {
     store.save_progress(run, &[], &Progress::Report(partial)).await.unwrap();
     drain(&store).await;
     accept(&store, Observation { wants_grade: false, ..push("a", 2) }).await;
+    assert_eq!(accept(&store, push("a", 3)).await, Receipt::Run(run));
+    store.cancel(&store.run(run).await.unwrap().unwrap(), "test").await.unwrap();
     assert_eq!(store.run(run).await.unwrap().unwrap().report, None);
     assert_eq!(drain(&store).await, [Item::Comment(run), Item::Status(run)]);
 }
@@ -311,7 +326,13 @@ async fn students_take_turns_and_background_work_comes_last() {
         Observation { wants_grade: false, at: Timestamp::from_second(2).unwrap(), ..by(3, 99) },
     )
     .await;
-    store.catch_up(store.run(overtaken).await.unwrap().unwrap().submission).await.unwrap();
+    store
+        .catch_up(
+            store.run(overtaken).await.unwrap().unwrap().submission,
+            &sample::course().assignments[0],
+        )
+        .await
+        .unwrap();
     plan(&store, RunId(2)).await;
     for number in 1..=4 {
         planned(&store, by(1, number)).await;

@@ -55,6 +55,7 @@ async fn what_was_decided_before_a_student_had_an_account_follows_them() {
         by: "test".into(),
         at: Timestamp::UNIX_EPOCH,
         reason: "oral".into(),
+        out_of: None,
     };
     let act = Act::new("test", Action::Override, Default::default());
     let change = |decisions: &mut crate::marks::Decisions| {

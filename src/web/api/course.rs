@@ -14,9 +14,10 @@ use super::Answer;
 use super::access::Actor;
 use super::paging::NewestFirst;
 use crate::course::{Counts, MarkedTask, Points};
+use crate::marks::Hold;
 use crate::marks::leaderboard::{self, Board};
 use crate::office::DeviceStatus;
-use crate::store::{Action, AuditEntry, AuditFilter, Queue};
+use crate::store::{Action, AuditEntry, AuditFilter, Queue, Removed};
 use crate::web::extract::{Json, Query};
 use crate::web::{ApiError, App};
 
@@ -29,6 +30,8 @@ pub struct CourseSummary {
     timezone: String,
     staff: Vec<String>,
     assignments: Vec<AssignmentSummary>,
+    /// Assignments that have submissions, and are no longer in the course.
+    removed: Vec<Removed>,
     /// Why the file on disk is not in force.
     refused: Option<String>,
 }
@@ -45,31 +48,41 @@ struct AssignmentSummary {
     approval: bool,
     max_points: Points,
     tasks: Vec<MarkedTask>,
+    /// How many marks are pending until it is regraded.
+    awaiting_regrade: usize,
 }
 
 /// Get the course in force
 #[utoipa::path(get, path = "/course", tag = "course", responses((status = OK, description = "The course", body = CourseSummary)))]
-pub async fn get_course(State(app): State<Arc<App>>) -> Json<CourseSummary> {
-    let course = app.office.course.get();
-    let assignments = course.assignments.iter().zip(&course.schemes).map(|(assignment, scheme)| {
-        AssignmentSummary {
-            id: scheme.id.clone(),
-            repo: assignment.repo.clone(),
-            branch: assignment.branch.clone(),
-            deadline: scheme.deadline,
-            counts: scheme.counts,
-            approval: scheme.needs_approval,
-            max_points: scheme.max_points(),
-            tasks: scheme.tasks.clone(),
-        }
-    });
-    Json(CourseSummary {
+pub async fn get_course(State(app): State<Arc<App>>) -> Answer<CourseSummary> {
+    let class = app.office.class().await?;
+    let course = &class.course;
+    let assignments = course.assignments.iter().zip(&course.schemes).enumerate().map(
+        |(index, (assignment, scheme))| {
+            let marks = class.records.iter().map(|record| &record.marks[index]);
+            AssignmentSummary {
+                awaiting_regrade: marks
+                    .filter(|mark| mark.holds.contains(&Hold::RegradeNeeded))
+                    .count(),
+                id: scheme.id.clone(),
+                repo: assignment.repo.clone(),
+                branch: assignment.branch.clone(),
+                deadline: scheme.deadline,
+                counts: scheme.counts,
+                approval: scheme.needs_approval,
+                max_points: scheme.max_points(),
+                tasks: scheme.tasks.clone(),
+            }
+        },
+    );
+    Ok(Json(CourseSummary {
+        removed: app.office.store.removed_assignments().await?,
         name: course.name.clone(),
         timezone: course.zone.iana_name().unwrap_or("UTC").to_owned(),
         staff: course.staff.clone(),
         assignments: assignments.collect(),
         refused: app.office.course.refusal(),
-    })
+    }))
 }
 
 /// Read the course file, and the files that it names, again
@@ -79,7 +92,7 @@ pub async fn reload_course(
     Extension(Actor(actor)): Extension<Actor>,
 ) -> Answer<CourseSummary> {
     app.office.reload_course(&actor).await?;
-    Ok(get_course(State(app)).await)
+    get_course(State(app)).await
 }
 
 #[derive(Serialize, ToSchema)]

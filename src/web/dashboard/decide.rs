@@ -50,11 +50,8 @@ impl<'a> MarkPanel<'a> {
     }
 
     fn to_approve(&self) -> Option<Points> {
-        let counted = self.reckoning.submissions.iter().find(|submission| self.counts(submission));
-        let is_flagged = counted
-            .and_then(|counted| counted.grade.digest())
-            .is_some_and(|digest| digest.flags > 0);
-        let is_in_doubt = self.mark.counted.as_ref().is_some_and(|counted| counted.time_in_doubt);
+        let is_flagged = self.reckoning.digest(&self.mark).is_some_and(|digest| digest.flags > 0);
+        let is_in_doubt = self.mark.sources().any(|counted| counted.time_in_doubt);
         // Approval freezes a mark, so it is not offered idly.
         let is_due =
             self.mark.awaits_approval() || ((is_flagged || is_in_doubt) && !self.mark.is_seen());
@@ -66,7 +63,7 @@ impl<'a> MarkPanel<'a> {
     }
 
     pub fn counts(&self, submission: &Submission) -> bool {
-        self.mark.counted.as_ref().is_some_and(|counted| counted.submission == submission.id)
+        self.mark.sources().any(|counted| counted.submission == submission.id)
     }
 }
 
@@ -115,13 +112,6 @@ pub async fn submit(
             .map_err(|why: &str| Refusal::Invalid(why.to_owned()))
     };
     let decision = match what {
-        What::Override if points()? > Some(mark.max_points.times(3).max(Points::ONE)) => {
-            return Err(Refusal::Invalid(format!(
-                "that is far above {}; if it is no slip, use the API",
-                mark.max_points
-            ))
-            .into());
-        }
         What::Override => Decision::Override(points()?),
         What::Task => Decision::TaskMark(task, points()?),
         What::Approval if value.is_some() => Decision::Approve(points()?),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::labels;
 use super::page::{Asked, Failure, Page, render};
 use super::viewer::Viewer;
-use crate::course::Points;
+use crate::course::{Points, Scheme};
 use crate::marks::{Mark, MarkState, gradebook};
 use crate::messages::say;
 use crate::office::{Class, Record};
@@ -95,6 +95,19 @@ struct Gradebook<'a> {
 }
 
 impl Gradebook<'_> {
+    /// As in `28 of 30`.
+    fn exported(&self, scheme: &Scheme, format: gradebook::Format) -> String {
+        let options = gradebook::Options {
+            format,
+            assignment: Some(scheme.id.clone()),
+            ..Default::default()
+        };
+        let class: Vec<_> =
+            self.class.records.iter().map(|record| (&record.student, &record.marks[..])).collect();
+        let rows = gradebook::Export::new(&self.class.course.schemes, &class, &options).rows.len();
+        format!("{rows} of {}", class.iter().filter(|(student, _)| student.on_roster).count())
+    }
+
     /// For `aria-sort`.
     fn order(&self, column: &str) -> &'static str {
         match self.view.sort.strip_prefix('-') {

@@ -6,7 +6,7 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::marks::{Grade, Mark, MarkState};
+use crate::marks::{Exclusion, Grade, Graded, Hold, Mark, MarkState};
 use crate::messages::Language;
 use crate::office::Concern;
 use crate::report::{Verdict, verdict_name};
@@ -105,7 +105,7 @@ pub fn cause(cause: impl Borrow<Cause>) -> &'static str {
 
 pub fn grade(grade: &Grade) -> Badge {
     match grade {
-        Grade::Counted(_, digest) => {
+        Grade::Counted(_, Graded { digest, .. }) => {
             let passed = digest.tasks.iter().filter(|task| task.verdict == Verdict::Passed).count();
             let is_failure = |verdict| !matches!(verdict, Verdict::Passed | Verdict::Missing);
             let tone = match () {
@@ -125,9 +125,9 @@ pub fn grade(grade: &Grade) -> Badge {
 
 pub fn mark_state(mark: &Mark) -> Badge {
     match mark.state {
-        _ if mark.decisions.overridden.is_some() => Tone::Good.badge("overridden"),
+        MarkState::Final if mark.decisions.overridden.is_some() => Tone::Good.badge("overridden"),
         _ if mark.proposed.is_some() => Tone::Warn.badge("changed since approval"),
-        _ if mark.decisions.approval.is_some() => Tone::Good.badge("approved"),
+        MarkState::Final if mark.decisions.approval.is_some() => Tone::Good.badge("approved"),
         MarkState::Missing => Tone::Off.badge("nothing handed in"),
         MarkState::Pending => Tone::Wait.badge("pending"),
         MarkState::Unmarked => Tone::Warn.badge("a task to mark"),
@@ -141,7 +141,48 @@ pub fn concern(concern: impl Borrow<Concern>) -> &'static str {
         Concern::Fault => "The grader failed",
         Concern::Unjudged => "A task could not be judged",
         Concern::Flagged => "An edit is flagged",
-        Concern::TimeInDoubt => "Pushed during an outage, perhaps late",
+        Concern::TimeInDoubt => "A push was missed, so the mark is in doubt",
+        Concern::Moved => "Moved to another assignment after it had passed tasks",
+        Concern::Held(held) => hold(held).0,
+    }
+}
+
+pub fn exclusion(why: impl Borrow<Exclusion>) -> &'static str {
+    match why.borrow() {
+        Exclusion::PushedByStaff => "pushed by staff",
+        Exclusion::Moved => "moved to another assignment",
+    }
+}
+
+/// What is the matter, and what to do.
+pub fn hold(hold: impl Borrow<Hold>) -> (&'static str, &'static str) {
+    match hold.borrow() {
+        Hold::RegradeNeeded => {
+            ("A task has changed since it was graded", "Regrade the assignment.")
+        }
+        Hold::AboveMaximum => {
+            ("Staff's points are above the maximum", "Give them again, or withdraw them.")
+        }
+        Hold::MaximumChanged => (
+            "The maximum has changed since staff gave points",
+            "Approve the mark, or give the points again.",
+        ),
+        Hold::UnknownTask => (
+            "Staff marked a task that the course no longer has",
+            "Withdraw those points, or approve the mark without them.",
+        ),
+        Hold::Unchecked => (
+            "Passed without every check",
+            "Read the kernel, and approve the mark or mark the task.",
+        ),
+        Hold::UntrustedBase => (
+            "Protected files came from a branch that the student can push to",
+            "Give the assignment a `template` and regrade it, or check the files and approve the mark.",
+        ),
+        Hold::AnswerTimeUnclear => (
+            "A written answer may be late",
+            "Its files came on different days, and the latest counts. Approve the mark, or give the task a `source`.",
+        ),
     }
 }
 

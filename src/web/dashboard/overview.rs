@@ -9,10 +9,10 @@ use super::page::{Page, render};
 use super::viewer::Viewer;
 use super::{labels, student};
 use crate::course::Scheme;
-use crate::marks::{MarkState, Student};
+use crate::marks::{Hold, MarkState, Student};
 use crate::messages::say;
 use crate::office::{Attention, Class, Concern, DeviceStatus};
-use crate::store::{Queue, Regrade, RegradeFilter, Scope};
+use crate::store::{Queue, Regrade, RegradeFilter, Removed, RunId, Scope};
 
 const SHOWN: usize = 8;
 
@@ -25,6 +25,8 @@ struct Overview<'a> {
     concerns: BTreeMap<Concern, Vec<(&'a Student, &'a Attention)>>,
     progress: Vec<Progress<'a>>,
     regrades: Vec<Regrade>,
+    uncredited: Vec<RunId>,
+    removed: Vec<Removed>,
     refusal: Option<String>,
     queue: Queue,
     devices: Vec<DeviceStatus>,
@@ -36,6 +38,8 @@ pub struct Progress<'a> {
     pub handed_in: usize,
     pub late: usize,
     pub to_review: usize,
+    /// Marks that wait for a regrade.
+    pub outdated: usize,
     points: Vec<f64>,
 }
 
@@ -49,6 +53,7 @@ impl<'a> Progress<'a> {
             to_review: marks()
                 .filter(|mark| mark.awaits_approval() || mark.state == MarkState::Unmarked)
                 .count(),
+            outdated: marks().filter(|mark| mark.holds.contains(&Hold::RegradeNeeded)).count(),
             points: marks().filter_map(|mark| Some(mark.points?.as_f64())).collect(),
         }
     }
@@ -70,8 +75,17 @@ impl Overview<'_> {
     }
 
     fn open_matters(&self) -> usize {
-        let reviews: usize = self.progress.iter().map(|progress| progress.to_review).sum();
-        self.concerns.values().map(Vec::len).sum::<usize>()
+        let reviews: usize = self
+            .progress
+            .iter()
+            .map(|progress| progress.to_review + usize::from(progress.outdated > 0))
+            .sum();
+        // Those that only wait for approval are among the reviews.
+        let counted = self.concerns.iter().filter(
+            |(concern, _)| !matches!(concern, Concern::Held(hold) if *hold != Hold::AboveMaximum),
+        );
+        counted.map(|(_, items)| items.len()).sum::<usize>()
+            + self.uncredited.len()
             + reviews
             + self.regrades.len()
             + self.devices.iter().filter(|device| device.trouble.is_some()).count()
@@ -92,6 +106,8 @@ pub async fn show(viewer: Viewer) -> Page {
             concerns.entry(item.concern).or_default().push((&record.student, item))
         });
     }
+    // It is listed once for each assignment.
+    concerns.remove(&Concern::Held(Hold::RegradeNeeded));
     concerns
         .values_mut()
         .for_each(|items| items.sort_by_key(|(_, item)| std::cmp::Reverse(item.run)));
@@ -106,6 +122,8 @@ pub async fn show(viewer: Viewer) -> Page {
             .store
             .regrades(&RegradeFilter { only_open: true, limit: 20, ..RegradeFilter::default() })
             .await?,
+        uncredited: office.store.uncredited_runs().await?,
+        removed: office.store.removed_assignments().await?,
         refusal: office.course.refusal(),
         queue: office.store.queue(SHOWN as u32).await?,
         devices: office.devices().await?,

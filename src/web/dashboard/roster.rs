@@ -27,6 +27,11 @@ struct RosterPage<'a> {
     file: String,
 }
 
+/// Empty if it is to be detected.
+fn given(encoding: String) -> Option<String> {
+    Some(encoding.trim().to_owned()).filter(|name| !name.is_empty())
+}
+
 fn too_large() -> ApiError {
     ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "the roster is cut off or larger than 8 MiB")
 }
@@ -34,11 +39,12 @@ fn too_large() -> ApiError {
 pub async fn preview(viewer: Viewer, form: Result<Multipart, MultipartRejection>) -> Page {
     let actor = viewer.require(Scope::Admin)?;
     let mut form = form.map_err(|rejection| ApiError::bad_request(rejection.body_text()))?;
-    let (mut csrf, mut file) = (String::new(), Vec::new());
+    let (mut csrf, mut encoding, mut file) = (String::new(), String::new(), Vec::new());
     let read = async {
         while let Some(field) = form.next_field().await? {
             match field.name() {
                 Some("csrf") => csrf = field.text().await?,
+                Some("encoding") => encoding = field.text().await?,
                 _ => file = field.bytes().await?.into(),
             }
         }
@@ -50,18 +56,22 @@ pub async fn preview(viewer: Viewer, form: Result<Multipart, MultipartRejection>
         return Err(too_large().into());
     }
     let encoded = BASE64_URL_SAFE_NO_PAD.encode(&file);
-    let (roster, enrolment) = viewer.office().import_roster(file, None, actor, true).await?;
+    let (roster, enrolment) =
+        viewer.office().import_roster(file, given(encoding), actor, true).await?;
     render(RosterPage { viewer: &viewer, enrolment, entries: roster.entries, file: encoded })
 }
 
 #[derive(Deserialize)]
 pub struct Confirmed {
     file: String,
+    #[serde(default)]
+    encoding: String,
 }
 
 pub async fn apply(Posted(viewer, confirmed): Posted<Confirmed>) -> Page {
     let actor = viewer.require(Scope::Admin)?;
     let file = BASE64_URL_SAFE_NO_PAD.decode(confirmed.file).map_err(ApiError::bad_request)?;
-    let (_, enrolment) = viewer.office().import_roster(file, None, actor, false).await?;
+    let (_, enrolment) =
+        viewer.office().import_roster(file, given(confirmed.encoding), actor, false).await?;
     render(RosterPage { viewer: &viewer, enrolment, entries: Vec::new(), file: String::new() })
 }

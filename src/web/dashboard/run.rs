@@ -81,7 +81,7 @@ fn may_open(viewer: &Viewer, run: &Run) -> bool {
 /// Another student's run looks like one that doesn't exist.
 async fn open(viewer: &Viewer, id: RunId, key: &str) -> Result<Run, Failure> {
     let run = viewer.office().store.run(id).await?;
-    let has_key = viewer.office().links.is_key_to(id, key);
+    let has_key = viewer.office().links.is_key_to(&viewer.office().store, id, key).await?;
     match run.filter(|run| may_open(viewer, run) || has_key) {
         Some(run) => Ok(run),
         None if viewer.identity.is_none() && !has_key => Err(Failure::SignIn(viewer.path.clone())),
@@ -114,7 +114,11 @@ pub async fn show(viewer: Viewer, Asked(id, Key { key }): Asked<RunId, Key>) -> 
     render(RunPage {
         viewer: &viewer,
         run: &run,
-        standing: viewer.office().standing(&run).await?,
+        // Anyone can follow the link in a public repository's comment.
+        standing: match run.is_private || may_open(&viewer, &run) {
+            true => viewer.office().standing(&run).await?,
+            false => Vec::new(),
+        },
         place: match run.state == RunState::Queued && !run.cause.is_background() {
             true => Some(viewer.office().place_in_queue(id, viewer.language()).await?),
             false => None,

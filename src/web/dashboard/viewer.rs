@@ -50,8 +50,10 @@ impl FromRequestParts<Arc<App>> for Viewer {
         let run = parts.uri.path().strip_prefix("/runs/").and_then(|id| id.parse().ok()).map(RunId);
         let key =
             parts.uri.query().and_then(|query| query.strip_prefix("key=")).unwrap_or_default();
-        let is_apart = run.is_some_and(|run| app.office.links.is_key_to(run, key))
-            || parts.uri.path() == "/sign-in";
+        let is_apart = match run {
+            Some(run) => app.office.links.is_key_to(&app.office.store, run, key).await?,
+            None => parts.uri.path() == "/sign-in",
+        };
         app.rates.admit(
             identity
                 .as_ref()

@@ -69,3 +69,12 @@ pub fn code_blocks(page: &str) -> Vec<String> {
     let blocks = text.split("```").skip(1).step_by(2);
     blocks.map(|block| block.split_once('\n').unwrap().1.to_owned()).collect()
 }
+
+/// The keys by which lateness begins with the second after `at`. `policy` goes into `late`.
+pub fn late_after(at: jiff::Timestamp, policy: &str) -> String {
+    let deadline = (at - jiff::SignedDuration::from_mins(1)).strftime("%Y-%m-%d %H:%M");
+    format!(
+        "deadline = '{deadline}'\nlate = {{ grace = '{}s', {policy} }}",
+        at.as_second() % 60 + 1
+    )
+}

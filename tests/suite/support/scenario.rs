@@ -218,7 +218,7 @@ impl Scenario {
 
     /// Waits until everything queued is graded and published.
     pub async fn settle(&self) {
-        let counts = ["running", "queued", "background", "unpublished"];
+        let counts = ["running", "queued", "background", "unfetched", "unpublished"];
         self.until("/queue", |queue| counts.iter().all(|count| queue[count] == 0)).await;
     }
 
@@ -235,7 +235,7 @@ impl Scenario {
 
     /// Someone comments on a pull request. Returns the event.
     pub async fn write(&self, pr: i64, (account, login): (i64, &str), body: &str) -> Value {
-        let id = self.room.forge.state().add_comment(pr, account, body.to_owned()).id;
+        let id = self.room.forge.state().add_comment(pr, (account, login), body.to_owned()).id;
         let event = json!({
             "action": "created", "repository": {"full_name": "sample-course/tasks"},
             "issue": {"number": pr, "pull_request": {}},
@@ -243,6 +243,97 @@ impl Scenario {
         });
         assert_eq!(self.server.deliver("issue_comment", &event).await.unwrap().0, StatusCode::OK);
         event
+    }
+
+    /// A push to any pull request, by `sample-student-1`. `change` can edit its event.
+    pub async fn hand_in(
+        &self,
+        pr: i64,
+        files: &[(&str, &str)],
+        change: impl FnOnce(&mut Value),
+    ) -> Value {
+        let mut event = self.own_event("synchronize", pr, &self.push(pr, files));
+        change(&mut event);
+        self.deliver(&event).await;
+        event
+    }
+
+    pub fn own_event(&self, action: &str, pr: i64, sha: &str) -> Value {
+        let mut event = self.event(action, pr, sha);
+        event["sender"] = json!({"id": 1001, "login": "sample-student-1"});
+        event["pull_request"]["user"] = event["sender"].clone();
+        event
+    }
+
+    /// `sample-student-1`'s, once all is graded.
+    pub async fn mark(&self, assignment: &str) -> Value {
+        self.settle().await;
+        self.call("GET", &format!("/students/@sample-student-1/marks/{assignment}"), "").await
+    }
+
+    /// As in `final 4`, or `pending regrade_needed`.
+    pub async fn standing(&self, assignment: &str) -> String {
+        let mark = self.mark(assignment).await;
+        let words = [&mark["state"], &mark["points"]]
+            .into_iter()
+            .chain(mark["holds"].as_array().into_iter().flatten());
+        let words: Vec<_> = words.filter(|word| !word.is_null()).map(Value::to_string).collect();
+        words.join(" ").replace('"', "")
+    }
+
+    pub async fn edit_course(&self, course: &str) {
+        self.save_course(course);
+        self.call("POST", "/course/reload", "").await;
+    }
+
+    pub async fn regrade(&self, assignment: &str) {
+        let id = &self.call("POST", &format!("/assignments/{assignment}/regrade"), "").await["id"];
+        self.until(&format!("/regrades/{id}"), |regrade| regrade["state"] == "ready").await;
+        self.call("POST", &format!("/regrades/{id}/apply"), "").await;
+    }
+
+    /// A page of the dashboard, as staff see it.
+    pub async fn page(&self, path: &str) -> String {
+        let url = &self.server.url;
+        let sign_in = http::Request::post(format!("{url}/sign-in"))
+            .header("content-type", "application/x-www-form-urlencoded");
+        let answer = fetch(sign_in.body(format!("token={}", self.room.launcher.secret)).unwrap())
+            .await
+            .unwrap();
+        let cookie = answer.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+        fetch(http::Request::get(format!("{url}{path}")).header("cookie", cookie).body("").unwrap())
+            .await
+            .unwrap()
+            .into_body()
+    }
+
+    /// Commits to the base branch, as whoever can push there.
+    pub fn commit_to_base(&self, files: &[(&str, &str)]) {
+        let files: Vec<_> = files.iter().map(|(name, text)| (*name, text.as_bytes())).collect();
+        self.room.repository.git(&["checkout", "--quiet", "main"]).unwrap();
+        self.room.repository.commit(&files).unwrap();
+    }
+
+    pub async fn merge(&self, event: &Value) {
+        let (sha, mut closing) =
+            (event["pull_request"]["head"]["sha"].as_str().unwrap(), event.clone());
+        self.room.repository.git(&["checkout", "--quiet", "main"]).unwrap();
+        self.room
+            .repository
+            .git(&["merge", "--quiet", "--no-ff", "--no-edit", "-Xtheirs", sha])
+            .unwrap();
+        (closing["action"], closing["pull_request"]["state"]) = (json!("closed"), json!("closed"));
+        closing["pull_request"]["updated_at"] =
+            self.event("closed", 0, sha)["pull_request"]["updated_at"].take();
+        self.deliver(&closing).await;
+    }
+
+    pub fn save_beside_course(&self, files: &[(&str, &str)]) {
+        for (name, text) in files {
+            let path = self.room.launcher.folder.join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
     }
 
     pub fn save_course(&self, course: &str) {

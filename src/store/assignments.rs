@@ -1,0 +1,123 @@
+//! The assignments that the course has had, so that work follows one whose id is changed.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::audit::{self, Act, Action};
+use super::{Store, Transaction, ledger, snapshots, students};
+use crate::course::{Assignment, Rules};
+
+/// By the id of the assignment's blob.
+#[derive(Clone, Default)]
+pub(super) struct RulesCache(Arc<Mutex<HashMap<String, Arc<Rules>>>>);
+
+/// An assignment that has submissions, and is not in the course.
+#[derive(Debug, Clone, Serialize, ToSchema)]
+pub struct Removed {
+    pub id: String,
+    pub submissions: i64,
+}
+
+/// Whether `new`, whose id is new to the course if `is_added`, is `old` under another id.
+fn is_renamed(old: &Assignment, new: &Assignment, is_added: bool) -> bool {
+    let (then, now) = (Rules::of(old), Rules::of(new));
+    let place = |it: &Assignment| (it.repo.as_deref().map(str::to_lowercase), it.branch.clone());
+    let has_same_ids =
+        then.tasks.iter().map(|task| &task.id).eq(now.tasks.iter().map(|task| &task.id));
+    let shared = now.tasks.iter().filter(|task| then.same_test_as(task).is_some()).count();
+    match place(old) == place(new) {
+        true => has_same_ids || shared > 0,
+        false => is_added && has_same_ids && shared == now.tasks.len() && shared > 0,
+    }
+}
+
+impl Store {
+    pub(super) async fn rules(&self, blob: &str) -> Result<Arc<Rules>> {
+        let cache = || self.rules.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = cache().get(blob) {
+            return Ok(known.clone());
+        }
+        let rules = Arc::new(Rules::of(&serde_json::from_slice(&self.blob(blob).await?)?));
+        cache().insert(blob.to_owned(), rules.clone());
+        Ok(rules)
+    }
+
+    pub async fn note_assignments(&self, current: &[Assignment], actor: &str) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let query = sqlx::query_as::<_, (Vec<u8>, String, i64)>(
+            "SELECT b.content, a.assignment_id, a.in_course FROM assignments a JOIN blobs b ON b.id = a.assignment_blob",
+        );
+        let mut known = Vec::new();
+        for (content, id, in_course) in query.fetch_all(&mut *tx).await? {
+            known.push((Assignment { id, ..serde_json::from_slice(&content)? }, in_course == 1));
+        }
+        for (old, was_in_course) in &known {
+            let is_added = |new: &Assignment| known.iter().all(|(known, _)| known.id != new.id);
+            let mut renamed = current.iter().filter(|new| is_renamed(old, new, is_added(new)));
+            let new =
+                match (current.iter().find(|new| new.id == old.id), renamed.next(), renamed.next())
+                {
+                    (Some(same), ..) => same,
+                    (None, Some(new), None) => {
+                        rename(&mut tx, &old.id, &new.id, actor).await.map(|()| new)?
+                    }
+                    _ => continue,
+                };
+            if *was_in_course && !Rules::of(old).grades_like(&Rules::of(new)) {
+                let query = sqlx::query(
+                    "UPDATE digests SET stands = 0 WHERE stands = 1 AND run_id IN (
+                        SELECT r.id FROM submissions s JOIN runs r ON r.submission_id = s.id WHERE s.assignment_id = $1)",
+                );
+                if query.bind(&new.id).execute(&mut *tx).await?.rows_affected() > 0 {
+                    students::touch_all(&mut tx).await?;
+                }
+            }
+        }
+        sqlx::query("UPDATE assignments SET in_course = 0").execute(&mut *tx).await?;
+        for assignment in current {
+            let blob = snapshots::insert_assignment(&mut tx, assignment).await?;
+            let query = sqlx::query(
+                "INSERT INTO assignments (assignment_id, assignment_blob, in_course) VALUES ($1, $2, 1)
+                 ON CONFLICT (assignment_id) DO UPDATE SET assignment_blob = $2, in_course = 1",
+            );
+            query.bind(&assignment.id).bind(blob).execute(&mut *tx).await?;
+        }
+        self.commit(tx).await
+    }
+
+    pub async fn removed_assignments(&self) -> Result<Vec<Removed>> {
+        let query = sqlx::query_as(
+            "SELECT a.assignment_id, (SELECT COUNT(*) FROM submissions WHERE assignment_id = a.assignment_id)
+             FROM assignments a WHERE in_course = 0 ORDER BY 1",
+        );
+        let all = query.fetch_all(&self.pool).await?.into_iter();
+        Ok(all
+            .map(|(id, submissions)| Removed { id, submissions })
+            .filter(|it| it.submissions > 0)
+            .collect())
+    }
+}
+
+/// It is repeated at each reload, as another server may have gone on with the old id for a moment.
+async fn rename(tx: &mut Transaction, old: &str, new: &str, actor: &str) -> Result<()> {
+    let mut moved = ledger::rename_assignment(tx, old, new).await?;
+    for sql in [
+        "UPDATE submissions SET assignment_id = $2 WHERE assignment_id = $1 AND NOT EXISTS (
+            SELECT 1 FROM submissions twin
+            WHERE twin.pull_request_id = submissions.pull_request_id AND twin.sha = submissions.sha AND twin.assignment_id = $2)",
+        "UPDATE regrades SET assignment_id = $2 WHERE assignment_id = $1",
+    ] {
+        moved += sqlx::query(sql).bind(old).bind(new).execute(&mut **tx).await?.rows_affected();
+    }
+    if moved > 0 {
+        students::touch_all(tx).await?;
+        let act = Act::new(actor, Action::AssignmentRenamed, json!({"from": old, "to": new}));
+        audit::append(tx, Act { assignment: Some(new), ..act }).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,100 @@
+//! Whose work a commit is, where staff or a bot opened its pull request.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::{Account, RunId, Store, SubmissionId, Transaction, students};
+use crate::report::{Digest, Verdict};
+
+/// What the course makes of the people in one event.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Credit {
+    /// The student whose work it is, if the event shows that.
+    pub student: Option<Account>,
+    /// Staff who opened it have it to themselves until a student pushes.
+    pub staff_author: Option<Account>,
+    /// Who pushed its head, and whether that is a student.
+    pub pusher: Option<(i64, bool)>,
+}
+
+/// Gives a pull request its account, and returns that.
+pub(super) async fn assign(
+    tx: &mut Transaction,
+    pull_request: i64,
+    credit: &Credit,
+) -> Result<Option<i64>> {
+    let query = sqlx::query_as("SELECT account_id, author_id FROM pull_requests WHERE id = $1");
+    let (before, author): (Option<i64>, Option<i64>) =
+        query.bind(pull_request).fetch_one(&mut **tx).await?;
+    let id = |account: &Option<Account>| account.as_ref().map(|account| account.id);
+    let account = id(&credit.student).or(before).or(id(&credit.staff_author));
+    if account == before {
+        return Ok(account);
+    }
+    let query = sqlx::query("UPDATE pull_requests SET account_id = $1 WHERE id = $2");
+    query.bind(account).bind(pull_request).execute(&mut **tx).await?;
+    if before.is_none() || before == author {
+        // The first student takes over what came before, though not what staff pushed themselves.
+        let query = sqlx::query(
+            "UPDATE submissions SET account_id = $1, by_staff = CASE WHEN by_staff IS NULL THEN NULL ELSE 1 END WHERE pull_request_id = $2",
+        );
+        query.bind(account).bind(pull_request).execute(&mut **tx).await?;
+        let query =
+            sqlx::query("UPDATE students SET version = version + 1 WHERE account_id IN ($1, $2)");
+        query.bind(account).bind(before).execute(&mut **tx).await?;
+    }
+    Ok(account)
+}
+
+impl Credit {
+    /// As the column has it, for a commit of `account`'s.
+    pub(super) fn by_staff(&self, account: Option<i64>) -> Option<i64> {
+        self.pusher.map(|(id, is_student)| i64::from(!is_student && Some(id) != account))
+    }
+}
+
+/// The first pusher that we hear of stands, since anyone can push a commit again.
+pub(super) async fn note_pusher(
+    tx: &mut Transaction,
+    submission: SubmissionId,
+    account: Option<i64>,
+    credit: &Credit,
+) -> Result<()> {
+    let Some(by_staff) = credit.by_staff(account) else { return Ok(()) };
+    students::touch_author(tx, submission).await?;
+    let query = sqlx::query(
+        "UPDATE submissions SET by_staff = $1, account_id = $2 WHERE id = $3 AND by_staff IS NULL",
+    );
+    query.bind(by_staff).bind(account).bind(submission.0).execute(&mut **tx).await?;
+    students::touch_author(tx, submission).await
+}
+
+impl Store {
+    /// For a commit whose pusher no event named.
+    pub async fn credit(&self, submission: SubmissionId, credit: &Credit) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let query = sqlx::query_scalar("SELECT pull_request_id FROM submissions WHERE id = $1");
+        let pull_request = query.bind(submission.0).fetch_one(&mut *tx).await?;
+        if let Some(student) = &credit.student {
+            students::meet(&mut tx, student, Timestamp::now()).await?;
+        }
+        let account = assign(&mut tx, pull_request, credit).await?;
+        note_pusher(&mut tx, submission, account, credit).await?;
+        self.commit(tx).await
+    }
+
+    /// The latest results that have a pass, and no student to count for.
+    pub async fn uncredited_runs(&self) -> Result<Vec<RunId>> {
+        let query = sqlx::query_as::<_, (i64, String)>(
+            "SELECT d.run_id, d.digest FROM submissions s JOIN digests d ON d.run_id = s.counted_run_id
+             JOIN pull_requests p ON p.id = s.pull_request_id AND p.submission_id = s.id
+             WHERE s.account_id IS NULL AND s.by_staff IS NULL ORDER BY d.run_id DESC",
+        );
+        let mut runs = Vec::new();
+        for (run, digest) in query.fetch_all(&self.pool).await? {
+            let digest: Digest = serde_json::from_str(&digest)?;
+            runs.extend(digest.has(|verdict| verdict == Verdict::Passed).then_some(RunId(run)));
+        }
+        Ok(runs)
+    }
+}
