@@ -76,17 +76,18 @@ pub async fn make() -> Result<Classroom> {
              SELECT n, {FIRST_COPY} + n AS id, 1 + n / 7 % {samples} AS sample, n % {pulls} / {STUDENTS} AS assignment FROM up;
          INSERT INTO students (id, account_id, login, login_at, roster_login, name, identifier, on_roster, settled_version)
              SELECT id, 100000 + n, 'sample-' || n, 1, 'sample-' || n, 'Sample Student ' || n, 's' || n, 1, 1 FROM numbers WHERE n < {STUDENTS};
-         INSERT INTO pull_requests (id, repo, number, title, author_id, author_login, event_at, sha, base_branch, submission_id)
-             SELECT id, 'sample-course/tasks', id, 'Sample submission', 100000 + n % {STUDENTS}, 'sample-' || (n % {STUDENTS}), 0, '', 'main',
+         INSERT INTO pull_requests (id, repo, number, title, account_id, author_id, author_login, event_at, sha, base_branch, submission_id)
+             SELECT id, 'sample-course/tasks', id, 'Sample submission', 100000 + n % {STUDENTS}, 100000 + n % {STUDENTS}, 'sample-' || (n % {STUDENTS}), 0, '', 'main',
                  id + ({RUNS} - 1 - n) / {pulls} * {pulls} FROM numbers WHERE n < {pulls};
          INSERT INTO submissions (id, pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob, received_at, event_at,
-                 submitted_at, head_at, snapshot, source_tree, base_tree, counted_run_id)
+                 submitted_at, head_at, snapshot, source_tree, base_tree, counted_run_id, account_id, changes, snapshot_for)
              SELECT numbers.id, {FIRST_COPY} + n % {pulls}, printf('%040x', n), 'main', base_sha, 'task' || assignment, assignment_blob, received_at, 0,
-                 1000 * (strftime('%s', '2026-0' || max(assignment, 1) || '-20') + 8 * n), n, 'stored', source_tree, base_tree, numbers.id
+                 1000 * (strftime('%s', '2026-0' || max(assignment, 1) || '-20') + 8 * n), n, 'stored', source_tree, base_tree, numbers.id,
+                 100000 + n % {STUDENTS}, changes, snapshot_for
              FROM numbers JOIN submissions s ON s.id = sample;
          INSERT INTO runs (id, submission_id, state, seed, settled, report, created_at, finished_at, assignment_blob)
              SELECT numbers.id, numbers.id, 'done', seed, settled, report, created_at, finished_at, assignment_blob FROM numbers JOIN runs r ON r.id = sample;
-         INSERT INTO digests SELECT id, 0, digest FROM numbers JOIN digests ON run_id = sample;
+         INSERT INTO digests SELECT id, 0, digest, 0 FROM numbers JOIN digests ON run_id = sample;
          INSERT INTO jobs (run_id, spec, needs, state) SELECT numbers.id, spec, needs, 'done' FROM numbers JOIN jobs ON run_id = sample;
          COMMIT; PRAGMA wal_checkpoint(TRUNCATE);"
     );

@@ -86,6 +86,6 @@ async fn finish_a_regrade(room: &Classroom) -> Result<()> {
         INSERT INTO regrades SELECT 1, 'task1', assignment_blob, 'open', 'benchmark', 0 FROM runs WHERE id = 1;
         INSERT INTO runs (submission_id, state, seed, report, created_at, cause, assignment_blob, regrade_id)
             SELECT s.id, 'done', seed, report, 0, 'regrade', r.assignment_blob, 1 FROM submissions s, runs r WHERE assignment_id = 'task1' AND r.id = 1;
-        INSERT INTO digests SELECT id, 0, digest FROM runs, digests WHERE regrade_id = 1 AND run_id = 1;";
+        INSERT INTO digests SELECT id, 0, digest, 0 FROM runs, digests WHERE regrade_id = 1 AND run_id = 1;";
     large_course::execute(&large_course::database(room)?, sql.to_owned()).await
 }

@@ -34,6 +34,8 @@ WHERE id IN (SELECT MAX(id) FROM submissions GROUP BY assignment_id);
 -- Whose work it is. That is the author's, unless staff or a bot opened the pull request.
 ALTER TABLE pull_requests ADD COLUMN account_id BIGINT;
 UPDATE pull_requests SET account_id = author_id WHERE author_login NOT LIKE '%[bot]';
+-- The last head that staff or a bot pushed, which a draft may hand in later.
+ALTER TABLE pull_requests ADD COLUMN staff_sha TEXT;
 DROP INDEX pull_requests_by_author;
 CREATE INDEX pull_requests_by_account ON pull_requests (account_id);
 ALTER TABLE submissions ADD COLUMN account_id BIGINT;

@@ -61,13 +61,12 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
     print_progress(&format!("Grading assignment `{id}` of {name}."));
     let index = course.assignments.iter().position(|known| known.id == id).unwrap_or_default();
     let base = match args.base()? {
-        None => template_of(&course.assignments[index], &course.samples[index])
-            .map_err(usage)?
-            .filter(|_| file.is_some())
-            .map(|(folder, _)| {
+        None => template_of(&course, index).map_err(usage)?.filter(|_| file.is_some()).map(
+            |(folder, _)| {
                 print_progress(&format!("The starting files are in {}.", folder.0.display()));
                 Box::new(folder) as Box<dyn Tree>
-            }),
+            },
+        ),
         given => given,
     };
     let fleet = args.host.fleet(std::slice::from_ref(&assignment), user_cache(), None)?;

@@ -39,6 +39,8 @@ pub struct Template {
     pub tree: String,
     /// A hash of those of its files that replace a student's.
     pub replaced: String,
+    /// The listings that it had before, latest first. Students may have started from those.
+    pub earlier: Vec<String>,
 }
 
 /// What shapes that are no multiple of the work group count for.

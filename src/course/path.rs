@@ -69,8 +69,9 @@ impl RepoPath {
             "makefile" | "mk" | "cmake" | "sh" | "py" | "toml" | "yml" | "yaml" | "json" => {
                 FileKind::Tooling
             }
-            "md" | "txt" | "rst" | "tex" | "pdf" | "docx" | "odt" | "ipynb" | "png" | "jpg"
-            | "jpeg" | "svg" => FileKind::Document,
+            "md" | "txt" | "rst" | "tex" | "typ" | "adoc" | "org" | "html" | "htm" | "rtf"
+            | "doc" | "xlsx" | "pptx" | "zip" | "pdf" | "docx" | "odt" | "ipynb" | "png"
+            | "jpg" | "jpeg" | "svg" => FileKind::Document,
             _ => FileKind::Other,
         }
     }

@@ -39,16 +39,17 @@ impl Repository {
 
     /// The payload of a `pull_request` event.
     pub fn event(&self, action: &str, pr: i64, sha: &str) -> Result<Value> {
+        let repository = json!({"id": 1, "full_name": Self::NAME, "private": true});
         Ok(json!({
             "action": action,
-            "repository": {"id": 1, "full_name": Self::NAME, "private": true},
+            "repository": repository,
             "pull_request": {
                 "number": pr,
                 "title": format!("Sample submission {pr}"),
                 "state": if action == "closed" { "closed" } else { "open" },
                 "user": {"id": 1000 + pr, "login": format!("sample-student-{pr}")},
                 "head": {"sha": sha},
-                "base": {"ref": Self::BRANCH, "sha": self.git(&["rev-parse", Self::BRANCH])?},
+                "base": {"ref": Self::BRANCH, "sha": self.git(&["rev-parse", Self::BRANCH])?, "repo": repository},
                 "updated_at": Timestamp::from_second(self.clock.fetch_add(1, Ordering::Relaxed))?,
             },
         }))

@@ -128,7 +128,12 @@ impl Snapshotter {
             let read =
                 needed.iter().filter_map(|(path, _)| source.listing.get_key_value(path.as_str()));
             kept.extend(read.map(|(path, file)| (path.clone(), file.clone())));
-            let changes = changes_between(&kept, &start.listing);
+            let mut changes = changes_between(&kept, &start.listing);
+            // A source that is as the course's branch had it is not the student's work, even if no template has it.
+            changes.retain(|path, blob| {
+                let is_as_base = base.get(path.as_str()).is_some_and(|file| file.blob == *blob);
+                !(is_as_base && base_owner == BaseOwner::Course && path.kind() == FileKind::Source)
+            });
             let extras = changes.keys().filter(|path| path.kind() != FileKind::Other);
             let extras =
                 extras.filter_map(|path| Some((path.clone(), kept.get(path.as_str())?.clone())));
@@ -141,11 +146,12 @@ impl Snapshotter {
         git.store_all(needed.iter().map(|(_, file)| file)).await.map(|()| taken)
     }
 
-    /// Staff or a bot may open a pull request for a commit that a student has pushed.
+    /// Staff or a bot may open a pull request for a student's commit, or push to one unseen.
     async fn find_pusher(&self, wanted: &WantedSnapshot) -> Result<()> {
         let course = self.office.course.get();
-        if let Some(author) =
-            wanted.author_without_pusher().filter(|author| !intake::is_student(&course, author))
+        if let Some(author) = wanted
+            .author_without_pusher()
+            .filter(|author| !wanted.is_first() || !intake::is_student(&course, author))
             && let Some(pusher) = self.remote.client.pusher_of(&wanted.repo, &wanted.sha).await?
         {
             let credit = intake::credit(&course, Some(&author), Some(&pusher), None);

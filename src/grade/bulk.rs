@@ -8,6 +8,8 @@ use crate::course::RepoPath;
 
 /// In one folder that the starting files lack, or directly in one that they have.
 const MAX_NEW_FILES: usize = 2_000;
+/// How many levels of new folders are searched for one.
+const MAX_HEAP_DEPTH: usize = 4;
 /// Tools leave these at the top of the folders that they fill.
 const SIGNS_OF_OUTPUT: [&str; 3] = ["CMakeCache.txt", "CACHEDIR.TAG", "pyvenv.cfg"];
 
@@ -23,30 +25,59 @@ pub fn is_within_limits(files: &Files) -> bool {
 pub fn without_bulk(mut files: Files, start: &Files) -> Files {
     let known: BTreeSet<RepoPath> = start.keys().flat_map(RepoPath::ancestors).collect();
     let outputs = output_folders(&files);
-    let mut groups = BTreeMap::<_, Vec<RepoPath>>::new();
-    for path in files.keys().filter(|path| !start.contains_key(path)) {
-        let new = || path.ancestors().filter(|folder| !known.contains(folder));
-        let output = new().find(|folder| outputs.contains(folder));
-        let name = match output.clone().or_else(|| new().next()) {
-            Some(folder) => folder.join("**"),
-            None => path.folder().join("*"),
+    let new_folders = |path: &RepoPath| -> Vec<_> {
+        path.ancestors().filter(|folder| !known.contains(folder)).collect()
+    };
+    let is_new = |(path, file): &(&RepoPath, &Listed)| {
+        !start.contains_key(path) && file.mode != Mode::LeftOut
+    };
+    let mut rest: Vec<RepoPath> =
+        files.iter().filter(is_new).map(|(path, _)| path.clone()).collect();
+    let mut groups = Vec::new();
+    let mut take =
+        |name_of: &dyn Fn(&RepoPath) -> Option<RepoPath>, above: usize, is_bulk: bool| {
+            let mut named = BTreeMap::<_, Vec<RepoPath>>::new();
+            for path in std::mem::take(&mut rest) {
+                named.entry(name_of(&path)).or_default().push(path);
+            }
+            for (name, paths) in named {
+                match name.filter(|_| paths.len() > above) {
+                    Some(name) => groups.push(((name, is_bulk), paths)),
+                    None => rest.extend(paths),
+                }
+            }
         };
-        groups.entry((name, output.is_some())).or_default().push(path.clone());
+    take(
+        &|path| new_folders(path).iter().find(|folder| outputs.contains(folder))?.join("**"),
+        0,
+        true,
+    );
+    // The narrowest heap goes first, so that the work beside it stays.
+    take(
+        &|path| path.folder().join(&format!("*.{}", path.parts().last()?.rsplit_once('.')?.1)),
+        MAX_NEW_FILES,
+        true,
+    );
+    for depth in (0..MAX_HEAP_DEPTH).rev() {
+        take(&|path| new_folders(path).get(depth)?.join("**"), MAX_NEW_FILES, true);
     }
-    let mut groups: Vec<_> = groups.into_iter().collect();
+    take(&|path| new_folders(path).first()?.join("**"), 0, false);
+    take(&|path| path.folder().join("*"), MAX_NEW_FILES, true);
+    take(&|path| path.folder().join("*"), 0, false);
+
     let weight = |paths: &[RepoPath]| {
         let size = bytes(paths.iter().filter_map(|path| files.get(path)));
         size.max(paths.len() as u64 * MAX_TREE_BYTES / MAX_FILES as u64)
     };
-    groups.sort_by_cached_key(|((_, is_output), paths)| Reverse((*is_output, weight(paths))));
+    groups.sort_by_cached_key(|((_, is_bulk), paths)| Reverse((*is_bulk, weight(paths))));
     let mut size = bytes(files.values());
-    for ((name, is_output), paths) in groups {
+    for ((name, is_bulk), paths) in groups {
         let is_over = files.len() > MAX_FILES || size > MAX_TREE_BYTES;
-        if is_output || paths.len() > MAX_NEW_FILES || is_over {
+        if is_bulk || is_over {
             let removed: Vec<_> = paths.iter().filter_map(|path| files.remove(path)).collect();
             size -= bytes(removed.iter());
             let entry = Listed { mode: Mode::LeftOut, size: paths.len() as u64, id: None };
-            files.extend(name.map(|name| (name, entry)));
+            files.insert(name, entry);
         }
     }
     files
@@ -84,8 +115,11 @@ mod tests {
         let (course, own) = (("libs/#.h", 3000, 1), ("src/mine/#.cpp", 50, 1));
         let start = files(&[course, ("src/main.cpp", 1, 1)]);
         for (bulk, expected) in [
-            (("out/deep/#.o", 20_000, 1), "out/** 20000"),
-            (("src/#.o", 2001, 1), "src/* 2001"),
+            (("out/deep/#.o", 20_000, 1), "out/deep/*.o 20000"),
+            (("out/#/a.o", 20_000, 1), "out/** 20000"),
+            (("src/mine/build/#/a.o", 2001, 1), "src/mine/build/** 2001"),
+            (("src/mine/#.o", 2001, 1), "src/mine/*.o 2001"),
+            (("src/#", 2001, 1), "src/* 2001"),
             (("src/mine/b/CMakeCache.txt", 1, 1), "src/mine/b/** 1"),
             (("data/#.bin", 30, 10 << 20), "data/** 30"),
         ] {

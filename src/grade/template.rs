@@ -2,13 +2,19 @@
 
 use super::edits::listing_of_base;
 use super::{Fault, Files, Folder};
-use crate::course::{Assignment, RepoPath, SampleFolders, TaskKind, Treatment};
+use crate::course::{Assignment, Course, RepoPath, TaskKind, Treatment};
 
-/// With its files. The default folder is passed over if it seems to be another assignment's.
-pub fn template_of(
-    assignment: &Assignment,
-    folders: &SampleFolders,
-) -> Result<Option<(Folder, Files)>, Fault> {
+fn sources(assignment: &Assignment) -> Vec<&RepoPath> {
+    let kernels = assignment.tasks.iter().filter_map(|task| match &task.kind {
+        TaskKind::Kernel(kernel) => Some(&kernel.sources),
+        TaskKind::Program(_) => None,
+    });
+    kernels.flatten().collect()
+}
+
+/// With its files. The default folder is passed over if it could be another assignment's.
+pub fn template_of(course: &Course, index: usize) -> Result<Option<(Folder, Files)>, Fault> {
+    let (assignment, folders) = (&course.assignments[index], &course.samples[index]);
     let (folder, name) = (Folder(folders.template.clone()), folders.template.display());
     if !folder.0.is_dir() {
         let why = format!("there is no folder {name}");
@@ -17,16 +23,19 @@ pub fn template_of(
     }
     let files = listing_of_base(&folder).map_err(|fault| Fault::new(name, fault))?;
     let policy = assignment.edits.policy().map_err(|why| Fault::new("the rules on edits", why))?;
-    let kernels = assignment.tasks.iter().filter_map(|task| match &task.kind {
-        TaskKind::Kernel(kernel) => Some(&kernel.sources),
-        TaskKind::Program(_) => None,
+    let others = course.assignments.iter().zip(&course.samples);
+    let others: Vec<_> = others
+        .filter(|(other, its)| other.id != assignment.id && its.template == folders.template)
+        .collect();
+    let own = sources(assignment);
+    let has_own_source = own.iter().any(|path| {
+        files.contains_key(path) && others.iter().all(|(other, _)| !sources(other).contains(path))
     });
-    let sources: Vec<&RepoPath> = kernels.flatten().collect();
     let has = |treatment| files.keys().any(|path| policy.of(path) == treatment);
-    let fits = match (assignment.edits.replace.is_empty(), sources.is_empty()) {
+    let fits = match (assignment.edits.replace.is_empty(), own.is_empty()) {
         (false, _) => has(Treatment::Replace),
-        (true, false) => sources.iter().any(|path| files.contains_key(path)),
+        (true, false) => has_own_source,
         (true, true) => has(Treatment::Flag),
-    };
+    } && (has_own_source || others.is_empty());
     Ok((fits || folders.needs_template).then_some((folder, files)))
 }

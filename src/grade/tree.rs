@@ -130,7 +130,9 @@ impl Folder {
         }
         let mut git = Command::new("git");
         // The folder's own configuration could name a program to run.
-        git.args(["-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C"]).arg(&self.0).stdin(Stdio::null());
+        git.args(["-c", "core.fsmonitor=false", "-c", "safe.directory=*", "-C"])
+            .arg(&self.0)
+            .stdin(Stdio::null());
         let output =
             git.args(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).output()?;
         match output.status.success() {

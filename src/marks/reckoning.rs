@@ -6,7 +6,9 @@ use jiff::Timestamp;
 
 use super::choice::{Choice, Chooser, Part, earned, is_unchecked};
 use super::results::{Candidate, result_of};
-use super::{Counted, Decided, Decisions, Grade, Hold, Mark, MarkState, Submission, TaskMark};
+use super::{
+    Counted, Decided, Decisions, Exclusion, Grade, Hold, Mark, MarkState, Submission, TaskMark,
+};
 use crate::course::{Counts, Lateness, MarkedTask, Points, Scheme};
 use crate::report::{Digest, TaskDigest};
 use crate::text::Name;
@@ -73,7 +75,11 @@ impl<'a> Reckoning<'a> {
             false => decided.was_out_of_other_than(mark.max_points).then_some(Hold::MaximumChanged),
         };
         let Decisions { overridden, approval, .. } = self.decisions;
-        let approved = approval.as_ref().filter(|it| doubt(it).is_none()).map(|it| it.value);
+        // The work that was approved now counts for another assignment.
+        let is_moved = mark.state == MarkState::Missing
+            && self.submissions.iter().any(|it| it.exclusion == Some(Exclusion::Moved));
+        let approved =
+            approval.as_ref().filter(|it| doubt(it).is_none() && !is_moved).map(|it| it.value);
         match (overridden, approved) {
             (Some(overridden), _) => {
                 let doubt = doubt(overridden).filter(|_| approved != Some(overridden.value));

@@ -60,7 +60,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether it makes no attempt at a task that `other` may have worked on. A task can fail
     /// without an attempt, as a program always runs and a header may be shared with other tasks.
-    /// So another pull request that has none of `other`'s files for it makes none either.
+    /// So another pull request makes none if it leaves the task's source, and some of `other`'s work, unchanged.
     pub fn leaves_alone(&self, other: &Self, (index, task): (usize, &MarkedTask)) -> bool {
         let pull_request = |it: &Self| (&it.submission.repo, it.submission.pr);
         match self.result(index).map(|result| result.digest.verdict) {
@@ -73,15 +73,10 @@ impl<'a> Candidate<'a> {
         else {
             return false;
         };
-        let work: Vec<&RepoPath> = match task.sources.is_empty() {
-            false => task.sources.iter().collect(),
-            true => {
-                let is_code = |path: &&RepoPath| path.kind() == FileKind::Source;
-                let has_code = theirs.keys().any(|path| is_code(&path));
-                theirs.keys().filter(|path| is_code(path) || !has_code).collect()
-            }
-        };
-        work.iter().any(|path| theirs.contains_key(path))
-            && !work.iter().any(|path| ours.contains_key(path))
+        let is_code = |path: &RepoPath| path.kind() == FileKind::Source;
+        let has_code = theirs.keys().any(is_code);
+        let mut work = theirs.keys().filter(|path| is_code(path) || !has_code);
+        !task.sources.iter().any(|path| ours.contains_key(path))
+            && work.any(|path| !ours.contains_key(path))
     }
 }

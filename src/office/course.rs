@@ -145,6 +145,7 @@ impl Office {
     pub(super) async fn note_course(&self, actor: &str) -> Result<()> {
         let course = self.course.get();
         self.store.note_assignments(&course.assignments, actor).await?;
+        self.store.fill_in_maxima(&course.schemes).await?;
         self.store.note_course(&fingerprint(&course), &course.staff, actor).await
     }
 

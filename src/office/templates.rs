@@ -10,6 +10,8 @@ use crate::course::{Course, Template, Treatment};
 use crate::grade::{Tree, template_of};
 use crate::store::{Store, hash, listing_of};
 
+const MAX_VERSIONS: usize = 16;
+
 /// As git computes it, so that a commit's files can be compared without being read.
 fn blob_id(content: &[u8]) -> String {
     let object = [format!("blob {}\0", content.len()).as_bytes(), content].concat();
@@ -23,9 +25,9 @@ pub async fn attach(
     paths: &mut Vec<PathBuf>,
 ) -> Result<(), Refusal> {
     for index in 0..course.assignments.len() {
-        let (assignment, folders) = (&course.assignments[index], &course.samples[index]);
-        paths.push(folders.template.clone());
-        let found = tokio::task::block_in_place(|| template_of(assignment, folders));
+        let assignment = &course.assignments[index];
+        paths.push(course.samples[index].template.clone());
+        let found = tokio::task::block_in_place(|| template_of(course, index));
         let Some((folder, mut files)) = found.map_err(Refusal::invalid)? else { continue };
         let policy = assignment.edits.policy().map_err(Refusal::invalid)?;
         let mut replaced = String::new();
@@ -44,7 +46,11 @@ pub async fn attach(
             }
         }
         let tree = store.save_listing(&listing_of(files)).await?;
-        course.set_template(index, Some(Template { tree, replaced: hash(replaced) }));
+        let last = store.last_template(&assignment.id, &tree).await?;
+        let versions =
+            last.into_iter().flat_map(|last| [last.tree].into_iter().chain(last.earlier));
+        let earlier = versions.filter(|version| *version != tree).take(MAX_VERSIONS).collect();
+        course.set_template(index, Some(Template { tree, replaced: hash(replaced), earlier }));
     }
     paths.sort();
     paths.dedup();

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use sqlx::{Any, Executor};
 use utoipa::ToSchema;
 
 use super::audit::{self, Act, Action};
 use super::{Store, Transaction, ledger, snapshots, students};
-use crate::course::{Assignment, Rules};
+use crate::course::{Assignment, Rules, Template};
 
 /// By the id of the assignment's blob.
 #[derive(Clone, Default)]
@@ -23,17 +24,16 @@ pub struct Removed {
     pub submissions: i64,
 }
 
-/// Whether `new`, whose id is new to the course if `is_added`, is `old` under another id.
-fn is_renamed(old: &Assignment, new: &Assignment, is_added: bool) -> bool {
+/// Whether `new` is `old` under another id. `is_swap` says that one edit of the course took out
+/// the old id and brought in the new. An assignment that only shares some tasks is another one.
+fn is_renamed(old: &Assignment, new: &Assignment, is_swap: bool) -> bool {
     let (then, now) = (Rules::of(old), Rules::of(new));
     let place = |it: &Assignment| (it.repo.as_deref().map(str::to_lowercase), it.branch.clone());
-    let has_same_ids =
-        then.tasks.iter().map(|task| &task.id).eq(now.tasks.iter().map(|task| &task.id));
-    let shared = now.tasks.iter().filter(|task| then.same_test_as(task).is_some()).count();
-    match place(old) == place(new) {
-        true => has_same_ids || shared > 0,
-        false => is_added && has_same_ids && shared == now.tasks.len() && shared > 0,
-    }
+    let has_all = |of: &Rules, has: &Rules| {
+        !of.tasks.is_empty() && of.tasks.iter().all(|task| has.same_test_as(task).is_some())
+    };
+    let signs = [is_swap, place(old) == place(new), has_all(&now, &then)];
+    has_all(&then, &now) && signs.into_iter().filter(|sign| *sign).count() >= 2
 }
 
 impl Store {
@@ -49,16 +49,12 @@ impl Store {
 
     pub async fn note_assignments(&self, current: &[Assignment], actor: &str) -> Result<()> {
         let mut tx = self.begin().await?;
-        let query = sqlx::query_as::<_, (Vec<u8>, String, i64)>(
-            "SELECT b.content, a.assignment_id, a.in_course FROM assignments a JOIN blobs b ON b.id = a.assignment_blob",
-        );
-        let mut known = Vec::new();
-        for (content, id, in_course) in query.fetch_all(&mut *tx).await? {
-            known.push((Assignment { id, ..serde_json::from_slice(&content)? }, in_course == 1));
-        }
+        let known = known(&mut *tx).await?;
         for (old, was_in_course) in &known {
-            let is_added = |new: &Assignment| known.iter().all(|(known, _)| known.id != new.id);
-            let mut renamed = current.iter().filter(|new| is_renamed(old, new, is_added(new)));
+            let is_swap = |new: &Assignment| {
+                *was_in_course && known.iter().all(|(known, _)| known.id != new.id)
+            };
+            let mut renamed = current.iter().filter(|new| is_renamed(old, new, is_swap(new)));
             let new =
                 match (current.iter().find(|new| new.id == old.id), renamed.next(), renamed.next())
                 {
@@ -90,6 +86,14 @@ impl Store {
         self.commit(tx).await
     }
 
+    /// The template that the assignment last had, or else `tree` as another id had it.
+    pub async fn last_template(&self, assignment: &str, tree: &str) -> Result<Option<Template>> {
+        let known = known(&self.pool).await?.into_iter();
+        let templates = known.filter_map(|(it, _)| Some((it.id == assignment, it.template?)));
+        let fitting = templates.filter(|(is_own, template)| *is_own || template.tree == tree);
+        Ok(fitting.max_by_key(|(is_own, _)| *is_own).map(|(_, template)| template))
+    }
+
     pub async fn removed_assignments(&self) -> Result<Vec<Removed>> {
         let query = sqlx::query_as(
             "SELECT a.assignment_id, (SELECT COUNT(*) FROM submissions WHERE assignment_id = a.assignment_id)
@@ -101,6 +105,17 @@ impl Store {
             .filter(|it| it.submissions > 0)
             .collect())
     }
+}
+
+/// Each with whether the course still has it.
+async fn known(db: impl Executor<'_, Database = Any>) -> Result<Vec<(Assignment, bool)>> {
+    let query = sqlx::query_as(
+        "SELECT b.content, a.assignment_id, a.in_course FROM assignments a JOIN blobs b ON b.id = a.assignment_blob",
+    );
+    let read = |(content, id, in_course): (Vec<u8>, String, i64)| {
+        Ok((Assignment { id, ..serde_json::from_slice(&content)? }, in_course == 1))
+    };
+    query.fetch_all(db).await?.into_iter().map(read).collect()
 }
 
 /// It is repeated at each reload, as another server may have gone on with the old id for a moment.

@@ -53,6 +53,15 @@ impl Credit {
     }
 }
 
+pub(super) async fn note_staff_head(
+    tx: &mut Transaction,
+    pull_request: i64,
+    sha: &str,
+) -> Result<()> {
+    let query = sqlx::query("UPDATE pull_requests SET staff_sha = $1 WHERE id = $2");
+    Ok(query.bind(sha).bind(pull_request).execute(&mut **tx).await.map(drop)?)
+}
+
 /// The first pusher that we hear of stands, since anyone can push a commit again.
 pub(super) async fn note_pusher(
     tx: &mut Transaction,

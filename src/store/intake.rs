@@ -211,7 +211,8 @@ impl Store {
         }
 
         let missed = match (source, &arrival.assignment) {
-            (Source::Delivery(_), Some(_)) => self.missed_before(tx, seen, known.as_ref()).await?,
+            (Source::Listing { .. }, _) if seen.wants_grade => None,
+            (_, Some(_)) => self.missed_before(tx, seen, known.as_ref()).await?,
             _ => None,
         };
         let pull_request = match known.as_ref().filter(|known| known.is_newer_than(seen)) {
@@ -228,6 +229,9 @@ impl Store {
             students::meet(tx, account, at).await?;
         }
         let account = credit::assign(tx, pull_request, &arrival.credit).await?;
+        if arrival.credit.by_staff(account) == Some(1) && !seen.wants_grade {
+            credit::note_staff_head(tx, pull_request, &seen.sha).await?;
+        }
         let mut dated = self.date(source, seen, known.as_ref());
         if let Some(Missed::Perhaps(since)) = missed {
             dated.unheard_since = Some(since);
@@ -456,7 +460,8 @@ async fn insert_submission(
     let query = sqlx::query_scalar(
         "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob, received_at,
             event_at, submitted_at, submitted_until, head_at, snapshot, unheard_since, account_id, by_staff, base_owner)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $9, 'wanted', $11, $12, $13, $14) RETURNING id",
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $9, 'wanted', $11, $12,
+            COALESCE((SELECT 1 FROM pull_requests WHERE id = $1 AND staff_sha = $2), $13), $14) RETURNING id",
     );
     let query = query.bind(pull_request).bind(sha).bind(&seen.base_branch).bind(&seen.base_sha);
     let query = query.bind(assignment).bind(&blob.id).bind(now()).bind(seen.at.as_millisecond());

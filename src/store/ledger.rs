@@ -47,7 +47,7 @@ impl Ledger {
     }
 }
 
-#[derive(sqlx::FromRow)]
+#[derive(Clone, sqlx::FromRow)]
 struct SubmissionRow {
     id: i64,
     assignment_id: String,
@@ -67,6 +67,8 @@ struct SubmissionRow {
     assignment_blob: Option<String>,
     counted_run_id: Option<i64>,
     digest: Option<String>,
+    cause: Option<String>,
+    source_tree: Option<String>,
     last_run_id: i64,
     last_state: String,
 }
@@ -76,7 +78,7 @@ fn select_submissions(counted: &'static str, condition: &'static str) -> AssertS
     AssertSqlSafe(format!(
         "SELECT s.id, s.assignment_id, p.repo, p.number, s.sha, s.submitted_at, s.submitted_until, s.head_at,
                 s.is_dismissed, s.unheard_since, s.by_staff, s.base_owner, s.changes, r.id AS last_run_id, r.state AS last_state,
-            d.run_id AS counted_run_id, d.digest, d.stands, counted.assignment_blob,
+            d.run_id AS counted_run_id, d.digest, d.stands, counted.assignment_blob, counted.cause, s.source_tree,
             CAST(CASE WHEN head.assignment_id <> s.assignment_id AND head.base_branch <> s.base_branch THEN 1 ELSE 0 END AS BIGINT) AS is_moved
          FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id LEFT JOIN submissions head ON head.id = p.submission_id
          JOIN runs r ON r.id = (SELECT MAX(id) FROM runs WHERE submission_id = s.id AND cause NOT IN ('practice', 'regrade'))
@@ -86,6 +88,26 @@ fn select_submissions(counted: &'static str, condition: &'static str) -> AssertS
 }
 
 impl SubmissionRow {
+    /// A rerun by staff is the result of the same files in every pull request.
+    fn with_rerun_of_twin(self, all: &[Self]) -> Self {
+        let is_twin = |other: &&Self| {
+            other.assignment_id == self.assignment_id
+                && (other.sha == self.sha
+                    || (self.source_tree.is_some() && other.source_tree == self.source_tree))
+        };
+        let reruns =
+            all.iter().filter(|other| other.cause.as_deref() == Some("staff")).filter(is_twin);
+        match reruns.max_by_key(|rerun| rerun.counted_run_id) {
+            Some(rerun)
+                if self.counted_run_id.is_some() && self.counted_run_id < rerun.counted_run_id =>
+            {
+                let Self { counted_run_id, digest, stands, assignment_blob, .. } = rerun.clone();
+                Self { counted_run_id, digest, stands, assignment_blob, ..self }
+            }
+            _ => self,
+        }
+    }
+
     async fn read(self, store: &Store) -> Result<(String, Submission)> {
         let last = RunId(self.last_run_id);
         let grade = match (self.counted_run_id.zip(self.digest), parsed(self.last_state)?) {
@@ -127,8 +149,9 @@ impl Store {
         let Some(row) = students::find(&self.pool, student).await? else { return Ok(None) };
         let query = sqlx::query_as::<_, SubmissionRow>(select_submissions("s.counted_run_id", ""));
         let mut pages = BTreeMap::<_, Page>::new();
-        for row in query.bind(row.account_id).fetch_all(&self.pool).await? {
-            let (assignment, submission) = row.read(self).await?;
+        let rows = query.bind(row.account_id).fetch_all(&self.pool).await?;
+        for row in &rows {
+            let (assignment, submission) = row.clone().with_rerun_of_twin(&rows).read(self).await?;
             pages.entry(assignment).or_default().submissions.push(submission);
         }
         for (assignment, decisions) in decisions_of(&self.pool, StudentId(row.id)).await? {
@@ -202,7 +225,7 @@ async fn decisions_of(
         .collect()
 }
 
-async fn save(
+pub(super) async fn save(
     tx: &mut Transaction,
     student: StudentId,
     assignment: &str,

@@ -1,5 +1,6 @@
 //! Each submission's source, base and assignment, with unchanged content shared.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -8,8 +9,8 @@ use sqlx::AssertSqlSafe;
 
 use super::lifecycle::{self, Cause, Progress};
 use super::{
-    Account, BaseOwner, Listing, RunId, RunState, Signal, Snapshot, SnapshotTree, Store,
-    SubmissionId, Transaction, after, back_off, hash, named, now, parsed, students,
+    Account, BaseOwner, FileRecord, Listing, RunId, RunState, Signal, Snapshot, SnapshotTree,
+    Store, SubmissionId, Transaction, after, back_off, hash, named, now, parsed, students,
 };
 use crate::course::{Assignment, RepoPath, Treatment};
 use crate::marks::Changes;
@@ -34,6 +35,8 @@ pub struct WantedSnapshot {
     pub base_sha: String,
     author_id: Option<i64>,
     author_login: Option<String>,
+    /// Its pull request's first submission.
+    first_id: i64,
 }
 
 impl WantedSnapshot {
@@ -48,6 +51,10 @@ impl WantedSnapshot {
     /// The ids of its listings, if it was taken before and only lacks some files.
     pub fn trees(&self) -> Option<(&str, &str)> {
         self.source_tree.as_deref().zip(self.base_tree.as_deref())
+    }
+
+    pub fn is_first(&self) -> bool {
+        self.id == self.first_id
     }
 
     /// Its pull request's, unless we know who pushed it.
@@ -149,7 +156,8 @@ impl Store {
     pub async fn wanted_snapshots(&self) -> Result<Vec<WantedSnapshot>> {
         let query = sqlx::query_as(
             "SELECT s.id, s.snapshot_tries, p.repo, p.number, s.sha, s.base_branch, s.base_sha, s.assignment_blob, s.base_owner,
-                s.source_tree, s.base_tree, s.by_staff, p.author_id, p.author_login
+                s.source_tree, s.base_tree, s.by_staff, p.author_id, p.author_login,
+                (SELECT MIN(id) FROM submissions WHERE pull_request_id = p.id) AS first_id
              FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
              WHERE s.snapshot = 'wanted' AND s.snapshot_due_at <= $1 ORDER BY s.snapshot_due_at, s.id LIMIT 256",
         );
@@ -309,16 +317,35 @@ impl Store {
         Ok(Snapshot { assignment, seed: seed.parse().map_err(anyhow::Error::msg)?, trees })
     }
 
-    /// The course's template, if it has one, and else a submission's `base`. Another student's
+    /// The course's template, if it has one, and else a submission's `base`. Of the template's
+    /// versions, the student started from the one that is most like the base. Another student's
     /// work that was merged into the base is no attempt, so it joins the template.
     pub async fn starting_files(&self, assignment: &Assignment, base: Listing) -> Result<Listing> {
         let Some(template) = &assignment.template else { return Ok(base) };
         let policy = assignment.edits.policy().map_err(anyhow::Error::msg)?;
-        let is_open = |path: &str| {
-            RepoPath::ROOT.join(path).is_some_and(|path| policy.of(&path) == Treatment::Allow)
+        let is = |path: &str, treatment| {
+            RepoPath::ROOT.join(path).is_some_and(|path| policy.of(&path) == treatment)
         };
-        let mut files = self.listing(&template.tree).await?;
-        files.extend(base.into_iter().filter(|(path, file)| file.is_inherited && is_open(path)));
+        let likeness = |files: &Listing| {
+            let is_in_base = |(path, file): &(&String, &FileRecord)| {
+                base.get(*path).is_some_and(|other| other.blob == file.blob)
+            };
+            let same = files.iter().filter(is_in_base).count();
+            (same, Reverse(files.len() - same))
+        };
+        let latest = self.listing(&template.tree).await?;
+        let mut files = latest.clone();
+        for version in &template.earlier {
+            let version = self.listing(version).await?;
+            if likeness(&version) > likeness(&files) {
+                files = version;
+            }
+        }
+        files.retain(|path, _| !is(path, Treatment::Replace));
+        files.extend(latest.into_iter().filter(|(path, _)| is(path, Treatment::Replace)));
+        files.extend(
+            base.into_iter().filter(|(path, file)| file.is_inherited && is(path, Treatment::Allow)),
+        );
         Ok(files)
     }
 }

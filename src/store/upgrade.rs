@@ -2,11 +2,39 @@
 
 use anyhow::Result;
 
-use super::{Store, changes_between, now, settings};
+use super::{Store, StudentId, changes_between, ledger, now, settings};
+use crate::course::Scheme;
+use crate::marks::Decisions;
 
 pub(super) const COMMANDS_SINCE: &str = "commands_since";
 
 impl Store {
+    /// Points that staff gave before the upgrade were out of what the course has at its first start.
+    pub async fn fill_in_maxima(&self, schemes: &[Scheme]) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let once = sqlx::query(
+            "INSERT INTO settings (name, value) VALUES ('has_maxima', '') ON CONFLICT DO NOTHING",
+        );
+        if once.execute(&mut *tx).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        for scheme in schemes {
+            let query = sqlx::query_as::<_, (i64, String)>(
+                "SELECT student_id, decisions FROM decisions WHERE assignment_id = $1",
+            );
+            for (student, json) in query.bind(&scheme.id).fetch_all(&mut *tx).await? {
+                let mut decisions: Decisions = serde_json::from_str(&json)?;
+                for decided in decisions.overridden.iter_mut().chain(&mut decisions.approval) {
+                    decided.out_of.get_or_insert(scheme.max_points());
+                }
+                for (task, decided) in &mut decisions.tasks {
+                    decided.out_of = decided.out_of.or(scheme.task(task).map(|task| task.points));
+                }
+                ledger::save(&mut tx, StudentId(student), &scheme.id, &decisions).await?;
+            }
+        }
+        tx.commit().await
+    }
     pub(super) async fn upgrade_rows(&self) -> Result<()> {
         // Earlier commands are not recorded by their comments, and must not be obeyed twice.
         settings::first(&self.pool, COMMANDS_SINCE, &now().to_string()).await?;

@@ -83,7 +83,7 @@ fn limits_hold_and_the_next_run_is_unharmed(sandbox: &str) {
             ),
             "expect = ['done']",
         )
-        .program("next", "", "test ! -e left -a ! -e large", "");
+        .program("next", "", "test ! -e left -a ! -e large && echo clean", "expect = 'clean'");
     let report = graded(&desk, sandbox, &[]);
     assert_eq!(verdicts(&report).matches("resource_limit").count(), 8, "{report:#}");
     assert!(verdicts(&report).ends_with("orphan passed, next passed"), "{report:#}");
@@ -138,7 +138,7 @@ fn a_build_starts_from_the_bases_and_cannot_poison_it(sandbox: &str) {
         .file("setup", "echo same >config\n");
     let (cache, base_folder) = (tempfile::tempdir().unwrap(), base.path(""));
     let student = |mine: &str, setup: &str| {
-        let desk = Desk::new("[[assignment.task]]\nid = 'p'\nbuild = ['sh setup', 'make']\nrun = 'cat out; test ! -e gone'")
+        let desk = Desk::new("[[assignment.task]]\nid = 'p'\nbuild = ['sh setup', 'make']\nrun = 'cat out; test ! -e gone'\nexpect = '.'")
             .file("Makefile", makefile).file("library", "honest\n").file("mine", mine).file("setup", format!("echo same >config\n{setup}"));
         let mut command = desk.command();
         command

@@ -52,14 +52,15 @@ async fn a_renamed_assignment_keeps_its_work_and_another_in_its_place_gets_none(
     scenario.restart().await;
     assert_eq!(scenario.mark("second").await["earned"], 10);
 
-    scenario
-        .edit_course(&course("", &[quick_task("z", 10)]).replacen("id = 'a'", "id = 'new'", 1))
-        .await;
-    assert_eq!(scenario.standing("new").await, "missing");
-    assert_eq!(
-        scenario.call("GET", "/course", "").await["removed"],
-        json!([{"id": "second", "submissions": 1}])
-    );
+    let other_test = worth(10).replace("^right", "^other");
+    for (id, other) in [("new", course("", &[quick_task("z", 10)])), ("next", other_test)] {
+        scenario.edit_course(&other.replacen("id = 'a'", &format!("id = '{id}'"), 1)).await;
+        assert_eq!(scenario.standing(id).await, "missing");
+        assert_eq!(
+            scenario.call("GET", "/course", "").await["removed"],
+            json!([{"id": "second", "submissions": 1}])
+        );
+    }
     scenario.edit_course(&named("second")).await;
     assert_eq!(scenario.standing("second").await, "final 7");
 }

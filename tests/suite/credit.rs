@@ -83,6 +83,50 @@ async fn a_commit_that_staff_push_is_graded_and_counts_only_if_picked() {
 }
 
 #[tokio::test]
+async fn a_commit_that_staff_pushed_to_a_draft_or_unseen_does_not_count() {
+    let pushes = std::sync::Arc::new(std::sync::Mutex::new(json!([])));
+    let shown = pushes.clone();
+    let activity = get(async move || Json(shown.lock().unwrap().clone()));
+    let add = |api: axum::Router| api.route("/repos/sample-course/tasks/activity", activity);
+    let mut scenario = Scenario::start_in(&one_task(), &["--no-pacing"], add, |_| {}).await;
+    scenario.hand_in(1, &[("a", "wrong")], |_| {}).await;
+    scenario.settle().await;
+    let to_draft = |event: &mut Value| {
+        (event["sender"], event["pull_request"]["draft"]) = (teacher(), json!(true))
+    };
+    let sha = scenario.hand_in(1, &[("a", "right")], to_draft).await["pull_request"]["head"]["sha"]
+        .take();
+    scenario.deliver(&scenario.own_event("ready_for_review", 1, sha.as_str().unwrap())).await;
+    assert_eq!(scenario.standing("a").await, "final 0");
+
+    let sha = scenario.push(1, &[("a", "right again")]);
+    *pushes.lock().unwrap() = json!([{"after": sha, "actor": teacher()}]);
+    let pull = scenario.own_event("synchronize", 1, &sha)["pull_request"].take();
+    scenario.room.forge.state().pulls.insert(1, pull);
+    scenario.restart().await;
+    scenario.run_in_state(3, "done").await;
+    assert_eq!(scenario.standing("a").await, "final 0");
+}
+
+#[tokio::test]
+async fn a_rerun_by_staff_is_the_result_of_that_commit_in_every_pull_request() {
+    let scenario = Scenario::start(&one_task()).await;
+    let first = scenario.hand_in(1, &[("a", "right")], |_| {}).await;
+    scenario.settle().await;
+    scenario
+        .deliver(&scenario.own_event(
+            "opened",
+            2,
+            first["pull_request"]["head"]["sha"].as_str().unwrap(),
+        ))
+        .await;
+    scenario.settle().await;
+    scenario.edit_course(&one_task().replace("^right", "^other")).await;
+    scenario.call("POST", "/runs/2/rerun?current=true", "").await;
+    assert_eq!(scenario.standing("a").await, "final 0");
+}
+
+#[tokio::test]
 async fn a_pull_request_counts_only_for_the_assignment_that_it_is_against() {
     let second = one_task().replace("staff = ['sample-teacher']", "").replacen(
         "id = 'a'",
@@ -95,6 +139,8 @@ async fn a_pull_request_counts_only_for_the_assignment_that_it_is_against() {
     scenario.settle().await;
     let head =
         scenario.hand_in(1, &[("a", "right")], |_| {}).await["pull_request"]["head"]["sha"].take();
+    scenario.settle().await;
+    scenario.call("PUT", "/students/1/marks/a/approval", "{}").await;
     for (branch, expected) in [("b", ["missing", "final 4"]), ("main", ["final 4", "missing"])] {
         scenario.settle().await;
         let mut event = scenario.own_event("edited", 1, head.as_str().unwrap());

@@ -20,7 +20,7 @@ async fn signed_in(scenario: &Scenario) -> Browser {
 #[tokio::test]
 #[cfg_attr(not(feature = "test-browser"), ignore = "needs Chromium")]
 async fn staff_follow_a_run_rerun_it_mark_it_and_export_the_gradebook() {
-    let slow = "[[assignment.task]]\nid = 'slow'\nrun = 'sh slow'\ntimeout = '10m'\npoints = 4\n"
+    let slow = "[[assignment.task]]\nid = 'slow'\nrun = 'sh slow'\ntimeout = '10m'\npoints = 4\nexpect = 'hay'\n"
         .to_owned();
     let scenario = Scenario::start(&course("approval = true", &[slow])).await;
     let browser = signed_in(&scenario).await;
@@ -122,8 +122,12 @@ async fn a_student_who_signs_in_with_github_sees_only_their_own_runs() {
 #[tokio::test]
 #[cfg_attr(not(feature = "test-browser"), ignore = "needs Chromium")]
 async fn markup_stays_text_on_every_page() {
-    let markup = |field: &str| format!("\"'><img class=injected src=x onerror=alert(1)>{field}");
-    let program = "[[assignment.task]]\nid = 'p'\nrun = 'cat log'\n".to_owned();
+    // A file whose name has a double quote is not kept.
+    let quote = |field: &str| if field == "file" { "" } else { "\"" };
+    let markup = |field: &str| {
+        format!("{}'><img class=injected src=x onerror=alert(1)>{field}", quote(field))
+    };
+    let program = "[[assignment.task]]\nid = 'p'\nrun = 'cat log'\nexpect = 'log'\n".to_owned();
     let course = format!(
         "name = '''{}'''\n{}",
         markup("course"),

@@ -69,6 +69,18 @@ async fn a_written_answer_is_as_late_as_the_commit_that_brought_it() {
             &[code, answer, ("README.md", "logs")],
             "final 6",
         ),
+        (
+            "",
+            &[code, ("README.md", "logs")],
+            &[code, ("report.html", "because")],
+            "provisional 5 answer_time_unclear",
+        ),
+        (
+            "",
+            &[code, answer],
+            &[code, ("README.md", "a typo")],
+            "provisional 5 answer_time_unclear",
+        ),
     ] {
         let theory =
             format!("[[assignment.task]]\nid = 'theory'\nmanual = true\npoints = 2\n{source}");
@@ -77,4 +89,16 @@ async fn a_written_answer_is_as_late_as_the_commit_that_brought_it() {
         scenario.write(2, (9000, "sample-teacher"), "/grade theory 2").await;
         assert_eq!(scenario.standing("a").await, expected, "{early:?} {late:?}");
     }
+}
+
+#[tokio::test]
+async fn an_answer_that_was_only_finished_after_the_cut_off_is_not_final() {
+    let theory =
+        "[[assignment.task]]\nid = 'theory'\nmanual = true\nsource = 'theory.md'".to_owned();
+    let versions: [&[_]; 2] = [&[("theory.md", "to do")], &[("theory.md", "because")]];
+    let scenario =
+        around_the_deadline(("cutoff = '0s'", "best"), &[quick_task("a", 4), theory], versions)
+            .await;
+    scenario.write(2, (9000, "sample-teacher"), "/grade theory 1").await;
+    assert_eq!(scenario.standing("a").await, "provisional 1 answer_time_unclear");
 }

@@ -43,6 +43,19 @@ async fn a_missed_push_is_graded_when_a_later_event_names_it() {
 }
 
 #[tokio::test]
+async fn a_missed_push_is_graded_though_its_pull_request_is_listed_as_a_draft() {
+    let (mut scenario, missed) =
+        outage_over_the_deadline(|scenario| scenario.push(1, &[("a", "right")])).await;
+    let mut event = scenario.own_event("converted_to_draft", 1, &missed);
+    at_once(&mut event);
+    event["pull_request"]["draft"] = json!(true);
+    scenario.room.forge.state().pulls.insert(1, event["pull_request"].take());
+    scenario.restart().await;
+    let mark = scenario.until("/students/1/marks/a", |mark| mark["points"] == 4).await;
+    assert_eq!(mark["counted"]["time_in_doubt"], true);
+}
+
+#[tokio::test]
 async fn a_zero_is_flagged_where_a_better_push_may_have_been_overtaken_unseen() {
     let (mut scenario, ()) = outage_over_the_deadline(|_| ()).await;
     // Without a deadline, the time of the push that is found is not in doubt.

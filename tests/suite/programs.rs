@@ -324,3 +324,16 @@ async fn kernels_are_posted_first_and_a_build_holds_no_device() {
         );
     }
 }
+
+#[test]
+fn the_bases_object_does_not_stand_in_for_a_removed_source() {
+    let (makefile, main) =
+        ("a: main.o\n\tcc main.o -o a\n", "#include <stdio.h>\nint main() { puts(\"right\"); }");
+    let base = Desk::new("").file("Makefile", makefile).file("main.c", main);
+    let desk =
+        Desk::new("").file("Makefile", makefile).program("p", "make", "./a", "expect = 'right'");
+    assert_eq!(
+        verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])),
+        "p compile_error"
+    );
+}

@@ -377,11 +377,13 @@ async fn the_comment_explains_a_race_in_the_courses_language() {
 
 #[tokio::test]
 async fn the_devices_result_is_posted_first_and_is_not_green() {
-    let scenario = Scenario::start(&course(
-        "ragged = 'off'\nlimits = { sanitize = '20s' }",
-        &[task("a", "transpose", "")],
-    ))
-    .await;
+    let within = |time| {
+        course(
+            &format!("ragged = 'off'\nlimits = {{ sanitize = '{time}' }}"),
+            &[task("a", "transpose", "")],
+        )
+    };
+    let scenario = Scenario::start(&within("10m")).await;
     let slow = transpose_after(&format!(
         "\n#ifndef POCL_DEVICE_ADDRESS_BITS\n{}\n#endif\n",
         crate::support::ENDLESS
@@ -393,7 +395,10 @@ async fn the_devices_result_is_posted_first_and_is_not_green() {
         json!([run["state"], run["report"]["passed"], scenario.status(&sha)]),
         json!(["running", false, "pending"])
     );
-    assert_comment("unchecked", &scenario.comment(1, &sha).await);
+    scenario.edit_course(&within("2s")).await;
+    scenario.call("POST", "/runs/1/cancel", "").await;
+    scenario.call("POST", "/runs/1/rerun?current=true", "").await;
+    assert_comment("unchecked", &scenario.said(1, "not fully checked: 1").await);
 }
 
 #[tokio::test]

@@ -125,6 +125,56 @@ async fn a_build_folder_costs_nothing_and_is_not_stored() {
     scenario.edit_course(&course(DEVICE_ONLY, &tasks)).await;
     scenario.regrade("a").await;
     assert_eq!(scenario.standing("a").await, "final 2");
-    assert!(last_report(&scenario).await.to_string().contains("build/** is left out"));
+    assert!(last_report(&scenario).await.to_string().contains("build/*.o is left out"));
     assert!(stored().await < 30_000);
+}
+
+#[tokio::test]
+async fn a_student_who_started_from_an_earlier_template_has_changed_nothing() {
+    let (right, file) = (
+        kernel("transpose_naive", &[]),
+        two_kernels().replace("ragged =", "edits = { flag = 'rules' }\nragged ="),
+    );
+    let scenario = Scenario::start(&file).await;
+    scenario.commit_to_base(&[("a.cl", "// a"), ("b.cl", "// b"), ("rules", "")]);
+    for hint in ["", " with a hint"] {
+        let [a, b] = ["a", "b"].map(|name| format!("// {name}{hint}"));
+        scenario.save_beside_course(&[
+            ("template/a.cl", &a),
+            ("template/b.cl", &b),
+            ("template/rules", hint),
+        ]);
+        scenario.edit_course(&file).await;
+    }
+    scenario.hand_in(1, &[("a.cl", &right)], |_| {}).await;
+    scenario.hand_in(2, &[("b.cl", &right)], |_| {}).await;
+    let report = last_report(&scenario).await;
+    assert_eq!((verdicts(&report).as_str(), &report["flags"]), ("a missing, b passed", &json!([])));
+    assert_eq!(scenario.standing("a").await, "final 10");
+}
+
+#[tokio::test]
+async fn a_header_that_two_pull_requests_share_erases_neither_task() {
+    let program = |id| quick_task(id, 5).replace(&format!("cat {id}"), &format!("cat {id}.cpp"));
+    let scenario = Scenario::start(&course("", &["a", "b"].map(program))).await;
+    scenario.hand_in(1, &[("a.cpp", "right"), ("util.h", "1")], |_| {}).await;
+    scenario.hand_in(2, &[("b.cpp", "right"), ("util.h", "2")], |_| {}).await;
+    assert_eq!(scenario.standing("a").await, "final 10");
+}
+
+#[tokio::test]
+async fn a_default_template_that_could_be_another_assignments_is_not_used() {
+    let checked = "[[assignment.task]]\nid = 'a'\nrun = 'sh harness/check'\nexpect = '^right'\n";
+    let file = course("edits = { replace = 'harness' }", &[checked.to_owned()]);
+    let earlier = file.replace("staff = ['sample-teacher']", "").replacen(
+        "id = 'a'",
+        "id = 'b'\nbranch = 'b'",
+        1,
+    );
+    let scenario = Scenario::start(&file).await;
+    scenario.commit_to_base(&[("harness/check", "cat a")]);
+    scenario.save_beside_course(&[("template/harness/check", "cat b")]);
+    scenario.edit_course(&(file + &earlier)).await;
+    scenario.hand_in(1, &[("a", "right")], |_| {}).await;
+    assert_eq!(scenario.standing("a").await, "final 1");
 }

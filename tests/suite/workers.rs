@@ -120,7 +120,8 @@ async fn a_submission_that_leaves_a_device_broken_twice_is_stopped() {
 
 #[tokio::test]
 async fn a_worker_finishes_its_job_on_sigterm_and_begins_no_other() {
-    let slow = "[[assignment.task]]\nid = 'a'\nrun = 'echo begun; sleep 3'\n".to_owned();
+    let slow =
+        "[[assignment.task]]\nid = 'a'\nrun = 'echo begun; sleep 3'\nexpect = 'begun'\n".to_owned();
     let scenario =
         Scenario::start_with(&course("", &[slow]), &["--no-worker", "--no-pacing"]).await;
     let mut worker = scenario

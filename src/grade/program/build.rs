@@ -72,7 +72,10 @@ impl<'a> Builder<'a> {
             let edited = changes((*source, &files), (base, &before))?;
             // A link has the time of its target, so no build tool would see that it is new.
             let is_link = |path| files.get(path).is_some_and(|file| file.mode == Mode::Link);
-            cached = cached.filter(|_| !edited.iter().any(is_link));
+            // An object that the base built would stand in for its source.
+            let is_gone =
+                |path: &RepoPath| !files.contains_key(path) && path.kind() == FileKind::Source;
+            cached = cached.filter(|_| !edited.iter().any(|path| is_link(path) || is_gone(path)));
             if cached.is_some() {
                 changed = edited;
             }
