@@ -1,5 +1,6 @@
 //! When the answer to a `manual` task was handed in.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
@@ -42,7 +43,12 @@ pub fn find<'c, 'a>(
         let having = seen().filter(|it| files(it).any(|other| other == file));
         having.min_by_key(|it| it.submission.submitted_at)
     };
-    let firsts: Vec<_> = latest.flat_map(files).filter_map(first_with).collect();
+    let mut versions: Vec<_> =
+        latest.flat_map(files).filter_map(|file| Some((file.0, first_with(file)?))).collect();
+    // Of one file's versions, the newest is the answer.
+    versions.sort_by_key(|(path, it)| (*path, it.is_void, Reverse(it.submission.submitted_at)));
+    versions.dedup_by_key(|(path, it)| (*path, it.is_void));
+    let firsts: Vec<_> = versions.into_iter().map(|(_, it)| it).collect();
     let from = *firsts.iter().max_by_key(|it| (!it.is_void, it.submission.submitted_at))?;
     let differs = |it: &&Candidate| {
         it.is_void != from.is_void || (task.sources.is_empty() && it.lateness != from.lateness)
