@@ -6,11 +6,13 @@ mod script;
 
 use std::sync::LazyLock;
 
-use gpugrade::grade::fuzzing::{self, TARGETS, Target};
+use gpugrade::grade::fuzzing::{self, FuzzTarget, TARGETS};
+use gpugrade::launch::ScriptError;
 use gpugrade::messages::Language;
+use gpugrade::report::LaunchFinding;
 
 /// The runner's, and so not among the library's.
-const SCRIPT: Target = Target {
+const SCRIPT: FuzzTarget = FuzzTarget {
     name: "script",
     run: run_script,
     samples: &[r#"fn f(b, n) { launch("k", [n, 2], 64, [b, local(64), n, 0.5]) }
@@ -21,11 +23,18 @@ fn run_script(bytes: &[u8]) {
     let script = fuzzing::script(&String::from_utf8_lossy(bytes));
     match script::run(&script) {
         Ok(pipeline) => assert_eq!(pipeline.check(&script), Ok(())),
-        Err(error) => drop(error.mistake.describe(&script, Language::English)),
+        Err(ScriptError { mistake, .. }) => {
+            let found = LaunchFinding::Script {
+                shape: Default::default(),
+                mistake,
+                script: Box::new(script),
+            };
+            found.message(Language::English);
+        }
     }
 }
 
-static TARGET: LazyLock<&Target> = LazyLock::new(|| {
+static TARGET: LazyLock<&FuzzTarget> = LazyLock::new(|| {
     let name = std::env::var("GPUGRADE_FUZZ_TARGET").unwrap_or_default();
     TARGETS.iter().chain([&SCRIPT]).find(|target| target.name == name).expect("a target's name")
 });

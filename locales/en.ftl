@@ -106,7 +106,7 @@ pipeline-signature = `{ $name }` takes `({ $takes })`, but is launched with `({ 
 
 ## Running
 
-trial-setting =
+case-setting =
     shape:  { $shape }
     launch: { $launch }
 crash-compile = The compiler crashed on this source ({ $cause }).
@@ -183,13 +183,13 @@ defect-race =
         [write] writes
        *[other] uses
     } it at line { $second }.
-mend-barrier-between = Put `{ $barrier }` between lines { $earlier } and { $later }.
-mend-second-barrier = The barrier between them is not enough: in a loop, a fast work item is back at line { $earlier } while a slow one is still at line { $later }. Put a second `{ $barrier }` at the end of the loop's body.
-mend-both-barriers = A `{ $barrier }` must stand between lines { $earlier } and { $later }, and in a loop another at the end of its body.
-mend-fence = The barrier between them must be given `{ $fence }`.
-mend-atomic = If several work items update one element, use an atomic such as `{ $atomic }`. If not, check the index.
-mend-own-element = Give each work item an element of its own, or use an atomic.
-mend-across-groups = They are in different work groups, which no barrier can order. Use atomics, or give each group elements of its own.
+fix-barrier-between = Put `{ $barrier }` between lines { $earlier } and { $later }.
+fix-second-barrier = The barrier between them is not enough: in a loop, a fast work item is back at line { $earlier } while a slow one is still at line { $later }. Put a second `{ $barrier }` at the end of the loop's body.
+fix-both-barriers = A `{ $barrier }` must stand between lines { $earlier } and { $later }, and in a loop another at the end of its body.
+fix-fence = The barrier between them must be given `{ $fence }`.
+fix-atomic = If several work items update one element, use an atomic such as `{ $atomic }`. If not, check the index.
+fix-own-element = Give each work item an element of its own, or use an atomic.
+fix-across-groups = They are in different work groups, which no barrier can order. Use atomics, or give each group elements of its own.
 unchecked =
     { $kinds ->
         [1] Uninitialised reads were

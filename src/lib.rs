@@ -7,6 +7,7 @@
 pub mod api;
 pub mod cli;
 pub mod course;
+pub mod course_check;
 pub mod demo;
 pub mod device;
 pub mod github;
@@ -14,14 +15,15 @@ pub mod grade;
 pub mod launch;
 pub mod marks;
 pub mod messages;
-pub mod office;
 pub mod problem;
 pub mod protocol;
 pub mod report;
 pub mod roster;
+pub mod service;
 
 pub mod sandbox;
 pub mod server;
+pub mod source;
 pub mod store;
 pub mod text;
 pub mod toml_file;

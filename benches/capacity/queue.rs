@@ -53,10 +53,10 @@ pub async fn measure_claims(url: &str) -> Result<()> {
 pub async fn measure_scale(launcher: &Launcher, url: &str) -> Result<()> {
     let (_server, mut rates) = (without_worker(launcher).start().await?, Vec::new());
     for workers in [1, 32] {
-        let mut crew = JoinSet::new();
+        let mut tasks = JoinSet::new();
         for index in 0..workers {
             let store = Store::join(url).await?;
-            crew.spawn(async move {
+            tasks.spawn(async move {
                 store.keep_doing_on(Signal::Jobs, "simulating", || simulate(&store, index)).await
             });
         }

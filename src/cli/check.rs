@@ -7,7 +7,7 @@ use super::host::{HostArgs, keep_from_sandbox, user_cache};
 use super::selection::Selection;
 use super::{Failure, Status, print, usage};
 use crate::course::{Course, SampleFolders, show_deadline};
-use crate::grade::soundness::{Examiner, Level};
+use crate::course_check::{Checker, Level};
 use crate::problem::Seed;
 use crate::text::printable;
 
@@ -37,8 +37,8 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
         .iter()
         .filter(|assignment| !assignment.tasks.is_empty())
         .try_for_each(|assignment| require(folders(&assignment.id)))?;
-    let fleet = args.host.fleet(&assignments, user_cache(), None)?;
-    course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;
+    let pool = args.host.device_pool(&assignments, user_cache(), None)?;
+    course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &pool))?;
 
     let (told, mut faults) = (Mutex::new(Vec::new()), 0);
     let tell = &|level, text: String| {
@@ -69,16 +69,16 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
                 ),
             );
         }
-        let examiner = Examiner {
+        let checker = Checker {
             assignment,
             folders: folders(&assignment.id),
-            fleet: &fleet,
+            pool: &pool,
             seed: Seed::fresh()?,
             tell,
         };
         for task in &assignment.tasks {
             print(&format!("{}: {}\n", assignment.id, task.id))?;
-            if let Err(fault) = examiner.examine(task) {
+            if let Err(fault) = checker.check(task) {
                 faults += 1;
                 tell(Level::Unsound, fault.to_string());
             }

@@ -2,26 +2,26 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use tokio_util::sync::CancellationToken;
 
 use super::host::{NO_DEVICE_REMEDY, SandboxArgs, user_cache};
 use super::{Failure, Status, print};
 use crate::api::Api;
 use crate::course::{Ragged, sample};
-use crate::device::{self, Discovery, Interface, Tools};
-use crate::grade::{Fleet, Folder, Grading, Host, Hosts, grade_here};
+use crate::device;
+use crate::device::{Discovery, Host, Hosts, Interface, Tools};
+use crate::grade::{DevicePool, Folder, Grading, grade_here};
 use crate::problem::Seed;
 use crate::report::terminal;
 use crate::sandbox::docker::Engine;
 use crate::sandbox::{Access, Bubblewrap, Sandbox, proofs};
 
 pub fn run(args: &SandboxArgs) -> Result<Status, Failure> {
-    let mut checkup = Checkup { failures: 0 };
-    checkup.check("git is installed", "`apt-get install git`", git())?;
+    let mut checks = Checks { failures: 0 };
+    checks.check("git is installed", "`apt-get install git`", git())?;
     let found: Option<Arc<dyn Sandbox>> = match args.brand() {
         None => {
             let found = Bubblewrap::find().map_err(Into::into);
-            checkup
+            checks
                 .check("bubblewrap is installed", "`apt-get install bubblewrap`", found)?
                 .map(|found| Arc::new(found) as _)
         }
@@ -30,13 +30,13 @@ pub fn run(args: &SandboxArgs) -> Result<Status, Failure> {
                 .and_then(|engine| engine.image(&args.image))
                 .map_err(Into::into);
             let remedy = "Start the engine, let this user reach its socket, and build the image with docker/build.";
-            checkup
+            checks
                 .check("the engine answers, and has the image", remedy, found)?
                 .map(|found| Arc::new(found) as _)
         }
     };
     if let Some(sandbox) = found
-        && checkup
+        && checks
             .check(
                 proofs::STARTS.claim,
                 proofs::STARTS.remedy,
@@ -47,25 +47,25 @@ pub fn run(args: &SandboxArgs) -> Result<Status, Failure> {
         let remedy = "Install `gpugrade-runner` beside `gpugrade`, and the OpenCL loader: `apt-get install ocl-icd-libopencl1`.";
         let host = device::find_runner()
             .and_then(|runner| Host::new(sandbox.clone(), runner, user_cache()));
-        let host = checkup.check("the runner starts", remedy, host)?.map(Arc::new);
+        let host = checks.check("the runner starts", remedy, host)?.map(Arc::new);
         let best = host.as_ref().and_then(|host| host.seen.devices.first());
         let access = best.map(|device| device.interfaces()[0].access.clone()).unwrap_or_default();
         for proof in proofs::CONTAINMENT {
-            checkup.check(proof.claim, proof.remedy, proof.run(&*sandbox, &access))?;
+            checks.check(proof.claim, proof.remedy, proof.run(&*sandbox, &access))?;
         }
-        host.iter().try_for_each(|host| check_devices(&mut checkup, host))?;
+        host.iter().try_for_each(|host| check_devices(&mut checks, host))?;
     }
-    if checkup.failures > 0 {
-        print(&format!("\nChecks failed: {}.\n", checkup.failures))?;
+    if checks.failures > 0 {
+        print(&format!("\nChecks failed: {}.\n", checks.failures))?;
         return Ok(Status::NotPassed);
     }
     print("\nThis host is ready to grade.\n")?;
     Ok(Status::Success)
 }
 
-fn check_devices(checkup: &mut Checkup, host: &Arc<Host>) -> std::io::Result<()> {
+fn check_devices(checks: &mut Checks, host: &Arc<Host>) -> std::io::Result<()> {
     let Discovery { devices, absent, tools } = &host.seen;
-    checkup.check(
+    checks.check(
         "there is a device",
         NO_DEVICE_REMEDY,
         devices.first().context("none was found"),
@@ -84,13 +84,13 @@ fn check_devices(checkup: &mut Checkup, host: &Arc<Host>) -> std::io::Result<()>
         ),
     ] {
         if has(api) {
-            checkup.check(claim, remedy, tool.as_ref().context("races would go unchecked"))?;
+            checks.check(claim, remedy, tool.as_ref().context("races would go unchecked"))?;
         }
     }
     let remedy = "Let the sandbox's user open the device's nodes under /dev, and list any folder \
         that its driver needs outside /usr in GPUGRADE_TOOLCHAIN.";
     for device in devices {
-        let fleet = Fleet {
+        let pool = DevicePool {
             hosts: Hosts::Own(host.clone()),
             devices: vec![device.clone()],
             images: Default::default(),
@@ -101,17 +101,17 @@ fn check_devices(checkup: &mut Checkup, host: &Arc<Host>) -> std::io::Result<()>
                 facts.id.name,
                 api.name()
             );
-            checkup.check(&claim, remedy, passes_a_kernel(&fleet, *api, tools))?;
+            checks.check(&claim, remedy, passes_a_kernel(&pool, *api, tools))?;
         }
     }
     Ok(())
 }
 
-struct Checkup {
+struct Checks {
     failures: usize,
 }
 
-impl Checkup {
+impl Checks {
     fn check<T>(
         &mut self,
         claim: &str,
@@ -138,27 +138,16 @@ fn git() -> Result<()> {
 }
 
 /// The tiled transpose, which meets every sanitizer that the API has.
-fn passes_a_kernel(fleet: &Fleet, api: Api, tools: &Tools) -> Result<()> {
+fn passes_a_kernel(pool: &DevicePool, api: Api, tools: &Tools) -> Result<()> {
     let mut assignment = sample::course().assignments.swap_remove(0);
     assignment.tasks = vec![assignment.tasks.swap_remove(1)];
     assignment.ragged = Ragged::Off;
-    assignment.sanitize = match api {
-        Api::OpenCl => tools.oclgrind.is_some(),
-        Api::Cuda => tools.compute_sanitizer.is_some(),
-        Api::Vulkan => false,
-    };
+    assignment.sanitize = api.dialect().sanitizer.is_some_and(|tool| tools.path_of(tool).is_some());
     let (folder, kernel) = (tempfile::tempdir()?, &sample::kernels_in(api)[1]);
     std::fs::write(folder.path().join(kernel.file), kernel.solution)?;
-    let grading = Grading {
-        assignment: &assignment,
-        source: &Folder(folder.path().to_owned()),
-        base: None,
-        seed: Seed::fresh()?,
-        cancel: CancellationToken::new(),
-        echo: None,
-        progress: &|_, _| {},
-    };
-    match grade_here(&grading, fleet)? {
+    let source = Folder(folder.path().to_owned());
+    let grading = Grading::new(&assignment, &source, Seed::fresh()?);
+    match grade_here(&grading, pool)? {
         report if report.passed && report.tasks[0].unchecked.is_empty() => Ok(()),
         report => bail!("{}", terminal::render(&report, true)),
     }

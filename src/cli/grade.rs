@@ -11,7 +11,8 @@ use super::{Failure, Status, print, print_progress, usage};
 use crate::course::{Course, sample};
 use crate::grade::{Folder, Grading, Tree, grade_here, template_of};
 use crate::problem::Seed;
-use crate::report::{Outcome, terminal};
+use crate::report::Outcome;
+use crate::report::terminal;
 
 const COURSE_FILE: &str = "course.toml";
 
@@ -69,8 +70,8 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
         ),
         given => given,
     };
-    let fleet = args.host.fleet(std::slice::from_ref(&assignment), user_cache(), None)?;
-    course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &fleet))?;
+    let pool = args.host.device_pool(std::slice::from_ref(&assignment), user_cache(), None)?;
+    course.private_files.iter().try_for_each(|file| keep_from_sandbox(file, &pool))?;
 
     if base.is_none() && assignment.edits != Default::default() {
         print_progress("Without a `template` or --base, no edit is flagged or replaced.");
@@ -87,7 +88,7 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
             print_progress(&format!("{:5.1} s  {task}: {step}", started.elapsed().as_secs_f64()))
         },
     };
-    let report = grade_here(&grading, &fleet)
+    let report = grade_here(&grading, &pool)
         .context("the grader failed, which says nothing about the kernels")?;
 
     match args.json {

@@ -8,8 +8,9 @@ use anyhow::{Context, anyhow};
 
 use super::{Failure, usage};
 use crate::course::Assignment;
-use crate::device::{self, Device};
-use crate::grade::{Fleet, Host, Hosts, Images};
+use crate::device;
+use crate::device::{Device, Host, Hosts, Images};
+use crate::grade::DevicePool;
 use crate::sandbox::docker::{Brand, Engine};
 use crate::sandbox::{Access, Bubblewrap, proofs};
 
@@ -89,28 +90,28 @@ impl HostArgs {
     }
 
     /// The devices that were asked for, or else all that these assignments' systems see. There is at least one.
-    pub fn fleet(
+    pub fn device_pool(
         &self,
         assignments: &[Assignment],
         cache: Option<PathBuf>,
         home: Option<String>,
-    ) -> Result<Fleet, Failure> {
+    ) -> Result<DevicePool, Failure> {
         let images: Vec<_> =
             assignments.iter().map(|assignment| assignment.image.clone()).collect();
-        self.fleet_in(&images, cache, home)
+        self.device_pool_in(&images, cache, home)
     }
 
     /// `None` is the default image. Without any, it has the sandbox and no device.
-    pub fn fleet_in(
+    pub fn device_pool_in(
         &self,
         names: &[Option<String>],
         cache: Option<PathBuf>,
         home: Option<String>,
-    ) -> Result<Fleet, Failure> {
+    ) -> Result<DevicePool, Failure> {
         let (hosts, mut interfaces, mut images) =
             (self.sandbox.hosts(cache, home)?, Vec::new(), BTreeMap::new());
         if names.is_empty() {
-            return Ok(Fleet { hosts, devices: Vec::new(), images });
+            return Ok(DevicePool { hosts, devices: Vec::new(), images });
         }
         let in_use =
             names.iter().map(|name| name.clone().filter(|_| self.sandbox.brand().is_some()));
@@ -140,7 +141,7 @@ impl HostArgs {
                 )));
             }
         }
-        Ok(Fleet { hosts, devices, images })
+        Ok(DevicePool { hosts, devices, images })
     }
 }
 
@@ -153,9 +154,9 @@ pub fn user_cache() -> Option<PathBuf> {
 }
 
 /// Refuses a path whose content must stay secret, if student code could read it.
-pub fn keep_from_sandbox(path: &Path, fleet: &Fleet) -> Result<(), Failure> {
-    let (Hosts::Own(host), real) = (&fleet.hosts, path.canonicalize()?) else { return Ok(()) };
-    let interfaces = fleet.devices.iter().flat_map(Device::interfaces);
+pub fn keep_from_sandbox(path: &Path, pool: &DevicePool) -> Result<(), Failure> {
+    let (Hosts::Own(host), real) = (&pool.hosts, path.canonicalize()?) else { return Ok(()) };
+    let interfaces = pool.devices.iter().flat_map(Device::interfaces);
     let mut accesses =
         interfaces.map(|interface| &interface.access).chain([&host.seen.tools.build]);
     match accesses.any(|access| host.sandbox.shows(&real, access)) {

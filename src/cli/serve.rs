@@ -11,12 +11,12 @@ use super::host::{HostArgs, keep_from_sandbox};
 use super::{Failure, Status, environment, in_runtime, print, usage};
 use crate::course::Course;
 use crate::github::{Client, Remote};
-use crate::grade::Fleet;
-use crate::office::{Links, LiveCourse, Office, Refusal};
+use crate::grade::DevicePool;
 use crate::server::Server;
+use crate::service::{Links, LiveCourse, Refusal, Service};
 use crate::store::Store;
 use crate::web::App;
-use crate::worker::{Crew, Site};
+use crate::worker::{Site, WorkerPool};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<Status, Failure> {
 async fn serve(args: &Args) -> Result<Status, Failure> {
     let on_disk = Course::load(&args.course)
         .map_err(anyhow::Error::from)
-        .and_then(|course| vet(&course, None).map(|()| course));
+        .and_then(|course| validate(&course, None).map(|()| course));
     if let Err(error) = &on_disk
         && !args.data.exists()
         && args.database.given()?.is_none()
@@ -79,14 +79,16 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
         Ok(course) => course,
         Err(error) => LiveCourse::saved(&args.course, &store).await?.ok_or_else(|| usage(error))?,
     };
-    let fleet = (!args.no_worker)
-        .then(|| args.host.fleet(&course.assignments, Some(data.cache()), Some(data.home.clone())))
+    let pool = (!args.no_worker)
+        .then(|| {
+            args.host.device_pool(&course.assignments, Some(data.cache()), Some(data.home.clone()))
+        })
         .transpose()?
         .map(Arc::new);
-    if let Some(fleet) = &fleet {
+    if let Some(pool) = &pool {
         environment::files()
             .chain([args.data.clone()])
-            .try_for_each(|path| keep_from_sandbox(&path, fleet))?;
+            .try_for_each(|path| keep_from_sandbox(&path, pool))?;
     }
 
     let listener = TcpListener::bind(&args.listen)
@@ -99,22 +101,24 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let base = public_url.or(endpoints.is_on_this_machine().then(|| address.clone()));
     let oauth = environment::oauth(&endpoints, base.as_deref())?;
     let links = Links::new(&store, base, oauth.is_some()).await?;
-    let vetter = fleet.clone();
-    let vet = Box::new(move |course: &Course| vet(course, vetter.as_deref()));
+    let checked_pool = pool.clone();
+    let validate = Box::new(move |course: &Course| validate(course, checked_pool.as_deref()));
     let course =
-        LiveCourse::open(args.course.clone(), vet, &store).await.map_err(
-            |refusal| match refusal {
+        LiveCourse::open(args.course.clone(), validate, &store).await.map_err(|refusal| {
+            match refusal {
                 Refusal::Failed(error) => error.into(),
                 refusal => usage(refusal),
-            },
-        )?;
-    let crew = match fleet {
-        Some(fleet) => Some(Crew::gather(store.clone(), Site::Here(fleet), name.clone()).await?),
+            }
+        })?;
+    let workers = match pool {
+        Some(pool) => {
+            Some(WorkerPool::gather(store.clone(), Site::Here(pool), name.clone()).await?)
+        }
         None => store.release(&name).await.map(|()| None)?,
     };
-    let office = Arc::new(Office::open(store, course, links).await?);
+    let service = Arc::new(Service::open(store, course, links).await?);
     let app = App {
-        office: office.clone(),
+        service: service.clone(),
         readiness: Default::default(),
         webhook_secret,
         admin_token,
@@ -126,7 +130,7 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let server = Server {
         app: Arc::new(app),
         name,
-        crew,
+        workers,
         remote: Remote { base_url: endpoints.web, client: Arc::new(client) },
         git_cache: data.cache().join("git"),
         paces_itself: !args.no_pacing,
@@ -137,7 +141,7 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
     let reload_on_hangup = async {
         while hangup.recv().await.is_some() {
             // It logs its own refusal.
-            let _ = office.reload_course("SIGHUP").await;
+            let _ = service.reload_course("SIGHUP").await;
         }
     };
     tokio::select! {
@@ -150,14 +154,14 @@ async fn serve(args: &Args) -> Result<Status, Failure> {
 }
 
 /// What a server asks of a course, at the start and at each reload.
-fn vet(course: &Course, fleet: Option<&Fleet>) -> anyhow::Result<()> {
+fn validate(course: &Course, pool: Option<&DevicePool>) -> anyhow::Result<()> {
     if let Some(unbound) = course.assignments.iter().find(|assignment| assignment.repo.is_none()) {
         anyhow::bail!("assignment `{}` needs a `repo` to get pull requests", unbound.id);
     }
-    let Some(fleet) = fleet else { return Ok(()) };
+    let Some(pool) = pool else { return Ok(()) };
     course
         .private_files
         .iter()
-        .try_for_each(|path| keep_from_sandbox(path, fleet))
+        .try_for_each(|path| keep_from_sandbox(path, pool))
         .map_err(|failure| failure.1)
 }

@@ -9,7 +9,7 @@ use super::data::{DataFolder, DatabaseArgs, process_name};
 use super::host::{HostArgs, keep_from_sandbox, user_cache};
 use super::{Failure, Status, environment, in_runtime, print, usage};
 use crate::store::Store;
-use crate::worker::{Crew, Site, Slurm, node};
+use crate::worker::{Site, Slurm, WorkerPool, node};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,25 +77,25 @@ async fn work(args: &Args) -> Result<Status, Failure> {
         false => {
             let images: Vec<_> =
                 args.course_image.iter().cloned().map(Some).chain([None]).collect();
-            let fleet = args.host.fleet_in(&images, cache, home)?;
+            let pool = args.host.device_pool_in(&images, cache, home)?;
             environment::files()
                 .chain(args.data.clone())
-                .try_for_each(|path| keep_from_sandbox(&path, &fleet))?;
-            Site::Here(Arc::new(fleet))
+                .try_for_each(|path| keep_from_sandbox(&path, &pool))?;
+            Site::Here(Arc::new(pool))
         }
     };
-    let crew = Crew::gather(Store::join(&database).await?, site, name.clone()).await?;
+    let workers = WorkerPool::gather(Store::join(&database).await?, site, name.clone()).await?;
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     print(&format!("working as {name}\n"))?;
     let stop = async {
         terminate.recv().await;
         tracing::info!("draining: the jobs in hand are finished, unless SIGTERM comes again");
-        crew.drain.cancel();
+        workers.drain.cancel();
         terminate.recv().await
     };
     tokio::select! {
-        drained = crew.clone().run() => drained?,
+        drained = workers.clone().run() => drained?,
         _ = stop => {}
         _ = interrupt.recv() => {}
     }
@@ -134,7 +134,7 @@ pub struct JobArgs {
 
 pub fn run_job(args: &JobArgs) -> Result<Status, Failure> {
     node::serve(|images| {
-        args.host.fleet_in(images, args.cache.clone(), None).map_err(|failure| failure.1)
+        args.host.device_pool_in(images, args.cache.clone(), None).map_err(|failure| failure.1)
     })?;
     Ok(Status::Success)
 }

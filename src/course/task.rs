@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Points, ProgramTask, RepoPath, Speed};
 use crate::api::Api;
-use crate::problem::{Posed, Problem, Settings};
+use crate::problem::{Problem, ProblemSpec, Settings};
 use crate::text::decode_source;
 use crate::toml_file::FileError;
 
@@ -56,7 +56,7 @@ pub struct KernelTask {
     pub headers: BTreeMap<String, String>,
     #[serde(default)]
     pub speed: Option<Speed>,
-    /// The course's own yardsticks, in place of ours. Students must never see them.
+    /// The course's own references, in place of ours. Students must never see them.
     #[serde(default)]
     pub references: Vec<Reference>,
     /// Whether it takes pipelines, if not as its problem says.
@@ -71,8 +71,8 @@ pub struct Reference {
 }
 
 impl KernelTask {
-    pub fn posed(&self) -> Result<Posed, FileError> {
-        self.problem.pose(self.settings)
+    pub fn spec(&self) -> Result<ProblemSpec, FileError> {
+        self.problem.spec(self.settings)
     }
 
     /// Only what bears on a rate, so that tasks share one measurement of their reference.
@@ -90,10 +90,10 @@ impl KernelTask {
     }
 
     /// For a kernel that comes with the problem, and knows nothing of this task.
-    pub fn for_known_kernel(&self, name: &str, posed: &Posed) -> Self {
+    pub fn for_known_kernel(&self, name: &str, spec: &ProblemSpec) -> Self {
         Self {
             kernel: name.to_owned(),
-            args: posed.parameters.iter().map(|known| known.name.to_owned()).collect(),
+            args: spec.parameters.iter().map(|known| known.name.to_owned()).collect(),
             launch: None,
             defines: BTreeMap::new(),
             headers: BTreeMap::new(),

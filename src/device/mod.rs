@@ -2,6 +2,7 @@
 
 mod access;
 mod discovery;
+mod host;
 mod survey;
 mod toolkit;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 pub use access::toolchain;
 pub use discovery::{Discovery, discover, find_runner, merge, merge_systems};
+pub use host::{Host, Hosts, Images};
 pub use survey::{NoRunner, RUNNER, Survey, survey};
 pub use toolkit::{CudaToolkit, LIBRARY_PATH, OPENCL_VARIABLES, Tools};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::Api;
+use crate::api::{Api, Sanitizer};
 use crate::protocol::{CUDA_INCLUDE, GLSLC};
 use crate::sandbox::{Access, find_program};
 
@@ -76,6 +76,12 @@ pub struct Tools {
 }
 
 impl Tools {
+    pub fn path_of(&self, sanitizer: Sanitizer) -> Option<&Path> {
+        match sanitizer {
+            Sanitizer::Oclgrind => self.oclgrind.as_deref(),
+            Sanitizer::ComputeSanitizer => self.compute_sanitizer.as_deref(),
+        }
+    }
     pub(super) fn find() -> Self {
         let nvcc = find_program("nvcc")
             .or_else(|| Path::new("/usr/local/cuda/bin/nvcc").canonicalize().ok());

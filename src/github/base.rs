@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use crate::course::{Assignment, RepoPath, SourceDigest, TaskKind, Treatment};
-use crate::grade::{Entry, Tree};
+use crate::grade::Entry;
+use crate::grade::Tree;
 use crate::store::{Earlier, Listing, SnapshotTree, Store};
 
 /// Takes the student's own merged work out of the merge base, and marks that of other students.

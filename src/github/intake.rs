@@ -5,19 +5,19 @@ use anyhow::Result;
 use super::event::{Sighting, is_repo_name};
 use crate::course::{Assignment, Course};
 use crate::messages::say;
-use crate::office::{CourseRepo, Office};
 use crate::report::markdown::prose;
+use crate::service::{CourseRepo, Service};
 use crate::store::{Account, BaseOwner, Credit, Note, Observation, Placement, Receipt, Source};
 
 const MAX_BRANCHES_NAMED: usize = 20;
 
 pub async fn take(
-    office: &Office,
+    service: &Service,
     repo: &CourseRepo,
     source: Source,
     sighting: &Sighting,
 ) -> Result<Receipt> {
-    let course = office.course.get();
+    let course = service.course.get();
     let seen = &Observation { repo: repo.name.clone(), ..sighting.seen.clone() };
     let in_repo: Vec<_> = course.assignments_in(&repo.in_course).collect();
     let assignment = in_repo.iter().copied().find(|known| known.branch == seen.base_branch);
@@ -34,14 +34,14 @@ pub async fn take(
             None
         }
         Some(assignment) => {
-            moved(office, assignment, seen).await?.or(wrong_title(&course, assignment, seen))
+            moved(service, assignment, seen).await?.or(wrong_title(&course, assignment, seen))
         }
         None => Some(wrong_branch(&course, &in_repo, seen)),
     };
     let base_owner =
         assignment.map(|known| base_owner(known, sighting, &credit)).unwrap_or_default();
     let placement = Placement { is_course_repo, assignment, note, credit, base_owner };
-    office.store.accept(source, seen, &placement).await
+    service.store.accept(source, seen, &placement).await
 }
 
 fn is_bot(account: &Account) -> bool {
@@ -82,14 +82,14 @@ fn base_owner(assignment: &Assignment, sighting: &Sighting, credit: &Credit) -> 
     }
 }
 
-async fn moved(office: &Office, new: &Assignment, seen: &Observation) -> Result<Option<Note>> {
+async fn moved(service: &Service, new: &Assignment, seen: &Observation) -> Result<Option<Note>> {
     if seen.is_push || seen.is_opening {
         return Ok(None);
     }
-    let before = office.store.pull_request(&seen.repo, seen.number).await?;
+    let before = service.store.pull_request(&seen.repo, seen.number).await?;
     let before = before.and_then(|known| known.handed_in);
     Ok(before.filter(|(old, branch)| *old != new.id && *branch != new.branch).map(|(old, _)| {
-        let language = office.course.get().language;
+        let language = service.course.get().language;
         let text = say!(language, "note-moved", new = &new.id, old = &old);
         Note { topic: format!("moved from {old}"), body: prose(&text) }
     }))

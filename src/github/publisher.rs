@@ -12,9 +12,9 @@ use super::comments::CommitState;
 use super::transport::ForgeError;
 use crate::course::Comments;
 use crate::messages::{Language, say};
-use crate::office::Office;
 use crate::report::markdown::prose;
 use crate::report::{Outcome, comment, first_line};
+use crate::service::Service;
 use crate::store::{Allowance, IN_DOUBT, Item, Message, Run, RunId, RunState, Store};
 
 /// The last line of our comment.
@@ -28,7 +28,7 @@ const DEFAULT_RATE_LIMIT_WAIT: Duration = Duration::from_secs(60);
 const MAX_RATE_LIMIT_WAIT: Duration = Duration::from_secs(3700);
 
 pub struct Publisher {
-    pub office: Arc<Office>,
+    pub service: Arc<Service>,
     pub client: Arc<Client>,
     /// Off for a forge without GitHub's limits. Its answers are obeyed either way.
     pub paces_itself: bool,
@@ -49,11 +49,11 @@ pub(super) async fn obey_rate_limit(
 
 impl Publisher {
     pub async fn run(&self) {
-        self.office.store.keep_doing("publishing", || self.step()).await;
+        self.service.store.keep_doing("publishing", || self.step()).await;
     }
 
     async fn step(&self) -> Result<bool> {
-        let store = &self.office.store;
+        let store = &self.service.store;
         let wait = store.forge_wait().await?;
         if !wait.is_zero() {
             tokio::time::sleep(wait).await;
@@ -65,7 +65,7 @@ impl Publisher {
             CREATIONS_PER_HOUR.. => Allowance::EditsOnly,
         };
         let Some(message) =
-            store.next_message(allowance, self.office.course.get().comments).await?
+            store.next_message(allowance, self.service.course.get().comments).await?
         else {
             return Ok(false);
         };
@@ -87,16 +87,16 @@ impl Publisher {
     }
 
     async fn send_status(&self, message: &Message, run: RunId) -> Result<(), ForgeError> {
-        let store = &self.office.store;
+        let store = &self.service.store;
         let run = store.run(run).await?.context("the run is gone")?;
         let language = store.assignment_of(run.id).await?.language;
         let (state, title) = match run.state {
             RunState::Queued => {
-                (CommitState::Pending, self.office.place_in_queue(run.id, language).await?)
+                (CommitState::Pending, self.service.place_in_queue(run.id, language).await?)
             }
             _ => status(&run, language),
         };
-        let link = self.office.links.to(&run);
+        let link = self.service.links.to(&run);
         if self.client.app_id().is_none() {
             let request =
                 self.client.set_status(&run.repo, &run.sha, state, &title, link.as_deref());
@@ -107,7 +107,7 @@ impl Publisher {
             store.practice_after(&run).await?.map(|practice| format!("/{}", practice.id));
         let summary = match run.report.is_some() || run.state == RunState::Fault {
             true => {
-                self.describe(&run, &self.office.standing_in_markdown(&run).await?, &[]).await?
+                self.describe(&run, &self.service.standing_in_markdown(&run).await?, &[]).await?
             }
             false => title.clone(),
         };
@@ -135,7 +135,7 @@ impl Publisher {
     }
 
     async fn send_comment(&self, message: &Message, run: RunId) -> Result<(), ForgeError> {
-        let (store, course) = (&self.office.store, self.office.course.get());
+        let (store, course) = (&self.service.store, self.service.course.get());
         let run = store.run(run).await?.context("the run is gone")?;
         let (marker, known) = match course.comments {
             Comments::Edit => (MARKER.to_owned(), message.comment),
@@ -147,7 +147,7 @@ impl Publisher {
                 message.comment.filter(|_| message.comment_run == Some(run.id)),
             ),
         };
-        let standing = self.office.standing_in_markdown(&run).await?;
+        let standing = self.service.standing_in_markdown(&run).await?;
         let body = format!("{}\n{marker}", self.describe(&run, &standing, &course.staff).await?);
         let existing = match known {
             None => self.client.find_own_comment(&run.repo, run.pr, &marker).await?,
@@ -175,14 +175,14 @@ impl Publisher {
         if message.tries == 0
             || self.client.find_own_comment(&message.repo, message.pr, &marker).await?.is_none()
         {
-            let body = format!("{}\n\n{marker}", self.office.store.note_body(note).await?);
+            let body = format!("{}\n\n{marker}", self.service.store.note_body(note).await?);
             self.create_comment(message, &body).await?;
         }
         Ok(())
     }
 
     async fn create_comment(&self, message: &Message, body: &str) -> Result<i64, ForgeError> {
-        self.office.store.begin_sending(message, IN_DOUBT).await?;
+        self.service.store.begin_sending(message, IN_DOUBT).await?;
         self.write(true, self.client.create_comment(&message.repo, message.pr, body)).await
     }
 
@@ -195,15 +195,15 @@ impl Publisher {
             return request.await;
         }
         // Before, in case we die; and after, since the forge may have got it late.
-        self.office.store.note_forge_request(creates, WRITE_INTERVAL).await?;
+        self.service.store.note_forge_request(creates, WRITE_INTERVAL).await?;
         let result = request.await;
-        self.office.store.note_forge_request(false, WRITE_INTERVAL).await?;
+        self.service.store.note_forge_request(false, WRITE_INTERVAL).await?;
         result
     }
 
     async fn describe(&self, run: &Run, standing: &str, staff: &[String]) -> Result<String> {
-        let language = self.office.store.assignment_of(run.id).await?.language;
-        let practice = self.office.store.practice_after(run).await?.and_then(|practice| {
+        let language = self.service.store.assignment_of(run.id).await?.language;
+        let practice = self.service.store.practice_after(run).await?.and_then(|practice| {
             match &practice.report {
                 _ if practice.state.is_active() => {
                     Some(say!(language, "practice-under-way", run = practice.id.0))
@@ -217,7 +217,7 @@ impl Publisher {
         });
         let standing =
             standing.to_owned() + &practice.map(|line| prose(&line) + "\n\n").unwrap_or_default();
-        let link = self.office.links.to(run);
+        let link = self.service.links.to(run);
         let context = comment::Context {
             commit: &run.sha,
             run: run.id.0,

@@ -15,7 +15,7 @@ use super::event::{Comment, PullRequest, Repository, Sighting, is_repo_name};
 use super::publisher::obey_rate_limit;
 use super::transport::ForgeError;
 use super::{commands, intake};
-use crate::office::{CourseRepo, Office};
+use crate::service::{CourseRepo, Service};
 use crate::store::{Observation, Receipt, Source, Store};
 
 /// With two requests each, a pass then uses a fifth of GitHub's hourly allowance at most.
@@ -28,7 +28,7 @@ const PROMPT: &str = "reconcile_asked_at";
 const REDELIVERY_CHECK: &str = "redelivery_check";
 
 pub struct Reconciler {
-    pub office: Arc<Office>,
+    pub service: Arc<Service>,
     pub client: Arc<Client>,
     pub interval: Duration,
     /// When each pull request's comments were last searched for commands.
@@ -59,7 +59,7 @@ impl Reconciler {
     pub async fn run(&self) {
         let mut failures = 0;
         loop {
-            let answered = self.office.store.setting(PROMPT).await.ok();
+            let answered = self.service.store.setting(PROMPT).await.ok();
             let rest = match self.pass().await {
                 Ok(repos) => {
                     failures = 0;
@@ -68,7 +68,7 @@ impl Reconciler {
                 Err(error) => {
                     tracing::warn!("cannot check for missed pull requests: {error}");
                     if let ForgeError::RateLimited(wait) = error {
-                        let _ = obey_rate_limit(&self.office.store, wait, 0).await;
+                        let _ = obey_rate_limit(&self.service.store, wait, 0).await;
                     }
                     failures += 1;
                     self.interval.min(REST_AFTER_FAILURE * failures)
@@ -78,7 +78,7 @@ impl Reconciler {
                 loop {
                     tokio::time::sleep(Duration::from_secs(1)).await;
                     if self
-                        .office
+                        .service
                         .store
                         .setting(PROMPT)
                         .await
@@ -118,13 +118,13 @@ impl Reconciler {
     }
 
     async fn wait_for_forge(&self) -> Result<()> {
-        tokio::time::sleep(self.office.store.forge_wait().await?).await;
+        tokio::time::sleep(self.service.store.forge_wait().await?).await;
         Ok(())
     }
 
     /// By the names that they were last seen with, in lower case.
     async fn repos(&self) -> Result<BTreeSet<String>, ForgeError> {
-        let course = self.office.course.get();
+        let course = self.service.course.get();
         let listed = course.assignments.iter().filter_map(|known| known.repo.as_deref());
         let (mut repos, globs): (Vec<_>, Vec<_>) =
             listed.map(str::to_lowercase).partition(|repo| is_repo_name(repo));
@@ -137,10 +137,10 @@ impl Reconciler {
                 other => other?,
             };
             for seen in visible.iter().filter_map(|repo| repo.seen().ok()) {
-                self.office.meet_repository(&seen, Timestamp::now(), None).await?;
+                self.service.meet_repository(&seen, Timestamp::now(), None).await?;
             }
         }
-        let known = self.office.store.repositories().await?;
+        let known = self.service.store.repositories().await?;
         repos.retain(|name| !known.iter().any(|known| known.names.contains(name)));
         let known = known.into_iter().map(|known| CourseRepo::new(known, &course));
         repos.extend(
@@ -192,7 +192,7 @@ impl Reconciler {
     }
 
     async fn check(&self, repo: &str) -> Result<(), ForgeError> {
-        let (store, started) = (&self.office.store, Timestamp::now());
+        let (store, started) = (&self.service.store, Timestamp::now());
         let (path, last_check) = (format!("/repos/{repo}/pulls"), store.last_check(repo).await?);
         let mut pulls: Vec<PullRequest> =
             self.list(As::InRepo(repo), &path, "state=open", |_| true).await?;
@@ -216,7 +216,7 @@ impl Reconciler {
             else {
                 continue;
             };
-            let found = self.office.meet_repository(&seen, started, Some(repo)).await?;
+            let found = self.service.meet_repository(&seen, started, Some(repo)).await?;
             if is_new {
                 self.take(&found, sighting, closed_at, last_check).await?;
             }
@@ -238,19 +238,20 @@ impl Reconciler {
         last_check: Option<Timestamp>,
     ) -> Result<()> {
         sighting.seen.repo.clone_from(&repo.name);
-        let (office, source, seen) = (&self.office, Source::Listing { last_check }, &sighting.seen);
+        let (service, source, seen) =
+            (&self.service, Source::Listing { last_check }, &sighting.seen);
         // Closing it loses no mark, even if we never saw it open.
         if let Some(at) = closed_at
-            && office.course.get().assignment_for(&repo.in_course, &seen.base_branch).is_some()
-            && !office.store.has_submission(seen).await?
+            && service.course.get().assignment_for(&repo.in_course, &seen.base_branch).is_some()
+            && !service.store.has_submission(seen).await?
         {
             let open = Sighting {
                 seen: Observation { wants_grade: true, at, ..seen.clone() },
                 ..sighting.clone()
             };
-            intake::take(office, repo, source.clone(), &open).await?;
+            intake::take(service, repo, source.clone(), &open).await?;
         }
-        if let Receipt::Run(run) = intake::take(office, repo, source, &sighting).await? {
+        if let Receipt::Run(run) = intake::take(service, repo, source, &sighting).await? {
             tracing::info!(repo = repo.name, pr = seen.number, sha = seen.sha, %run, "found without a delivery");
         }
         Ok(())
@@ -288,7 +289,7 @@ impl Reconciler {
             if let Some(comment) = comment
                 .filter(|it| it.written_at.is_some_and(|at| at.as_second() >= since.as_second()))
             {
-                commands::obey(&self.office, repo, &comment, None).await?;
+                commands::obey(&self.service, repo, &comment, None).await?;
             }
         }
         searched().insert(key, started);
@@ -298,7 +299,7 @@ impl Reconciler {
     /// A delivery's signed payload has the exact time of its push, and overtaken pushes are
     /// in no list.
     async fn redeliver(&self) -> Result<(), ForgeError> {
-        let (store, started) = (&self.office.store, Timestamp::now());
+        let (store, started) = (&self.service.store, Timestamp::now());
         let since =
             store.setting(REDELIVERY_CHECK).await?.and_then(|at| at.parse::<Timestamp>().ok());
         if let Some(since) = since.and_then(|at| at.checked_sub(OVERLAP).ok()) {

@@ -10,8 +10,9 @@ use tokio::runtime::Handle;
 use super::git::{BlobReader, Mirror, Remote};
 use super::{base, intake};
 use crate::course::{Assignment, FileKind, Rules};
-use crate::grade::{MAX_LISTED, Tree, listing_of_base, without_bulk};
-use crate::office::Office;
+use crate::grade::Tree;
+use crate::grade::{MAX_LISTED, listing_of_base, without_bulk};
+use crate::service::Service;
 use crate::store::{
     BaseOwner, FileRecord, Listing, Signal, SnapshotTree, Store, Taken, WantedSnapshot,
     changes_between, listing_of,
@@ -25,7 +26,7 @@ const BATCH_BYTES: usize = 4 << 20;
 const PARALLEL_REPOSITORIES: usize = 4;
 
 pub struct Snapshotter {
-    office: Arc<Office>,
+    service: Arc<Service>,
     store: Store,
     remote: Remote,
     cache: PathBuf,
@@ -34,10 +35,10 @@ pub struct Snapshotter {
 }
 
 impl Snapshotter {
-    pub fn new(office: Arc<Office>, remote: Remote, cache: PathBuf) -> Arc<Self> {
+    pub fn new(service: Arc<Service>, remote: Remote, cache: PathBuf) -> Arc<Self> {
         Arc::new(Self {
-            store: office.store.clone(),
-            office,
+            store: service.store.clone(),
+            service,
             remote,
             cache,
             busy: Mutex::default(),
@@ -148,7 +149,7 @@ impl Snapshotter {
 
     /// Staff or a bot may open a pull request for a student's commit, or push to one unseen.
     async fn find_pusher(&self, wanted: &WantedSnapshot) -> Result<()> {
-        let course = self.office.course.get();
+        let course = self.service.course.get();
         if let Some(author) = wanted
             .author_without_pusher()
             .filter(|author| !wanted.is_first() || !intake::is_student(&course, author))

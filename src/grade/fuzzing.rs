@@ -3,27 +3,31 @@
 
 use std::time::Duration;
 
-use super::sources::{Sources, without_mount};
-use super::{diagnostics, host_code, program, sanitizer};
+use super::compile::{compiler_errors, lacking_extension};
+use super::files::{Sources, without_mount};
+use super::{program, sanitize};
+use crate::api::Api;
 use crate::course::{Limits, ProgramTask, sample};
-use crate::launch::{
-    Argument, Geometry, LaunchRequest, Script, Shape, launch_comments, pipeline_comment,
-};
+use crate::launch::{Argument, Geometry, LaunchRequest, Script, Shape};
 use crate::messages::Language;
 use crate::problem::Seed;
-use crate::protocol::{self, Reply};
-use crate::report::{Finding, Report, TaskReport, Verdict, comment};
+use crate::protocol;
+use crate::protocol::Reply;
+use crate::report::{Finding, Report, TaskReport, Verdict, comment, worded};
 use crate::sandbox::{Ending, Exit};
+use crate::source::lints::{double_precision_line, reads_local_array};
+use crate::source::{barriers, host_code, includes, launch_comments, lex, pipeline_comment};
+use crate::text::decode_source;
 
-pub struct Target {
+pub struct FuzzTarget {
     pub name: &'static str,
     pub run: fn(&[u8]),
     /// To start from.
     pub samples: &'static [&'static str],
 }
 
-pub const TARGETS: [Target; 4] = [
-    Target {
+pub const TARGETS: [FuzzTarget; 4] = [
+    FuzzTarget {
         name: "launch",
         run: launch,
         samples: &[
@@ -32,7 +36,7 @@ pub const TARGETS: [Target; 4] = [
             "template <int N> __global__ void k(float* a) { /* gpugrade: local = (8) */ }\n#if 0\nnamespace n { void f() { k<16><<<1, 2>>>(\"x\"); } }",
         ],
     },
-    Target {
+    FuzzTarget {
         name: "runner",
         run: runner,
         samples: &[
@@ -41,7 +45,7 @@ pub const TARGETS: [Target; 4] = [
             "Evaluating algorithm #2/3: 01 naive\nalgorithm GFlops: 280.707 GFlops\nmedian relative difference with CPU: 2.2e-07\nError: Assertion \"5 0.13\" failed at line 199\n",
         ],
     },
-    Target {
+    FuzzTarget {
         name: "compiler",
         run: compiler,
         samples: &[
@@ -49,7 +53,7 @@ pub const TARGETS: [Target; 4] = [
             "a.cl(1): catastrophic error #1: x\na.cl:3: error: y\nCMake Error at a.cl:3 (find_package):\n  Could NOT find X\nld: a.cl:(.text+0x1): undefined reference to `f'",
         ],
     },
-    Target {
+    FuzzTarget {
         name: "sanitizer",
         run: sanitizer_logs,
         samples: &[
@@ -84,7 +88,7 @@ pub fn script(text: &str) -> Script {
 }
 
 fn launch(bytes: &[u8]) {
-    let mut source = crate::text::decode_source(bytes);
+    let mut source = decode_source(bytes);
     for found in launch_comments(&source, "k") {
         match LaunchRequest::parse(found.text, &SIZES) {
             Ok(request) => try_launch(None, &request),
@@ -92,6 +96,10 @@ fn launch(bytes: &[u8]) {
         }
     }
     pipeline_comment(&source);
+    includes(&source);
+    barriers(&source, &lex(&source));
+    reads_local_array(&source);
+    double_precision_line(&source, Api::Cuda.dialect());
     let lines = source.matches('\n').count();
     host_code::strip(&mut [&mut source], "k");
     assert!(source.matches('\n').count() >= lines, "each line keeps its place");
@@ -112,14 +120,9 @@ fn runner(bytes: &[u8]) {
     }
     let (task, output) = (ProgramTask::with_preset(), String::from_utf8_lossy(bytes).into_owned());
     let (files, limits) = (Default::default(), Limits::default());
-    let trial = program::Trial {
-        task: &task,
-        files: &files,
-        limits: &limits,
-        time: Duration::ZERO,
-        language: Language::English,
-    };
-    let (_, findings, _) = trial
+    let check =
+        program::OutputCheck { task: &task, files: &files, limits: &limits, time: Duration::ZERO };
+    let (_, findings, _) = check
         .judge(&Ending { exit: Exit::Code(bytes.len() as i32 % 2), output })
         .expect("valid patterns");
     publish(findings, bytes);
@@ -127,22 +130,28 @@ fn runner(bytes: &[u8]) {
 
 fn compiler(bytes: &[u8]) {
     let log = without_mount(&String::from_utf8_lossy(bytes));
-    let findings = diagnostics::errors(&log, &sources());
-    findings.first().map(|first| diagnostics::lacking_extension(&log, first));
+    let findings = compiler_errors(&log, &sources());
+    findings.first().map(|first| lacking_extension(&log, first));
     program::first_error(&log, &Default::default()).map(|error| error.is_missing_library());
     publish(findings, bytes);
 }
 
 fn sanitizer_logs(bytes: &[u8]) {
-    publish(sanitizer::read_as_each_tool(&String::from_utf8_lossy(bytes), &sources()), bytes);
+    publish(sanitize::read_as_each_tool(&String::from_utf8_lossy(bytes), &sources()), bytes);
 }
 
 fn publish(findings: Vec<Finding>, log: &[u8]) {
     static COURSE: std::sync::LazyLock<crate::course::Course> =
         std::sync::LazyLock::new(sample::course);
     let (assignment, log) = (&COURSE.assignments[0], String::from_utf8_lossy(log).into_owned());
-    let task =
-        TaskReport { log, ..TaskReport::new(&assignment.tasks[0], Verdict::WrongAnswer, findings) };
+    let task = TaskReport {
+        log,
+        ..TaskReport::new(
+            &assignment.tasks[0],
+            Verdict::WrongAnswer,
+            worded(&findings, Language::English),
+        )
+    };
     let context = comment::Context { commit: "0", run: 1, staff: &[], standing: "", link: None };
     let comment =
         comment::render(&Report::new(assignment, Seed::for_tests(), vec![task]), &context);

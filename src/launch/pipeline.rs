@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Launch, MAX_GROUP_SIDE};
-use crate::messages::{Language, say};
-use crate::text::{is_identifier, one_line};
+use crate::text::is_identifier;
 
-const MAX_LAUNCHES: usize = 512;
-const MAX_KERNELS: usize = 16;
-const MAX_ARGUMENTS: usize = 16;
-const MAX_SCRATCH_BUFFERS: usize = 64;
+pub const MAX_LAUNCHES: usize = 512;
+pub const MAX_KERNELS: usize = 16;
+pub const MAX_ARGUMENTS: usize = 16;
+pub const MAX_SCRATCH_BUFFERS: usize = 64;
 const MAX_NAME_BYTES: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,46 +74,6 @@ pub enum Mistake {
     BadKernel,
     BadSize,
     BadArgument,
-}
-
-impl Mistake {
-    pub fn describe(&self, script: &Script, language: Language) -> String {
-        match self {
-            Self::Unreadable(why) => {
-                say!(language, "pipeline-unreadable", why = one_line(why, 200))
-            }
-            Self::UnknownName(name) => {
-                let numbers = script.numbers.iter().map(|(name, _)| name.as_str());
-                let known: Vec<_> =
-                    script.arguments.iter().map(|(name, _)| name.as_str()).chain(numbers).collect();
-                say!(
-                    language,
-                    "pipeline-unknown-name",
-                    name = one_line(name, 100),
-                    known = known.join(", ")
-                )
-            }
-            Self::Endless => say!(language, "pipeline-endless"),
-            Self::NoLaunch => say!(language, "pipeline-no-launch"),
-            Self::TooManyLaunches => {
-                say!(
-                    language,
-                    "pipeline-too-many-launches",
-                    launches = MAX_LAUNCHES,
-                    kernels = MAX_KERNELS
-                )
-            }
-            Self::TooMuchScratch => say!(
-                language,
-                "pipeline-too-much-scratch",
-                buffers = MAX_SCRATCH_BUFFERS,
-                words = script.max_scratch_words
-            ),
-            Self::BadKernel => say!(language, "pipeline-bad-kernel"),
-            Self::BadSize => say!(language, "pipeline-bad-size", limit = MAX_GROUP_SIDE),
-            Self::BadArgument => say!(language, "pipeline-bad-argument", limit = MAX_ARGUMENTS),
-        }
-    }
 }
 
 impl Pipeline {

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::messages::Language;
 
 const EXTENTS: &[&str] = &["w", "h"];
 

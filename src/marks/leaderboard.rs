@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Reckoning, Student};
+use super::{MarkCalculation, Student};
 use crate::course::Course;
 use crate::messages::{Language, say};
 use crate::report::markdown::{code, prose};
@@ -42,10 +42,10 @@ pub struct Place {
 }
 
 /// Over every submission that beat the cut-off.
-pub fn bests(reckoning: Reckoning) -> Vec<Best> {
+pub fn bests(calculation: MarkCalculation) -> Vec<Best> {
     let mut bests = BTreeMap::<_, &Pace>::new();
-    for valid in reckoning.candidates().into_iter().filter(|it| !it.is_void) {
-        for (task, result) in reckoning.scheme.tasks.iter().zip(valid.results) {
+    for valid in calculation.candidates().into_iter().filter(|it| !it.is_void) {
+        for (task, result) in calculation.scheme.tasks.iter().zip(valid.results) {
             for pace in result.iter().flat_map(|result| &result.digest.paces) {
                 let best =
                     bests.entry((&task.id, &pace.device, &pace.figure, &pace.unit)).or_insert(pace);
@@ -56,7 +56,7 @@ pub fn bests(reckoning: Reckoning) -> Vec<Best> {
         }
     }
     let best = |((task, ..), pace): ((&String, _, _, _), &Pace)| Best {
-        assignment: Name::from_ref(&reckoning.scheme.id),
+        assignment: Name::from_ref(&calculation.scheme.id),
         task: Name::from_ref(task),
         pace: pace.clone(),
     };

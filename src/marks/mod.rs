@@ -1,11 +1,11 @@
 //! Marks: a pure function of counted runs, the course's policy and staff decisions.
 
 mod answers;
+mod calculation;
 mod choice;
 mod decisions;
 pub mod gradebook;
 pub mod leaderboard;
-mod reckoning;
 mod results;
 pub mod wording;
 
@@ -17,8 +17,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use calculation::MarkCalculation;
 pub use decisions::{Decided, Decisions};
-pub use reckoning::Reckoning;
 
 use crate::course::{Lateness, Points, RepoPath, Rules};
 use crate::report::{Digest, Verdict};

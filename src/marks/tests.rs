@@ -85,13 +85,13 @@ fn decided<T>(value: T) -> Decided<T> {
 
 /// The state, the points, the day that counts, and the day to grade next.
 fn outcome(scheme: &Scheme, submissions: &[Submission], decisions: &Decisions) -> String {
-    let reckoning = Reckoning { scheme, submissions, decisions };
-    let mark = reckoning.mark();
+    let calculation = MarkCalculation { scheme, submissions, decisions };
+    let mark = calculation.mark();
     let mut words = vec![crate::text::named(mark.state)];
     words.extend(mark.points.map(|points| points.to_string()));
     words.extend(mark.counted.map(|counted| format!("of {}", counted.submission)));
     words.extend(mark.proposed.map(|points| format!("proposed {points}")));
-    words.extend(reckoning.next_to_grade().map(|next| format!("next {}", next.id)));
+    words.extend(calculation.next_to_grade().map(|next| format!("next {}", next.id)));
     words.join(" ")
 }
 
@@ -166,9 +166,10 @@ fn the_student_is_shown_the_time_and_the_sum_but_no_reason() {
         extension: Some(decided("2027-03-12T00:00+01:00".parse().unwrap())),
         ..Decisions::default()
     };
-    let reckoning = Reckoning { scheme: &scheme, submissions: &submissions, decisions: &decisions };
+    let calculation =
+        MarkCalculation { scheme: &scheme, submissions: &submissions, decisions: &decisions };
     assert_eq!(
-        wording::standing(reckoning, &submissions[1], Language::English),
+        wording::standing(calculation, &submissions[1], Language::English),
         [
             "Received 2027-03-13 12:00:00 CET. Due 2027-03-11 23:59 CET, by your extension. 2 days late: 10 − 2 = 8.",
             "Your mark for the assignment: 9.5/10. Commit `commit-9` counts."
@@ -195,7 +196,7 @@ fn student(id: i64, name: &str) -> Student {
 fn exports_leave_open_marks_out_and_make_no_formula() {
     let schemes = [scheme(Counts::Best)];
     let mark = |submission| {
-        [Reckoning {
+        [MarkCalculation {
             scheme: &schemes[0],
             submissions: &[submission],
             decisions: &Decisions::default(),
@@ -237,7 +238,7 @@ fn exports_leave_open_marks_out_and_make_no_formula() {
 fn the_leaderboard_has_each_willing_students_best_before_the_cutoff() {
     let course = Course { schemes: vec![scheme(Counts::Best)], ..course() };
     let bests = |submissions: &[Submission]| {
-        leaderboard::bests(Reckoning {
+        leaderboard::bests(MarkCalculation {
             scheme: &course.schemes[0],
             submissions,
             decisions: &Decisions::default(),

@@ -1,15 +1,19 @@
 //! What a student is told about lateness and their mark. Staff's reasons are never part of it.
 
-use super::{Counted, Exclusion, Graded, Hold, Mark, MarkState, Reckoning, Submission};
+use super::{Counted, Exclusion, Graded, Hold, Mark, MarkCalculation, MarkState, Submission};
 use crate::course::{Points, show_deadline, show_time};
 use crate::messages::{Language, say};
 
 /// Paragraphs of plain text for one submission's comment. None if its score says it all.
-pub fn standing(reckoning: Reckoning, submission: &Submission, language: Language) -> Vec<String> {
-    let mark = reckoning.mark();
+pub fn standing(
+    calculation: MarkCalculation,
+    submission: &Submission,
+    language: Language,
+) -> Vec<String> {
+    let mark = calculation.mark();
     let is_counted =
         mark.counted.as_ref().is_some_and(|counted| counted.submission == submission.id);
-    let scheme = reckoning.scheme;
+    let scheme = calculation.scheme;
     let has_no_policy = mark.deadline.is_none()
         && mark.decisions == Default::default()
         && !scheme.needs_approval
@@ -27,7 +31,7 @@ pub fn standing(reckoning: Reckoning, submission: &Submission, language: Languag
         }
         None => is_counted || mark.worked_out() == Points::ZERO,
     };
-    if let Some(why) = submission.exclusion.filter(|_| !reckoning.is_picked(submission)) {
+    if let Some(why) = submission.exclusion.filter(|_| !calculation.is_picked(submission)) {
         let why = match why {
             Exclusion::PushedByStaff => say!(language, "mark-staff-commit"),
             Exclusion::Moved => say!(language, "mark-moved"),
@@ -50,15 +54,19 @@ pub fn standing(reckoning: Reckoning, submission: &Submission, language: Languag
         }));
     }
     about_mark.extend(by_staff(&mark, language));
-    receipt(reckoning, submission, language).into_iter().chain([about_mark.join(" ")]).collect()
+    receipt(calculation, submission, language).into_iter().chain([about_mark.join(" ")]).collect()
 }
 
 fn short(counted: &Counted) -> &str {
     counted.sha.get(..10).unwrap_or(&counted.sha)
 }
 
-fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) -> Option<String> {
-    let (zone, deadline) = (&reckoning.scheme.zone, reckoning.deadline()?);
+fn receipt(
+    calculation: MarkCalculation,
+    submission: &Submission,
+    language: Language,
+) -> Option<String> {
+    let (zone, deadline) = (&calculation.scheme.zone, calculation.deadline()?);
     let time = show_time(submission.submitted_at, zone);
     let received = match submission.submitted_until {
         Some(until) => {
@@ -66,11 +74,12 @@ fn receipt(reckoning: Reckoning, submission: &Submission, language: Language) ->
         }
         None => say!(language, "received-at", time = time),
     };
-    let due = match Some(deadline) == reckoning.scheme.deadline {
+    let due = match Some(deadline) == calculation.scheme.deadline {
         true => say!(language, "due-at", time = show_deadline(deadline, zone)),
         false => say!(language, "due-extended", time = show_deadline(deadline, zone)),
     };
-    let (it, (earned, penalty)) = (reckoning.candidate(submission), reckoning.worth(submission));
+    let (it, (earned, penalty)) =
+        (calculation.candidate(submission), calculation.worth(submission));
     let days = it.lateness.days;
     let verdict = match days {
         0 if submission.submitted_at < deadline => say!(language, "late-not"),

@@ -10,9 +10,9 @@ mod check;
 mod description;
 pub mod npy;
 mod own;
-mod posed;
 mod random;
 mod shapes;
+mod spec;
 mod spots;
 mod survey;
 mod words;
@@ -22,11 +22,11 @@ use serde::{Deserialize, Serialize};
 pub use buffer::{Buffer, Element, Role};
 pub use built_in::{BuiltIn, Instance, Precision, Settings};
 pub use case::{Case, Data};
-pub use check::{Accuracy, Check, Closeness, Mismatch, Pattern, Tolerance};
+pub use check::{Accuracy, Check, Closeness, Mismatch, Pattern, Tolerance, WrongElement};
 pub use own::{DESCRIPTION_FILE, OwnProblem};
-pub use posed::{Command, Oracle, Parameter, Posed, Unit, Work};
 pub use random::Seed;
 pub use shapes::{Scale, Shapes, Simulated, Spans};
+pub use spec::{Command, OracleSpec, Parameter, ProblemSpec, Unit, Work};
 pub use spots::Spots;
 pub use survey::{Region, Survey};
 pub use words::Words;
@@ -42,10 +42,10 @@ pub enum Problem {
 
 impl Problem {
     /// The problem as a task with these settings poses it.
-    pub fn pose(&self, settings: Settings) -> Result<Posed, FileError> {
+    pub fn spec(&self, settings: Settings) -> Result<ProblemSpec, FileError> {
         match self {
-            Self::BuiltIn(problem) => Ok(problem.pose(settings)),
-            Self::Own(problem) => problem.pose(),
+            Self::BuiltIn(problem) => Ok(problem.spec(settings)),
+            Self::Own(problem) => problem.spec(),
         }
     }
 

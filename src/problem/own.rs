@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::{Posed, description};
+use super::{ProblemSpec, description};
 use crate::toml_file::FileError;
 
 pub const DESCRIPTION_FILE: &str = "problem.toml";
@@ -55,7 +55,7 @@ impl OwnProblem {
         format!("{}/{file}", self.folder)
     }
 
-    pub(super) fn pose(&self) -> Result<Posed, FileError> {
+    pub(super) fn spec(&self) -> Result<ProblemSpec, FileError> {
         let bytes = self.file(DESCRIPTION_FILE).unwrap_or_default();
         description::read(&self.path_of(DESCRIPTION_FILE), bytes, &|name| self.file(name).is_some())
     }

@@ -210,19 +210,19 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::problem::{BuiltIn, Posed, Settings};
+    use crate::problem::{BuiltIn, ProblemSpec, Settings};
 
-    fn posed(problem: BuiltIn) -> Posed {
-        problem.pose(Settings::default())
+    fn spec(problem: BuiltIn) -> ProblemSpec {
+        problem.spec(Settings::default())
     }
 
     fn spans(w: u32, h: u32) -> Option<Spans> {
-        posed(BuiltIn::Transpose).spans(Shape::new([("w", w), ("h", h)]))
+        spec(BuiltIn::Transpose).spans(Shape::new([("w", w), ("h", h)]))
     }
 
     #[test]
     fn the_timed_shapes_on_a_gpu_are_the_real_courses() {
-        let timed = |problem, spans| posed(problem).shapes.timed(&spans, Scale::Full).to_string();
+        let timed = |problem, spans| spec(problem).shapes.timed(&spans, Scale::Full).to_string();
         assert_eq!(timed(BuiltIn::Transpose, spans(16, 16).unwrap()), "w=16384 h=8192");
         assert_eq!(timed(BuiltIn::Matmul, spans(256, 1).unwrap()), "w=4096 h=2048 k=1024");
         let line = Spans::new(Shape::new([("n", 256)])).unwrap();
@@ -233,7 +233,7 @@ mod tests {
     fn a_sanitizer_gets_a_few_work_groups() {
         use Simulated::*;
         let all = |problem, spans: Spans| {
-            let shapes = posed(problem).shapes;
+            let shapes = spec(problem).shapes;
             [Small, Aligned, Corners, Ragged].map(|size| shapes.simulated(&spans, size).to_string())
         };
         assert_eq!(
@@ -261,7 +261,7 @@ mod tests {
         fn required_shapes_are_aligned_and_non_square_both_ways(w in 1..300u32, h in 1..300u32) {
             let Some(spans) = spans(w, h) else { return Ok(()) };
             for problem in [BuiltIn::Transpose, BuiltIn::Matmul] {
-                let shapes = posed(problem).shapes;
+                let shapes = spec(problem).shapes;
                 let mut cases = shapes.required(&spans);
                 prop_assert!(cases.iter().any(|c| c.shape.size("w") > c.shape.size("h")));
                 prop_assert!(cases.iter().any(|c| c.shape.size("w") < c.shape.size("h")));

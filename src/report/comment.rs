@@ -3,8 +3,8 @@
 use super::markdown::{code, fenced, prose};
 use super::summary::{figures, header, row};
 use super::{
-    Finding, FindingKind, FlagKind, Outcome, Report, Severity, TaskReport, Verdict, first_line,
-    verdict_name,
+    FindingKind, FlagKind, Outcome, Report, Severity, TaskReport, Verdict, WordedFinding,
+    first_line, verdict_name,
 };
 use crate::messages::{Language, say};
 use crate::text::{head_and_tail, one_line, printable};
@@ -110,8 +110,8 @@ fn failure(tasks: &[&TaskReport], language: Language) -> Option<String> {
 }
 
 /// The first error of each kind. The table has the figures of a failed assertion.
-fn causes(task: &TaskReport) -> Vec<&Finding> {
-    let mut causes: Vec<&Finding> = Vec::new();
+fn causes(task: &TaskReport) -> Vec<&WordedFinding> {
+    let mut causes: Vec<&WordedFinding> = Vec::new();
     for error in task.findings_of(Severity::Error) {
         if !causes
             .iter()
@@ -144,7 +144,7 @@ fn replaced(report: &Report) -> Option<String> {
         .then(|| format!("{}\n\n{block}\n", say!(report.language, "comment-replaced")))
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &WordedFinding) -> String {
     // Only our own messages come without a place, so no student's text starts a line.
     let place = finding.place().map(|place| code(&place) + " — ").unwrap_or_default();
     let detail =

@@ -2,25 +2,35 @@
 //!
 //! Reports are stored as JSON, so a field added to one needs a default.
 
+mod activity;
 pub mod comment;
 mod digest;
-mod finding;
+mod findings;
 pub mod markdown;
 pub mod summary;
 pub mod terminal;
+mod timing;
+mod verdict;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-pub use crate::course::Severity;
-pub use digest::{Digest, Pace, TaskDigest};
-pub use finding::{Finding, FindingKind};
-pub use summary::{Outcome, first_line, headline, three_digits, verdict_name};
-
 use crate::course::{Assignment, Points, RepoPath, Rules, Task, TaskRules};
-use crate::launch::Launch;
 use crate::messages::Language;
 use crate::problem::{Accuracy, Seed};
+
+pub use crate::course::Severity;
+pub use activity::{Activity, LogEntry, log_text};
+pub use digest::{Digest, Pace, TaskDigest};
+pub use findings::{
+    AccessKind, Bound, Clue, CompileFinding, Coverage, CrashCause, Diagnosis, Finding, FindingKind,
+    Gap, LaunchFinding, Memory, Occasion, OutputFinding, Phase, ProgramFinding, RaceFix,
+    RunFinding, SanitizerFinding, Setting, SourceFinding, SpeedFinding, Unsupported, WordedFinding,
+    WrongOutput, worded,
+};
+pub use summary::{Outcome, first_line, headline};
+pub use timing::{RateUnit, Timing, three_digits};
+pub use verdict::{Verdict, verdict_name};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Report {
@@ -159,14 +169,14 @@ pub struct TaskReport {
     /// The worst figures over the shapes that count.
     pub accuracy: Option<Accuracy>,
     /// Root cause first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<WordedFinding>,
     /// What a task that passed could not be checked for.
     pub unchecked: Vec<FindingKind>,
     pub log: String,
 }
 
 impl TaskReport {
-    pub fn new(task: &Task, verdict: Verdict, findings: Vec<Finding>) -> Self {
+    pub fn new(task: &Task, verdict: Verdict, findings: Vec<WordedFinding>) -> Self {
         let points = if verdict == Verdict::Passed { task.points } else { Points::ZERO };
         Self {
             id: task.id.clone(),
@@ -187,6 +197,10 @@ impl TaskReport {
         }
     }
 
+    pub fn failed(task: &Task, finding: &Finding, language: Language) -> Self {
+        Self::new(task, finding.verdict(), vec![finding.worded(language)])
+    }
+
     /// Takes the points and the speed figure with the pass.
     pub fn fail(&mut self, verdict: Verdict) {
         (self.verdict, self.timing) = (verdict, None);
@@ -198,102 +212,8 @@ impl TaskReport {
         (self.points, self.bonus) = (self.points + bonus, self.bonus + bonus);
     }
 
-    pub fn findings_of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
+    pub fn findings_of(&self, severity: Severity) -> impl Iterator<Item = &WordedFinding> {
         self.findings.iter().filter(move |finding| finding.severity == severity)
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Passed,
-    WrongAnswer,
-    UnsafeKernel,
-    UnmetRequirement,
-    CompileError,
-    RuntimeError,
-    Timeout,
-    ResourceLimit,
-    Missing,
-    Unjudged,
-    /// Only in a partial report: a program that is yet to be built or run.
-    Waiting,
-}
-
-impl Verdict {
-    /// Whether the same test, which gave this under the rules `then`, would give it `now`.
-    pub fn holds(self, then: &TaskRules, now: &TaskRules) -> bool {
-        match self {
-            Self::Passed => {
-                now.is_as_generous_as(then)
-                    && now.speed == then.speed
-                    && now.sanitize <= then.sanitize
-            }
-            Self::Timeout | Self::ResourceLimit => then.is_as_generous_as(now),
-            Self::UnsafeKernel => now.sanitize >= then.sanitize,
-            _ => true,
-        }
-    }
-
-    /// It may be the machine's doing, and a second try can't hide a race.
-    pub fn may_be_retried(self) -> bool {
-        matches!(self, Self::Timeout | Self::Unjudged)
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Timing {
-    pub shape: String,
-    /// A pipeline's first.
-    pub launch: Launch,
-    /// How many a pipeline has.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub launches: Option<usize>,
-    pub samples_ms: Vec<f64>,
-    pub min_ms: f64,
-    pub median_ms: f64,
-    pub max_ms: f64,
-    /// At the median time.
-    pub rate: f64,
-    pub rate_unit: RateUnit,
-    /// The median's standard error, as a share of it. One sample has none.
-    #[serde(default)]
-    pub noise: Option<f64>,
-    /// How many more times it was measured, for lying near a tier's threshold.
-    #[serde(default)]
-    pub remeasured: u32,
-    /// The judge's clock or the device's limits contradict it, so it earns nothing.
-    #[serde(default)]
-    pub flagged: bool,
-    #[serde(default)]
-    pub reference_rate: Option<f64>,
-    /// Of the reference's rate, where 1 is all of it.
-    #[serde(default)]
-    pub share: Option<f64>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-pub enum RateUnit {
-    #[serde(rename = "GB/s")]
-    GigabytesPerSecond,
-    #[serde(rename = "GFLOP/s")]
-    GigaflopsPerSecond,
-    #[serde(rename = "Gitems/s")]
-    GigaitemsPerSecond,
-}
-
-impl RateUnit {
-    /// As in `3550 GB/s`.
-    pub fn show(self, rate: f64) -> String {
-        format!("{} {}", three_digits(rate), self.name())
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::GigabytesPerSecond => "GB/s",
-            Self::GigaflopsPerSecond => "GFLOP/s",
-            Self::GigaitemsPerSecond => "Gitems/s",
-        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The words and figures that the comment, the commit status, the run's page and the terminal share.
 
-use super::{Figure, Report, TaskReport, Timing, Verdict};
+use super::timing::{Timing, three_digits};
+use super::verdict::{Verdict, verdict_name};
+use super::{Figure, Report, TaskReport};
 use crate::course::Points;
 use crate::messages::{Language, say};
 use crate::problem::Accuracy;
@@ -62,22 +64,6 @@ pub fn first_line(report: &Report, emphasis: &str) -> String {
         (unchecked > 0).then(|| say!(report.language, "tasks-unchecked", count = unchecked)),
     );
     parts.join(" · ")
-}
-
-pub fn verdict_name(verdict: Verdict, language: Language) -> String {
-    match verdict {
-        Verdict::Passed => say!(language, "verdict-passed"),
-        Verdict::WrongAnswer => say!(language, "verdict-wrong-answer"),
-        Verdict::UnsafeKernel => say!(language, "verdict-unsafe-kernel"),
-        Verdict::UnmetRequirement => say!(language, "verdict-unmet-requirement"),
-        Verdict::CompileError => say!(language, "verdict-compile-error"),
-        Verdict::RuntimeError => say!(language, "verdict-runtime-error"),
-        Verdict::Timeout => say!(language, "verdict-timeout"),
-        Verdict::ResourceLimit => say!(language, "verdict-resource-limit"),
-        Verdict::Missing => say!(language, "verdict-missing"),
-        Verdict::Waiting => say!(language, "verdict-waiting"),
-        Verdict::Unjudged => say!(language, "verdict-unjudged"),
-    }
 }
 
 pub type Row = [String; 6];
@@ -159,9 +145,4 @@ fn errors(accuracy: Accuracy) -> String {
     };
     let limits = accuracy.limits;
     format!("{}, {}", against(accuracy.median, limits.median), against(accuracy.p99, limits.p99))
-}
-
-pub fn three_digits(value: f64) -> String {
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 6.0) as usize;
-    format!("{value:.decimals$}")
 }

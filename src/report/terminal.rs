@@ -1,7 +1,7 @@
 //! The report as `gpugrade grade` prints it.
 
 use super::summary::{Row, figures, header, row};
-use super::{Finding, FlagKind, Report, Severity, first_line, verdict_name};
+use super::{FlagKind, Report, Severity, WordedFinding, first_line, verdict_name};
 use crate::messages::say;
 use crate::text::printable;
 
@@ -54,7 +54,7 @@ fn table(rows: &[Row]) -> String {
     rows.iter().map(line).collect()
 }
 
-fn finding(finding: &Finding) -> String {
+fn finding(finding: &WordedFinding) -> String {
     let place = finding.place().map(|place| place + ": ").unwrap_or_default();
     let detail = finding.detail.as_deref().map(indent).unwrap_or_default();
     format!("  {place}{}\n{detail}", finding.message)

@@ -15,9 +15,15 @@ const CONTEXT: comment::Context =
 fn report_with(text: &str, tasks: usize) -> Report {
     let assignment = &COURSE.assignments[0];
     let file = RepoPath::ROOT.join(text).unwrap_or(RepoPath::ROOT).join("a.cl").unwrap();
-    let finding = Finding::error(FindingKind::Compile, text.to_owned());
-    let finding = finding.at(&file, Some(3)).with_detail(Some(text.to_owned()));
-    let findings = vec![finding.clone(), finding.into_advice()];
+    let finding = |severity| WordedFinding {
+        kind: FindingKind::Compile,
+        severity,
+        file: Some(file.clone()),
+        line: Some(3),
+        message: text.to_owned(),
+        detail: Some(text.to_owned()),
+    };
+    let findings = vec![finding(Severity::Error), finding(Severity::Advice)];
     let mut task = TaskReport::new(&assignment.tasks[0], Verdict::CompileError, findings);
     task.log = format!("HEAD {text} TAIL");
     Report::new(assignment, Seed::for_tests(), vec![task; tasks])

@@ -13,12 +13,12 @@ use crate::course::Limits;
 pub struct Proof {
     pub claim: &'static str,
     pub remedy: &'static str,
-    prove: fn(&Trial) -> Result<()>,
+    prove: fn(&Checker) -> Result<()>,
 }
 
 impl Proof {
     pub fn run(&self, sandbox: &dyn Sandbox, access: &Access) -> Result<()> {
-        (self.prove)(&Trial { sandbox, access })
+        (self.prove)(&Checker { sandbox, access })
     }
 }
 
@@ -31,7 +31,7 @@ pub const STARTS: Proof = Proof {
         Debian `sysctl kernel.unprivileged_userns_clone=1`. On Ubuntu 24.04 or later, load \
         AppArmor's `bwrap-userns-restrict` profile, as scripts/install-packages does. A container \
         must be privileged. `bwrap` must be executable by the user `nobody`. An image needs bash.",
-    prove: |trial| trial.prints("echo ready", "ready"),
+    prove: |checker| checker.prints("echo ready", "ready"),
 };
 
 pub const CONTAINMENT: &[Proof] = &[
@@ -51,36 +51,39 @@ pub const CONTAINMENT: &[Proof] = &[
     Proof {
         claim: "a seccomp filter refuses dangerous system calls",
         remedy: "Use a kernel built with CONFIG_SECCOMP_FILTER.",
-        prove: |trial| {
-            trial.prints("unshare --user true 2>&1 | grep -o 'not implemented'", "not implemented")
+        prove: |checker| {
+            checker
+                .prints("unshare --user true 2>&1 | grep -o 'not implemented'", "not implemented")
         },
     },
     Proof {
         claim: "wall time is limited",
         remedy: NAMESPACES,
-        prove: |trial| trial.meets(Limit::WallTime, "sleep 20"),
+        prove: |checker| checker.meets(Limit::WallTime, "sleep 20"),
     },
     Proof {
         claim: "memory is limited",
         remedy: PROCFS,
-        prove: |trial| trial.meets(Limit::Memory, "{ head -c 512M /dev/zero; sleep 20; } | tail"),
+        prove: |checker| {
+            checker.meets(Limit::Memory, "{ head -c 512M /dev/zero; sleep 20; } | tail")
+        },
     },
     Proof {
         claim: "processes are limited",
         remedy: PROCFS,
-        prove: |trial| {
-            trial.meets(Limit::Processes, "for _ in {1..2000}; do sleep 20 & done; wait")
+        prove: |checker| {
+            checker.meets(Limit::Processes, "for _ in {1..2000}; do sleep 20 & done; wait")
         },
     },
     Proof {
         claim: "disk space is limited",
         remedy: PROCFS,
-        prove: |trial| trial.meets(Limit::Disk, "head -c 64M /dev/zero >/tmp/large"),
+        prove: |checker| checker.meets(Limit::Disk, "head -c 64M /dev/zero >/tmp/large"),
     },
     Proof {
         claim: "output is limited",
         remedy: NAMESPACES,
-        prove: |trial| trial.meets(Limit::Output, "yes | head -c 64M"),
+        prove: |checker| checker.meets(Limit::Output, "yes | head -c 64M"),
     },
     Proof {
         claim: "no file or process survives a run",
@@ -89,12 +92,12 @@ pub const CONTAINMENT: &[Proof] = &[
     },
 ];
 
-struct Trial<'a> {
+struct Checker<'a> {
     sandbox: &'a dyn Sandbox,
     access: &'a Access,
 }
 
-impl Trial<'_> {
+impl Checker<'_> {
     fn run(&self, script: &str, limits: Limits, wall_time: Duration) -> Result<Ending> {
         let given =
             GivenFile { path: "/submission/given".into(), content: Content::Data(b"given\n") };
@@ -130,25 +133,25 @@ impl Trial<'_> {
             Limit::Output => limits.output = 1 << 20,
         }
         let exit = self.run(script, limits, wall_time)?.exit;
-        ensure!(exit == Exit::Exceeded(limit), "the trial ended with {exit:?}");
+        ensure!(exit == Exit::Exceeded(limit), "the checker ended with {exit:?}");
         Ok(())
     }
 }
 
-fn unprivileged(trial: &Trial) -> Result<()> {
+fn unprivileged(checker: &Checker) -> Result<()> {
     // Were it root in disguise, it would own root's files.
     let script = "id -u; test -w /proc/sys/kernel/core_pattern && echo root
         while read -r name value; do case $name in CapEff: | NoNewPrivs:) echo $value; esac; done </proc/self/status";
-    trial.prints(script, "65534\n0000000000000000\n1")
+    checker.prints(script, "65534\n0000000000000000\n1")
 }
 
-fn no_network(trial: &Trial) -> Result<()> {
+fn no_network(checker: &Checker) -> Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
     let port = listener.local_addr()?.port();
     let script = format!(
         "(: </dev/tcp/127.0.0.1/{port}) 2>/dev/null && echo connected; readlink /proc/self/ns/net"
     );
-    let (output, ours) = (trial.output(&script)?, std::fs::read_link("/proc/self/ns/net")?);
+    let (output, ours) = (checker.output(&script)?, std::fs::read_link("/proc/self/ns/net")?);
     ensure!(
         output.starts_with("net:") && ours.as_os_str() != output.as_str(),
         "the host's network is reachable"
@@ -156,8 +159,8 @@ fn no_network(trial: &Trial) -> Result<()> {
     Ok(())
 }
 
-fn empty_environment(trial: &Trial) -> Result<()> {
-    let output = trial
+fn empty_environment(checker: &Checker) -> Result<()> {
+    let output = checker
         .output(r"cat /proc/$$/environ /proc/1/environ 2>/dev/null | tr '\0' '\n' | cut -d= -f1")?;
     let of_engine = [
         "HOSTNAME",
@@ -171,21 +174,21 @@ fn empty_environment(trial: &Trial) -> Result<()> {
     ];
     let is_ours = |name: &&str| {
         ["HOME", "PATH", "PWD"].contains(name)
-            || trial.sandbox.image().is_some_and(|image| {
+            || checker.sandbox.image().is_some_and(|image| {
                 of_engine.contains(name) || image.variables.iter().any(|own| own == name)
             })
-            || trial.access.environment.iter().any(|(ours, _)| ours == name)
+            || checker.access.environment.iter().any(|(ours, _)| ours == name)
     };
     let (ours, leaked): (Vec<_>, Vec<_>) = output.lines().partition(is_ours);
     ensure!(!ours.is_empty() && leaked.is_empty(), "the sandbox sees {leaked:?}");
     Ok(())
 }
 
-fn files_hidden(trial: &Trial) -> Result<()> {
+fn files_hidden(checker: &Checker) -> Result<()> {
     let canary = tempfile::Builder::new()
         .permissions(PermissionsExt::from_mode(0o644))
         .tempfile_in("/tmp")?;
-    let of_host = match trial.sandbox.image() {
+    let of_host = match checker.sandbox.image() {
         Some(_) => "/var/run/docker.sock /run/podman/podman.sock",
         None => "/etc/passwd /run /var/log",
     };
@@ -197,19 +200,19 @@ fn files_hidden(trial: &Trial) -> Result<()> {
         cat /submission/given",
         canary.path().display()
     );
-    trial.prints(&script, "given")
+    checker.prints(&script, "given")
 }
 
-fn devices_hidden(trial: &Trial) -> Result<()> {
+fn devices_hidden(checker: &Checker) -> Result<()> {
     let harmless = ["null", "zero", "full", "random", "urandom", "tty", "pts/ptmx"];
-    let output = trial.output("find /dev ! -type d ! -type l")?;
+    let output = checker.output("find /dev ! -type d ! -type l")?;
     let mut seen: Vec<_> = output.lines().collect();
     seen.retain(|path| !harmless.contains(&path.trim_start_matches("/dev/")));
     seen.sort_unstable();
     let mut assigned: Vec<_> =
-        trial.access.device_nodes.iter().filter_map(|node| node.to_str()).collect();
+        checker.access.device_nodes.iter().filter_map(|node| node.to_str()).collect();
     // NVIDIA's toolkit adds control nodes of its own.
-    if trial.sandbox.image().is_some() {
+    if checker.sandbox.image().is_some() {
         let is_control = |node: &&str| {
             ["/dev/nvidia-", "/dev/nvidiactl"].iter().any(|start| node.starts_with(start))
         };
@@ -221,13 +224,13 @@ fn devices_hidden(trial: &Trial) -> Result<()> {
     Ok(())
 }
 
-fn nothing_survives(trial: &Trial) -> Result<()> {
+fn nothing_survives(checker: &Checker) -> Result<()> {
     let name = format!("gpugrade-orphan-{}", getrandom::u64().map_err(std::io::Error::other)?);
     let script = format!(
         "setsid bash -c 'touch /tmp/left; exec -a {name} sleep 20' <&- >&- 2>&- &
         until grep -qs ^{name} /proc/*/cmdline; do sleep 0.01; done; echo started"
     );
-    trial.prints(&script, "started")?;
+    checker.prints(&script, "started")?;
     for process in std::fs::read_dir("/proc")?.flatten() {
         let command = std::fs::read(process.path().join("cmdline")).unwrap_or_default();
         ensure!(
@@ -236,5 +239,5 @@ fn nothing_survives(trial: &Trial) -> Result<()> {
             process.path().display()
         );
     }
-    trial.prints("test -e /tmp/left || echo clean", "clean")
+    checker.prints("test -e /tmp/left || echo clean", "clean")
 }

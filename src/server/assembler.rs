@@ -3,9 +3,12 @@
 use anyhow::Result;
 
 use crate::course::Task;
-use crate::grade::{self, Plan};
-use crate::report::{Report, Verdict, first_line};
-use crate::store::{JobOutcome, Progress, RunId, Snapshot, Store};
+use crate::grade;
+use crate::grade::Plan;
+use crate::marks::RunId;
+use crate::report::Report;
+use crate::report::first_line;
+use crate::store::{JobOutcome, Progress, Snapshot, Store};
 
 pub async fn run(store: Store) {
     store.keep_doing("assembling reports", || step(&store)).await;
@@ -49,11 +52,7 @@ async fn make_plan(store: &Store, run: RunId) -> Result<(Plan, Progress)> {
         let assignment = &snapshot.assignment;
         let plan = match &snapshot.trees {
             Some((source, base)) => grade::plan(assignment, source, Some(base))?,
-            None => Plan::refusal(
-                assignment,
-                Verdict::ResourceLimit,
-                &grade::too_large(assignment.language),
-            ),
+            None => Plan::too_large(assignment),
         };
         let known = |task: &Task| {
             plan.settled.iter().chain(&lasting).find(|known| known.id == task.id).cloned()

@@ -17,14 +17,14 @@ use crate::github::publisher::Publisher;
 use crate::github::reconcile::Reconciler;
 use crate::github::snapshot::Snapshotter;
 use crate::web::{self, App};
-use crate::worker::Crew;
+use crate::worker::WorkerPool;
 
 pub struct Server {
     pub app: Arc<App>,
     /// No other living server has it.
     pub name: String,
     /// None if this machine grades nothing.
-    pub crew: Option<Arc<Crew>>,
+    pub workers: Option<Arc<WorkerPool>>,
     pub remote: Remote,
     pub git_cache: PathBuf,
     pub paces_itself: bool,
@@ -35,12 +35,12 @@ pub struct Server {
 impl Server {
     /// Every part can be cut off at any point, so stopping is just dropping this future.
     pub async fn run(self, listener: TcpListener) -> Result<()> {
-        let office = &self.app.office;
+        let service = &self.app.service;
         let snapshotter =
-            Snapshotter::new(office.clone(), self.remote.clone(), self.git_cache.clone());
+            Snapshotter::new(service.clone(), self.remote.clone(), self.git_cache.clone());
         let mut parts = JoinSet::new();
-        self.crew.clone().map(|crew| parts.spawn(crew.run()));
-        let follower = office.clone();
+        self.workers.clone().map(|workers| parts.spawn(workers.run()));
+        let follower = service.clone();
         parts.spawn(async move {
             // Before anyone waits for a page.
             let _ = follower.class().await;
@@ -51,23 +51,23 @@ impl Server {
         let routes = web::router(self.app.clone()).into_make_service();
         tokio::select! {
             served = axum::serve(listener, routes) => Ok(served?),
-            ended = leader::take_turns(&office.store, &self.name, || self.lead(snapshotter.clone())) => bail!("a duty of the server stopped: {ended:?}"),
+            ended = leader::take_turns(&service.store, &self.name, || self.lead(snapshotter.clone())) => bail!("a duty of the server stopped: {ended:?}"),
             ended = parts.join_next() => bail!("a part of the server stopped: {ended:?}"),
         }
     }
 
     async fn lead(&self, snapshotter: Arc<Snapshotter>) -> Option<Result<(), JoinError>> {
-        let (office, client) = (|| self.app.office.clone(), || self.remote.client.clone());
+        let (service, client) = (|| self.app.service.clone(), || self.remote.client.clone());
         let publisher =
-            Publisher { office: office(), client: client(), paces_itself: self.paces_itself };
+            Publisher { service: service(), client: client(), paces_itself: self.paces_itself };
         let reconciler = Reconciler {
-            office: office(),
+            service: service(),
             client: client(),
             interval: self.reconcile_interval,
             searched: Default::default(),
         };
         let (settler, store, git_cache, log_days) =
-            (office(), office().store.clone(), self.git_cache.clone(), self.log_days);
+            (service(), service().store.clone(), self.git_cache.clone(), self.log_days);
         let mut duties = JoinSet::new();
         duties.spawn(async move { publisher.run().await });
         duties.spawn(async move { reconciler.run().await });

@@ -6,9 +6,12 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sqlx::AssertSqlSafe;
 
-use super::{Engine, RunId, Signal, Store, Transaction, after, back_off, now, turns};
+use super::engine::Engine;
+use super::signals::Signal;
+use super::{Store, Transaction, after, back_off, now, turns};
 use crate::api::Api;
 use crate::grade::{Demand, Job, JobResult, Need};
+use crate::marks::RunId;
 use crate::text::printable;
 
 const MAX_FAULTS: i64 = 3;

@@ -12,7 +12,7 @@ use super::{
     students, timestamp,
 };
 use crate::course::Scheme;
-use crate::marks::{Decisions, Exclusion, Grade, Graded, Reckoning, Student, Submission};
+use crate::marks::{Decisions, Exclusion, Grade, Graded, MarkCalculation, Student, Submission};
 
 #[derive(Debug, Clone)]
 pub struct Ledger {
@@ -41,9 +41,9 @@ static EMPTY_PAGE: Page = Page {
 };
 
 impl Ledger {
-    pub fn reckoning<'a>(&'a self, scheme: &'a Scheme) -> Reckoning<'a> {
+    pub fn calculation<'a>(&'a self, scheme: &'a Scheme) -> MarkCalculation<'a> {
         let Page { submissions, decisions } = self.pages.get(&scheme.id).unwrap_or(&EMPTY_PAGE);
-        Reckoning { scheme, submissions, decisions }
+        MarkCalculation { scheme, submissions, decisions }
     }
 }
 

@@ -4,15 +4,16 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::outbox::{self, Item};
-use super::{
-    RunId, RunState, Signal, Store, SubmissionId, Transaction, jobs, live_log, named, now, parsed,
-    snapshots, students, turns,
-};
+use super::outbox::Item;
+use super::runs::RunState;
+use super::signals::Signal;
+use super::{Store, Transaction, jobs, live_log, now, outbox, parsed, snapshots, students, turns};
 use crate::course::Assignment;
 use crate::grade::{Job, Plan};
+use crate::marks::{RunId, SubmissionId};
 use crate::problem::Seed;
 use crate::report::{Digest, Report, TaskReport};
+use crate::text::named;
 
 /// Few enough that new work never waits behind the planning of a regrade.
 const PLANS_AT_ONCE: i64 = 8;

@@ -36,7 +36,7 @@ struct Page<'a> {
 }
 
 #[derive(Deserialize)]
-struct Visit {
+struct Parameters {
     #[serde(default)]
     state: String,
     code: Option<String>,
@@ -47,7 +47,7 @@ type Shared = Arc<(Setup, mpsc::Sender<RegisteredApp>)>;
 /// Returns when the App is made.
 pub async fn serve(listener: TcpListener, setup: Setup) -> Result<RegisteredApp> {
     let (sender, mut made) = mpsc::channel(1);
-    let router = Router::new().route("/", get(visit)).route("/created", get(visit));
+    let router = Router::new().route("/", get(parameters)).route("/created", get(parameters));
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let serving = axum::serve(listener, router.with_state(Arc::new((setup, sender))));
     let serving =
@@ -59,16 +59,16 @@ pub async fn serve(listener: TcpListener, setup: Setup) -> Result<RegisteredApp>
     Ok(app)
 }
 
-async fn visit(
+async fn parameters(
     State(shared): State<Shared>,
-    Query(visit): Query<Visit>,
+    Query(parameters): Query<Parameters>,
 ) -> Result<Html<String>, ApiError> {
     let (setup, made) = &*shared;
-    if !bool::from(visit.state.as_bytes().ct_eq(setup.state.as_bytes())) {
+    if !bool::from(parameters.state.as_bytes().ct_eq(setup.state.as_bytes())) {
         return Err(ApiError::new(StatusCode::FORBIDDEN, "open the link that the terminal shows"));
     }
     let render = |made| Page { setup, made }.render().context("cannot render the page");
-    let Some(code) = visit.code else { return Ok(Html(render(None)?)) };
+    let Some(code) = parameters.code else { return Ok(Html(render(None)?)) };
     let app = manifest::redeem(&setup.api, &code)
         .await
         .map_err(|error| ApiError::new(StatusCode::BAD_GATEWAY, error))?;

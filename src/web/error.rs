@@ -6,7 +6,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::office::Refusal;
+use crate::service::Refusal;
 
 /// What a client is told. Internal errors go to the log instead.
 #[derive(Debug)]

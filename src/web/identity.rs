@@ -24,7 +24,7 @@ impl App {
             return Ok(Some(Credential::AdminToken { hash: hash(token) }));
         }
         Ok(self
-            .office
+            .service
             .store
             .token_with_secret(token)
             .await?
@@ -44,13 +44,13 @@ impl App {
             }
             Some(Credential::Token { id }) => {
                 let token =
-                    self.office.store.token(id).await?.filter(|token| token.revoked_at.is_none());
+                    self.service.store.token(id).await?.filter(|token| token.revoked_at.is_none());
                 token.map(|token| staff(format!("token:{}", token.name), token.scope))
             }
             Some(Credential::Account { id, login }) => Some(Identity {
                 actor: format!("@{login}"),
-                scope: self.office.is_staff(&Account { id, login }).await?.then_some(Scope::Admin),
-                student: self.office.store.student_with_account(id).await?,
+                scope: self.service.is_staff(&Account { id, login }).await?.then_some(Scope::Admin),
+                student: self.service.store.student_with_account(id).await?,
             }),
         })
     }

@@ -37,16 +37,16 @@ pub async fn time_request(State(app): State<Arc<App>>, request: Request, next: N
 
 pub async fn show(State(app): State<Arc<App>>) -> Result<Response, ApiError> {
     app.rates.admit(Some("/metrics"))?;
-    let (office, mut registry) = (&app.office, Registry::with_prefix("gpugrade"));
-    let (queue, devices) = (office.store.queue(0).await?, office.devices().await?);
-    let count = |test: fn(&&crate::office::DeviceStatus) -> bool| {
+    let (service, mut registry) = (&app.service, Registry::with_prefix("gpugrade"));
+    let (queue, devices) = (service.store.queue(0).await?, service.devices().await?);
+    let count = |test: fn(&&crate::service::DeviceStatus) -> bool| {
         devices.iter().filter(test).count() as i64
     };
     for (name, help, value) in [
         ("runs_running", "Runs being graded", queue.running),
         ("runs_queued", "Runs that a person waits for", queue.queued),
         ("runs_background", "Runs queued at low priority", queue.background),
-        ("faults", "Commits whose last run is a fault", office.store.open_faults().await?),
+        ("faults", "Commits whose last run is a fault", service.store.open_faults().await?),
         (
             "oldest_wait_seconds",
             "Age of the oldest run that a person waits for",
@@ -64,7 +64,7 @@ pub async fn show(State(app): State<Arc<App>>) -> Result<Response, ApiError> {
         (
             "course_refused",
             "1 if the course file on disk is not in force",
-            office.course.refusal().is_some().into(),
+            service.course.refusal().is_some().into(),
         ),
     ] {
         let gauge = Gauge::<i64>::default();

@@ -23,11 +23,11 @@ use tokio::sync::Mutex;
 
 use crate::github::oauth::OAuth;
 use crate::marks::gradebook;
-use crate::office::Office;
+use crate::service::Service;
 use error::ApiError;
 
 pub struct App {
-    pub office: Arc<Office>,
+    pub service: Arc<Service>,
     /// When it was last checked, and how that went.
     pub readiness: Mutex<Option<(Instant, bool)>>,
     pub webhook_secret: String,
@@ -66,7 +66,7 @@ async fn not_found(uri: Uri, headers: HeaderMap) -> Response {
 }
 
 async fn health(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError> {
-    app.office.store.ping().await?;
+    app.service.store.ping().await?;
     Ok(Json(json!({"status": "ok"})))
 }
 
@@ -77,7 +77,7 @@ async fn readiness(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError>
         Some((_, is_ready)) => is_ready,
         None => {
             let check = app
-                .office
+                .service
                 .store
                 .is_writable()
                 .await
@@ -95,7 +95,7 @@ async fn readiness(State(app): State<Arc<App>>) -> Result<Json<Value>, ApiError>
 }
 
 async fn download_gradebook(app: &App, options: gradebook::Options) -> Result<Response, ApiError> {
-    let file = app.office.class().await?.gradebook(&options)?;
+    let file = app.service.class().await?.gradebook(&options)?;
     // An id that has been found has nothing that could leave the quotes.
     let name = options.assignment.filter(|id| id.is_ascii()).unwrap_or("gradebook".to_owned());
     let headers = [

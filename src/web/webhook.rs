@@ -15,7 +15,7 @@ use crate::github::commands::{self, Handled};
 use crate::github::event::{self, Event, Sighting};
 use crate::github::intake;
 use crate::github::signature::{self, Signature};
-use crate::office::{CourseRepo, Office};
+use crate::service::{CourseRepo, Service};
 
 use crate::store::{Delivery, Receipt, Source, hash};
 
@@ -55,7 +55,7 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
     drop(payload);
     drop(body);
     let id = header("x-github-delivery").filter(|id| (1..=100).contains(&id.len()));
-    let (office, id) = (app.office.clone(), id.unwrap_or(&digest).to_owned());
+    let (service, id) = (app.service.clone(), id.unwrap_or(&digest).to_owned());
     let at = match &event {
         Event::PullRequest(sighting) => Some(sighting.seen.at),
         Event::Comment(comment) => comment.written_at,
@@ -63,16 +63,17 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
     };
     // Apart from this request, so that it goes on if the sender hangs up.
     let act = tokio::spawn(async move {
-        let repo = office.meet_repository(&repo, at.unwrap_or_else(Timestamp::now), None).await?;
+        let repo = service.meet_repository(&repo, at.unwrap_or_else(Timestamp::now), None).await?;
         let handled = match event {
             Event::PullRequest(sighting) => {
-                return take_pull_request(&office, &repo, Delivery { id, digest }, &sighting).await;
+                return take_pull_request(&service, &repo, Delivery { id, digest }, &sighting)
+                    .await;
             }
-            Event::Comment(comment) => commands::obey(&office, &repo, &comment, Some(id)).await?,
+            Event::Comment(comment) => commands::obey(&service, &repo, &comment, Some(id)).await?,
             Event::Rerequest(request) => {
                 // Two presses of the button can have the same payload.
                 let delivery = Delivery { digest: hash(format!("{id} {digest}")), id };
-                commands::press_rerun(&office, &repo, &request, delivery).await?
+                commands::press_rerun(&service, &repo, &request, delivery).await?
             }
             Event::Repository if repo.in_course.is_empty() => Handled::Ignored,
             Event::Repository => Handled::Noted,
@@ -83,19 +84,23 @@ pub async fn receive(State(app): State<Arc<App>>, headers: HeaderMap, body: Body
 }
 
 async fn take_pull_request(
-    office: &Office,
+    service: &Service,
     repo: &CourseRepo,
     delivery: Delivery,
     sighting: &Sighting,
 ) -> Answer {
     let (receipt, seen) =
-        (intake::take(office, repo, Source::Delivery(delivery), sighting).await?, &sighting.seen);
+        (intake::take(service, repo, Source::Delivery(delivery), sighting).await?, &sighting.seen);
     tracing::info!(repo = seen.repo, pr = seen.number, sha = seen.sha, ?receipt, "delivery");
     let (status, body) = match receipt {
         Receipt::Run(run) => (StatusCode::ACCEPTED, json!({"status": "accepted", "run": run})),
         Receipt::Duplicate => (StatusCode::OK, json!({"status": "duplicate"})),
         Receipt::Noted
-            if office.course.get().assignment_for(&repo.in_course, &seen.base_branch).is_some() =>
+            if service
+                .course
+                .get()
+                .assignment_for(&repo.in_course, &seen.base_branch)
+                .is_some() =>
         {
             (StatusCode::OK, json!({"status": "noted"}))
         }

@@ -9,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::memory;
 use crate::api::Api;
 use crate::device::Device;
-use crate::grade::{self, Demand, Fault, Fleet, Grading, Job, Tree};
+use crate::grade;
+use crate::grade::{Demand, DevicePool, Fault, Grading, Job, Tree};
 use crate::sandbox::Echo;
 use crate::store::{Ending, Snapshot};
 
@@ -19,14 +20,14 @@ pub trait Listener: Send + Sync + 'static {
     fn output(&self, bytes: &[u8]);
 }
 
-/// What a device is probed with: the API and the image in which it failed.
+/// What a device is checked with: the API and the image in which it failed.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Probe {
+pub struct HealthCheck {
     api: Option<Api>,
     pub image: Option<String>,
 }
 
-impl Probe {
+impl HealthCheck {
     pub fn after(job: &Job) -> Self {
         match job.demand() {
             Demand::Device(need) => Self { api: need.api, image: need.image },
@@ -37,28 +38,29 @@ impl Probe {
     /// Blocks.
     pub fn run(
         &self,
-        fleet: &Fleet,
+        pool: &DevicePool,
         device: &Device,
         cancel: &CancellationToken,
     ) -> Result<(), Fault> {
-        grade::probe(&fleet.hosts, device, self.api, self.image.as_deref(), cancel.clone())
+        grade::check_device(&pool.hosts, device, self.api, self.image.as_deref(), cancel)
     }
 }
 
 /// Blocks. A job that is `suspected` of breaking devices starts only on one that is shown to work.
 pub fn run(
     (job, snapshot, suspected): (&Job, &Snapshot, bool),
-    (fleet, device): (&Fleet, Option<&Device>),
+    (pool, device): (&DevicePool, Option<&Device>),
     listener: Arc<dyn Listener>,
     cancel: &CancellationToken,
 ) -> Ending {
-    let trouble =
-        || Probe::after(job).run(fleet, device?, cancel).err().filter(|_| !cancel.is_cancelled());
+    let trouble = || {
+        HealthCheck::after(job).run(pool, device?, cancel).err().filter(|_| !cancel.is_cancelled())
+    };
     if let Some(why) = suspected.then(trouble).flatten() {
         return Ending::DeviceWasBroken(why.to_string());
     }
-    let hearer = listener.clone();
-    let echo: Echo = Arc::new(move |output| hearer.output(output));
+    let for_output = listener.clone();
+    let echo: Echo = Arc::new(move |output| for_output.output(output));
     let result =
         snapshot.trees.as_ref().context("the run has no snapshot").and_then(|(source, base)| {
             let grading = Grading {
@@ -70,7 +72,7 @@ pub fn run(
                 progress: &|task, step| listener.step(task, step),
                 echo: Some(&echo),
             };
-            Ok(grade::run_job(job, &grading, &fleet.hosts, device)?)
+            Ok(grade::run_job(job, &grading, &pool.hosts, device)?)
         });
     memory::return_freed();
     match result {

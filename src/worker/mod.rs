@@ -1,10 +1,10 @@
 //! Claims jobs for one device, or those that need none, one at a time, and runs them from their snapshots.
 
-mod crew;
 mod live_log;
 mod local;
 mod memory;
 pub mod node;
+mod pool;
 mod slurm;
 
 use std::convert::Infallible;
@@ -16,15 +16,15 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-pub use crew::{Crew, Site};
-pub use slurm::Slurm;
-
 use crate::grade::Demand;
 use crate::store::{Ending, Lease, Signal};
 use crate::text::one_line;
 use live_log::LiveLog;
-use local::Probe;
-use node::{Answer, Errand, Parcel};
+use local::HealthCheck;
+use node::{Answer, NodeInput, NodeRequest};
+
+pub use pool::{Site, WorkerPool};
+pub use slurm::Slurm;
 
 const LEASE_TERM: Duration = Duration::from_secs(20);
 /// Also how soon a cancelled job gives up its device.
@@ -32,11 +32,11 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A database that has died may never answer, nor close its connection.
 const ANSWER_TIME: Duration = Duration::from_secs(30);
 const LOG_INTERVAL: Duration = Duration::from_millis(400);
-const FIRST_PROBE_REST: Duration = Duration::from_secs(2);
-const LONGEST_PROBE_REST: Duration = Duration::from_secs(60);
+const FIRST_CHECK_REST: Duration = Duration::from_secs(2);
+const LONGEST_CHECK_REST: Duration = Duration::from_secs(60);
 
 struct Worker {
-    crew: Arc<Crew>,
+    workers: Arc<WorkerPool>,
     name: String,
     role: Role,
 }
@@ -59,25 +59,25 @@ impl Worker {
         let faults_in_a_row = Mutex::new(0);
         let step = || async { self.step(&mut *faults_in_a_row.lock().await).await };
         tokio::select! {
-            () = self.crew.store.keep_doing_on(Signal::Jobs, "working", step) => {}
-            _idle = async { self.crew.drain.cancelled().await; faults_in_a_row.lock().await } => {}
+            () = self.workers.store.keep_doing_on(Signal::Jobs, "working", step) => {}
+            _idle = async { self.workers.drain.cancelled().await; faults_in_a_row.lock().await } => {}
         }
     }
 
     async fn step(&self, faults_in_a_row: &mut u32) -> Result<bool> {
-        let Crew { store, drain, .. } = &*self.crew;
+        let WorkerPool { store, drain, .. } = &*self.workers;
         if drain.is_cancelled() {
             return Ok(false);
         }
         let Some(demand) =
-            in_time(store.next_demand(|demand| self.crew.takes(self.role, demand))).await?
+            in_time(store.next_demand(|demand| self.workers.takes(self.role, demand))).await?
         else {
             return Ok(false);
         };
         // Only on the latest news is a job one that nobody can run.
         if self.role == Role::Helper && matches!(demand, Demand::Device(_)) {
-            self.crew.learn_of_others().await?;
-            if !self.crew.takes(self.role, &demand) {
+            self.workers.learn_of_others().await?;
+            if !self.workers.takes(self.role, &demand) {
                 return Ok(true);
             }
         }
@@ -85,14 +85,14 @@ impl Worker {
             return Ok(false);
         };
         let span = tracing::info_span!("job", run = lease.run.0, worker = self.name);
-        let ending = self.see_through(&lease).instrument(span).await;
+        let ending = self.run_job(&lease).instrument(span).await;
         *faults_in_a_row =
             if matches!(ending, Ending::Fault(_)) { *faults_in_a_row + 1 } else { 0 };
         match ending {
             Ending::BrokeDevice(trouble) | Ending::DeviceWasBroken(trouble) => {
                 self.stay_out(
                     trouble,
-                    lease.job().map(|job| Probe::after(&job)).unwrap_or_default(),
+                    lease.job().map(|job| HealthCheck::after(&job)).unwrap_or_default(),
                 )
                 .await;
             }
@@ -109,7 +109,7 @@ impl Worker {
         Ok(true)
     }
 
-    async fn see_through(&self, lease: &Lease) -> Ending {
+    async fn run_job(&self, lease: &Lease) -> Ending {
         tracing::info!("job started");
         let (cancel, log, started) =
             (CancellationToken::new(), Arc::new(LiveLog::default()), Instant::now());
@@ -122,7 +122,7 @@ impl Worker {
         match &ending {
             Ending::Done(_) => {
                 let took = started.elapsed();
-                self.crew.note(&self.name, |device| {
+                self.workers.note(&self.name, |device| {
                     device.job_time = Some((device.job_time.unwrap_or(took) * 7 + took) / 8)
                 });
             }
@@ -133,7 +133,7 @@ impl Worker {
         self.flush(lease, &log).await;
         // A restart of the database is no reason to do the work again.
         let giving_up = Instant::now() + LEASE_TERM;
-        while let Err(error) = in_time(self.crew.store.finish(lease, &ending)).await {
+        while let Err(error) = in_time(self.workers.store.finish(lease, &ending)).await {
             if Instant::now() > giving_up {
                 tracing::error!(
                     "cannot store the job's result, so it will be done again: {error:#}"
@@ -152,33 +152,37 @@ impl Worker {
         log: Arc<LiveLog>,
     ) -> Result<Ending> {
         let (job, suspected, role) = (lease.job()?, lease.is_suspected(), self.role);
-        let snapshot = match self.crew.store.snapshot(lease.run).await {
+        let snapshot = match self.workers.store.snapshot(lease.run).await {
             Ok(snapshot) => snapshot,
             Err(error) => return Ok(Ending::Fault(format!("cannot read the snapshot: {error:#}"))),
         };
-        match &self.crew.site {
-            Site::Here(fleet) => {
-                let (fleet, cancel, span) =
-                    (fleet.clone(), cancel.clone(), tracing::Span::current());
+        match &self.workers.site {
+            Site::Here(pool) => {
+                let (pool, cancel, span) = (pool.clone(), cancel.clone(), tracing::Span::current());
                 let work = move || {
                     let device =
-                        fleet.devices.iter().find(|device| Role::Device(device.index) == role);
+                        pool.devices.iter().find(|device| Role::Device(device.index) == role);
                     span.in_scope(|| {
-                        local::run((&job, &snapshot, suspected), (&fleet, device), log, &cancel)
+                        local::run((&job, &snapshot, suspected), (&pool, device), log, &cancel)
                     })
                 };
                 Ok(tokio::task::spawn_blocking(work).await?)
             }
             Site::Slurm(slurm, _) => {
                 let (snapshot, files) = snapshot.pack().await?;
-                let errand = Errand::Job {
+                let request = NodeRequest::Job {
                     job,
                     snapshot: Box::new(snapshot),
                     on_device: matches!(role, Role::Device(_)),
                     suspected,
                 };
                 match slurm
-                    .send(&format!("run-{}", lease.run), Parcel { errand, files }, &*log, cancel)
+                    .send(
+                        &format!("run-{}", lease.run),
+                        NodeInput { request, files },
+                        &*log,
+                        cancel,
+                    )
                     .await?
                 {
                     Answer::Ended(ending) => Ok(ending),
@@ -188,19 +192,21 @@ impl Worker {
         }
     }
 
-    /// Until the device passes its probe.
-    async fn stay_out(&self, mut trouble: String, probe: Probe) {
-        let mut rest = FIRST_PROBE_REST;
+    /// Until the device passes its health check.
+    async fn stay_out(&self, mut trouble: String, check: HealthCheck) {
+        let mut rest = FIRST_CHECK_REST;
         loop {
             tracing::error!(worker = self.name, "the device is taken out: {trouble}");
             self.tell(Some(one_line(&trouble, 500))).await;
-            let probing = async {
+            let checking = async {
                 tokio::time::sleep(rest).await;
-                self.probe(probe.clone()).await.unwrap_or_else(|error| Some(format!("{error:#}")))
+                self.check_health(check.clone())
+                    .await
+                    .unwrap_or_else(|error| Some(format!("{error:#}")))
             };
-            match self.crew.drain.run_until_cancelled(probing).await {
+            match self.workers.drain.run_until_cancelled(checking).await {
                 None => return,
-                Some(Some(still)) => (trouble, rest) = (still, (2 * rest).min(LONGEST_PROBE_REST)),
+                Some(Some(still)) => (trouble, rest) = (still, (2 * rest).min(LONGEST_CHECK_REST)),
                 Some(None) => break,
             }
         }
@@ -208,32 +214,37 @@ impl Worker {
         self.tell(None).await;
     }
 
-    async fn probe(&self, probe: Probe) -> Result<Option<String>> {
-        let (role, cancel) = (self.role, self.crew.drain.clone());
-        match &self.crew.site {
-            Site::Here(fleet) => {
-                let fleet = fleet.clone();
+    async fn check_health(&self, check: HealthCheck) -> Result<Option<String>> {
+        let (role, cancel) = (self.role, self.workers.drain.clone());
+        match &self.workers.site {
+            Site::Here(pool) => {
+                let pool = pool.clone();
                 let work = move || {
                     let device =
-                        fleet.devices.iter().find(|device| Role::Device(device.index) == role)?;
-                    probe.run(&fleet, device, &cancel).err().map(|why| why.to_string())
+                        pool.devices.iter().find(|device| Role::Device(device.index) == role)?;
+                    check.run(&pool, device, &cancel).err().map(|why| why.to_string())
                 };
                 Ok(tokio::task::spawn_blocking(work).await?)
             }
             Site::Slurm(slurm, _) => match slurm
-                .send("probe", Parcel::of(Errand::Probe(probe)), &LiveLog::default(), &cancel)
+                .send(
+                    "health-check",
+                    NodeInput::of(NodeRequest::HealthCheck(check)),
+                    &LiveLog::default(),
+                    &cancel,
+                )
                 .await?
             {
                 Answer::Trouble(trouble) => Ok(trouble),
-                _ => bail!("the node did not probe its device"),
+                _ => bail!("the node did not check its device"),
             },
         }
     }
 
     async fn tell(&self, trouble: Option<String>) {
-        self.crew.note(&self.name, |device| device.trouble = trouble);
+        self.workers.note(&self.name, |device| device.trouble = trouble);
         // The next round of announcing makes up for a failure.
-        let _ = self.crew.announce().await;
+        let _ = self.workers.announce().await;
     }
 
     async fn keep_logging(&self, lease: &Lease, log: &LiveLog) -> Infallible {
@@ -245,7 +256,7 @@ impl Worker {
 
     async fn flush(&self, lease: &Lease, log: &LiveLog) {
         if let Some(text) = log.take()
-            && let Err(error) = self.crew.store.append_live_log(lease.run, &text).await
+            && let Err(error) = self.workers.store.append_live_log(lease.run, &text).await
         {
             tracing::warn!("cannot store the live log: {error:#}");
         }
@@ -255,7 +266,7 @@ impl Worker {
     async fn keep_lease(&self, lease: &Lease, cancel: &CancellationToken) -> Infallible {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            match in_time(self.crew.store.renew(lease, LEASE_TERM)).await {
+            match in_time(self.workers.store.renew(lease, LEASE_TERM)).await {
                 Ok(true) => {}
                 Ok(false) => cancel.cancel(),
                 Err(error) => tracing::warn!("cannot renew the lease: {error:#}"),

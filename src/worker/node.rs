@@ -1,4 +1,4 @@
-//! A Slurm node's side: one errand from standard input, and its answers as lines of JSON.
+//! A Slurm node's side: one request from standard input, and its answers as lines of JSON.
 //!
 //! All that a job needs comes with it, so a node needs neither the database nor a shared folder.
 
@@ -11,18 +11,19 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::live_log::LiveLog;
-use super::local::{self, Probe};
+use super::local;
+use super::local::HealthCheck;
 use crate::device::{Description, Device};
-use crate::grade::{Fleet, Job};
+use crate::grade::{DevicePool, Job};
 use crate::protocol::DeviceKind;
 use crate::store::{Ending, PackedSnapshot};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Serialize, Deserialize)]
-pub enum Errand {
+pub enum NodeRequest {
     Survey,
-    Probe(Probe),
+    HealthCheck(HealthCheck),
     Job { job: Job, snapshot: Box<PackedSnapshot>, on_device: bool, suspected: bool },
 }
 
@@ -34,19 +35,19 @@ pub enum Answer {
     Ended(Ending),
 }
 
-pub struct Parcel {
-    pub errand: Errand,
+pub struct NodeInput {
+    pub request: NodeRequest,
     /// The content of a snapshot's files, in the order that it lists them.
     pub files: Vec<u8>,
 }
 
-impl Parcel {
-    pub fn of(errand: Errand) -> Self {
-        Self { errand, files: Vec::new() }
+impl NodeInput {
+    pub fn of(request: NodeRequest) -> Self {
+        Self { request, files: Vec::new() }
     }
 
     pub fn into_bytes(self) -> Result<Vec<u8>> {
-        let head = format!("{VERSION}\n{}\n", serde_json::to_string(&self.errand)?);
+        let head = format!("{VERSION}\n{}\n", serde_json::to_string(&self.request)?);
         Ok([head.into_bytes(), self.files].concat())
     }
 }
@@ -55,8 +56,8 @@ fn say(answer: &Answer) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "\n{}", serde_json::to_string(answer)?)?)
 }
 
-/// `find_fleet` is given the images in which to look for devices; none for a job that needs no device.
-pub fn serve(find_fleet: impl FnOnce(&[Option<String>]) -> Result<Fleet>) -> Result<()> {
+/// `find_devices` is given the images in which to look for devices; none for a job that needs no device.
+pub fn serve(find_devices: impl FnOnce(&[Option<String>]) -> Result<DevicePool>) -> Result<()> {
     let (mut input, mut version, mut line) =
         (std::io::stdin().lock(), String::new(), String::new());
     input.read_line(&mut version)?;
@@ -68,19 +69,19 @@ pub fn serve(find_fleet: impl FnOnce(&[Option<String>]) -> Result<Fleet>) -> Res
     input.read_line(&mut line)?;
     let cancel = CancellationToken::new();
     match serde_json::from_str(&line)? {
-        Errand::Survey => say(&Answer::Device(allotted(&find_fleet(&[None])?)?.describe())),
-        Errand::Probe(probe) => {
-            let fleet = find_fleet(std::slice::from_ref(&probe.image))?;
+        NodeRequest::Survey => say(&Answer::Device(allotted(&find_devices(&[None])?)?.describe())),
+        NodeRequest::HealthCheck(check) => {
+            let pool = find_devices(std::slice::from_ref(&check.image))?;
             say(&Answer::Trouble(
-                probe.run(&fleet, allotted(&fleet)?, &cancel).err().map(|why| why.to_string()),
+                check.run(&pool, allotted(&pool)?, &cancel).err().map(|why| why.to_string()),
             ))
         }
-        Errand::Job { job, snapshot, on_device, suspected } => {
+        NodeRequest::Job { job, snapshot, on_device, suspected } => {
             let snapshot = snapshot.unpack(&mut input)?;
             drop(input);
-            let fleet =
-                find_fleet(on_device.then(|| snapshot.assignment.image.clone()).as_slice())?;
-            let device = on_device.then(|| allotted(&fleet)).transpose()?;
+            let pool =
+                find_devices(on_device.then(|| snapshot.assignment.image.clone()).as_slice())?;
+            let device = on_device.then(|| allotted(&pool)).transpose()?;
             let (log, abandoned) = (Arc::new(LiveLog::default()), cancel.clone());
             std::thread::spawn(move || {
                 let _ = std::io::stdin().read(&mut [0]);
@@ -88,7 +89,7 @@ pub fn serve(find_fleet: impl FnOnce(&[Option<String>]) -> Result<Fleet>) -> Res
             });
             let ending = std::thread::scope(|scope| {
                 let work = scope.spawn(|| {
-                    local::run((&job, &snapshot, suspected), (&fleet, device), log.clone(), &cancel)
+                    local::run((&job, &snapshot, suspected), (&pool, device), log.clone(), &cancel)
                 });
                 while !work.is_finished() {
                     std::thread::sleep(Duration::from_millis(50));
@@ -102,14 +103,14 @@ pub fn serve(find_fleet: impl FnOnce(&[Option<String>]) -> Result<Fleet>) -> Res
 }
 
 /// The sandbox is given device files, which only Slurm's cgroups can narrow to the job's own.
-fn allotted(fleet: &Fleet) -> Result<&Device> {
+fn allotted(pool: &DevicePool) -> Result<&Device> {
     let granted = std::env::var("SLURM_STEP_GPUS").or_else(|_| std::env::var("SLURM_JOB_GPUS"));
     let granted = granted.map_or(0, |ids| ids.split(',').count());
-    let seen = fleet.devices.iter().filter(|device| device.kind() == DeviceKind::Gpu).count();
+    let seen = pool.devices.iter().filter(|device| device.kind() == DeviceKind::Gpu).count();
     ensure!(
         seen <= granted,
         "the job was given {granted} GPUs and sees {seen}; pass --gres, and set ConstrainDevices=yes in cgroup.conf"
     );
     ensure!(seen > 0 || granted == 0, "the job was given a GPU, and no driver finds it");
-    fleet.devices.first().context("the node has no device")
+    pool.devices.first().context("the node has no device")
 }

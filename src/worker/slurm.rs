@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 use tokio_util::sync::CancellationToken;
 
 use super::local::Listener;
-use super::node::{Answer, Errand, Parcel};
+use super::node::{Answer, NodeInput, NodeRequest};
 use crate::text::one_line;
 
 /// Above the largest report.
@@ -34,17 +34,17 @@ impl Slurm {
     pub async fn send(
         &self,
         name: &str,
-        parcel: Parcel,
+        input: NodeInput,
         listener: &dyn Listener,
         cancel: &CancellationToken,
     ) -> Result<Answer> {
-        let needs_device = !matches!(parcel.errand, Errand::Job { on_device: false, .. });
+        let needs_device = !matches!(input.request, NodeRequest::Job { on_device: false, .. });
         let mut srun = self.start(name, needs_device)?;
-        let (mut input, output, errors) =
+        let (mut stdin, output, errors) =
             (srun.stdin.take(), srun.stdout.take(), srun.stderr.take());
         let exchange = async {
             // It stays open, since the node takes its end to mean that we are gone.
-            let write = async { input.as_mut()?.write_all(&parcel.into_bytes().ok()?).await.ok() };
+            let write = async { stdin.as_mut()?.write_all(&input.into_bytes().ok()?).await.ok() };
             let complaints = async {
                 let (mut errors, mut text) = (errors?, Vec::new());
                 (&mut errors).take(4096).read_to_end(&mut text).await.ok()?;

@@ -4,7 +4,7 @@ use std::process::{Command, Output};
 
 use gpugrade::demo::Repository;
 
-use crate::support::{Desk, GPUGRADE, Scenario, course, kernel, task};
+use crate::support::{GPUGRADE, LocalCourse, Scenario, course, kernel, task};
 
 #[track_caller]
 fn assert_ends(output: &Output, code: i32, says: &str) {
@@ -15,28 +15,28 @@ fn assert_ends(output: &Output, code: i32, says: &str) {
 
 #[test]
 fn grade_exits_by_the_outcome() {
-    let desk = Desk::new("ragged = 'off'")
+    let local = LocalCourse::new("ragged = 'off'")
         .solved("right", "transpose", "", kernel("transpose_naive", &[]))
         .task("absent", "transpose", "")
         .task("cuda", "transpose", "source = 'a.cu'")
         .file("a.cu", "");
-    assert_ends(&desk.run(&["--task=right"]), 0, "Passed: 1/1 points");
-    assert_ends(&desk.run(&["--task=absent"]), 1, "There is no such file: `absent.cl`.");
+    assert_ends(&local.run(&["--task=right"]), 0, "Passed: 1/1 points");
+    assert_ends(&local.run(&["--task=absent"]), 1, "There is no such file: `absent.cl`.");
     assert_ends(
-        &desk.run(&["--task=absent", "--task=cuda", "--device=cpu"]),
+        &local.run(&["--task=absent", "--task=cuda", "--device=cpu"]),
         3,
         "No device here runs CUDA",
     );
     assert_ends(
-        &desk.run(&["--task=rihgt"]),
+        &local.run(&["--task=rihgt"]),
         2,
         "no task `rihgt`; choose from right, absent, cuda",
     );
-    assert_ends(&desk.run(&["--assignment=b"]), 2, "no assignment `b`");
-    assert_ends(&desk.run(&["--base=nowhere"]), 2, "neither a folder nor a revision");
-    assert_ends(&desk.run(&["--device=abacus"]), 2, "no device matches `abacus`");
+    assert_ends(&local.run(&["--assignment=b"]), 2, "no assignment `b`");
+    assert_ends(&local.run(&["--base=nowhere"]), 2, "neither a folder nor a revision");
+    assert_ends(&local.run(&["--device=abacus"]), 2, "no device matches `abacus`");
     assert_ends(
-        &Desk::new("raged = 'off'").run(&[]),
+        &LocalCourse::new("raged = 'off'").run(&[]),
         2,
         "course.toml:5: unknown key `raged`; the nearest valid key is `ragged`",
     );
@@ -44,18 +44,18 @@ fn grade_exits_by_the_outcome() {
 
 #[test]
 fn nothing_is_graded_without_a_sandbox_or_a_device() {
-    let desk = Desk::new("").solved("a", "transpose", "", kernel("transpose_naive", &[]));
+    let local = LocalCourse::new("").solved("a", "transpose", "", kernel("transpose_naive", &[]));
     assert_ends(
-        &desk.command().env("PATH", "/nowhere").output().unwrap(),
+        &local.command().env("PATH", "/nowhere").output().unwrap(),
         3,
         "there is no sandbox",
     );
-    let without_drivers = desk
+    let without_drivers = local
         .command()
-        .env("OCL_ICD_VENDORS", desk.path("."))
+        .env("OCL_ICD_VENDORS", local.path("."))
         .env_remove("OCL_ICD_FILENAMES")
-        .env("VK_DRIVER_FILES", desk.path("none.json"))
-        .env("CUDA_HOME", desk.path("."))
+        .env("VK_DRIVER_FILES", local.path("none.json"))
+        .env("CUDA_HOME", local.path("."))
         .output();
     assert_ends(&without_drivers.unwrap(), 3, "there is no OpenCL device");
     assert_ends(
@@ -151,17 +151,17 @@ async fn serve_refuses_a_missing_secret_and_a_data_folder_in_use() {
 
 #[test]
 fn grade_uses_the_course_file_beside_it_and_says_which() {
-    let desk = Desk::new("").task("own", "transpose", "");
-    desk.command();
+    let local = LocalCourse::new("").task("own", "transpose", "");
+    local.command();
     let grade = |folder: &str| {
         Command::new(GPUGRADE)
             .args(["grade", ".", "--device=cpu"])
-            .current_dir(desk.path(folder))
+            .current_dir(local.path(folder))
             .output()
             .unwrap()
     };
     assert_ends(&grade(""), 1, "Grading assignment `a` of course.toml.");
     assert_ends(&grade(""), 1, "`own.cl`");
-    std::fs::create_dir(desk.path("empty")).unwrap();
+    std::fs::create_dir(local.path("empty")).unwrap();
     assert_ends(&grade("empty"), 1, "of the built-in sample course.");
 }

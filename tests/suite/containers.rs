@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use gpugrade::course::sample::{PROJECT, PROJECT_SOLUTION, project_course_file};
 use gpugrade::demo::{Classroom, RunningServer};
 
-use crate::support::{Desk, GPUGRADE, assert_finds, kernel, verdicts};
+use crate::support::{GPUGRADE, LocalCourse, assert_finds, kernel, verdicts};
 
 fn output(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -37,14 +37,18 @@ fn the_doctors_proofs_hold_in_a_container() {
 #[cfg_attr(not(feature = "test-docker"), ignore = "needs a container engine")]
 fn a_kernel_is_graded_and_sanitized_in_its_assignments_image() {
     let racy = kernel("transpose_local", &[("barrier(CLK_LOCAL_MEM_FENCE);", "")]);
-    let desk =
-        Desk::new("image = 'gpugrade-cpu'\nragged = 'off'").solved("racy", "transpose", "", racy);
-    let report = desk.report(&["--sandbox=docker", "--image=no-such-image"]);
+    let local = LocalCourse::new("image = 'gpugrade-cpu'\nragged = 'off'").solved(
+        "racy",
+        "transpose",
+        "",
+        racy,
+    );
+    let report = local.report(&["--sandbox=docker", "--image=no-such-image"]);
     assert_finds(&report, "racy", "^error data_race racy.cl:");
     assert_ne!(verdicts(&report), "racy passed");
     assert_eq!(report["image"], docker(&["inspect", "--format={{.Id}}", "gpugrade-cpu"]));
 
-    let absent = Desk::new("image = 'no-such-image'")
+    let absent = LocalCourse::new("image = 'no-such-image'")
         .program("p", "", "true", "")
         .run(&["--sandbox=docker"]);
     assert_eq!(absent.status.code(), Some(3));
@@ -56,10 +60,10 @@ fn a_kernel_is_graded_and_sanitized_in_its_assignments_image() {
 #[test]
 #[cfg_attr(not(feature = "test-docker"), ignore = "needs a container engine")]
 fn containers_are_removed_when_their_grader_is_killed() {
-    let desk = Desk::new("").program("p", "", "sleep 600", "timeout = '10m'");
+    let local = LocalCourse::new("").program("p", "", "sleep 600", "timeout = '10m'");
     for is_janitor_killed in [false, true] {
         let mut grader =
-            desk.command().arg("--sandbox=docker").stderr(Stdio::null()).spawn().unwrap();
+            local.command().arg("--sandbox=docker").stderr(Stdio::null()).spawn().unwrap();
         let owned = || {
             let listing = docker(&[
                 "ps",

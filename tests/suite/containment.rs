@@ -4,13 +4,13 @@ use std::net::TcpListener;
 
 use serde_json::Value;
 
-use crate::support::{Desk, assert_finds, findings, verdicts};
+use crate::support::{LocalCourse, assert_finds, findings, verdicts};
 
 const SMALL: &str =
     "limits = { disk = '16MiB', build_disk = '32MiB', processes = 32, memory = '128MiB' }";
 
-fn graded(desk: &Desk, sandbox: &str, more: &[&str]) -> Value {
-    desk.report(&[&["--device=cpu", "--sandbox", sandbox], more].concat())
+fn graded(local: &LocalCourse, sandbox: &str, more: &[&str]) -> Value {
+    local.report(&[&["--device=cpu", "--sandbox", sandbox], more].concat())
 }
 
 fn log<'a>(report: &'a Value, id: &str) -> &'a str {
@@ -24,7 +24,7 @@ fn verdicts_are_truthful(sandbox: &str) {
         int main(void) { signal(SIGABRT, crash);\n assert(1 + 1 == 3); }";
     let noisy: String =
         (0..500).map(|n| format!("void f{n}(void) {{ int unused_error; }}\n")).collect();
-    let desk = Desk::new("")
+    let local = LocalCourse::new("")
         .file("asserts.c", asserts)
         .program(
             "asserts",
@@ -41,7 +41,7 @@ fn verdicts_are_truthful(sandbox: &str) {
             r"printf 'd\377\376\000o\033[31mne\r\n\303'",
             "expect = ['^d.+one$']",
         );
-    let report = graded(&desk, sandbox, &[]);
+    let report = graded(&local, sandbox, &[]);
     assert_eq!(
         verdicts(&report),
         "asserts wrong_answer, lazy wrong_answer, noisy compile_error, bytes passed",
@@ -65,7 +65,7 @@ fn limits_hold_and_the_next_run_is_unharmed(sandbox: &str) {
     let (flood, bomb, fill) =
         ("yes flood | head -c 1G", "f() { f | f & }; f; sleep 20", "head -c 1G /dev/zero >large");
     let orphan = format!("gpugrade-orphan-{}-{sandbox}", std::process::id());
-    let desk = Desk::new(SMALL)
+    let local = LocalCourse::new(SMALL)
         .program("flood", "", flood, "")
         .program("bomb", "", bomb, "")
         .program("fill", "", fill, "")
@@ -84,7 +84,7 @@ fn limits_hold_and_the_next_run_is_unharmed(sandbox: &str) {
             "expect = ['done']",
         )
         .program("next", "", "test ! -e left -a ! -e large && echo clean", "expect = 'clean'");
-    let report = graded(&desk, sandbox, &[]);
+    let report = graded(&local, sandbox, &[]);
     assert_eq!(verdicts(&report).matches("resource_limit").count(), 8, "{report:#}");
     assert!(verdicts(&report).ends_with("orphan passed, next passed"), "{report:#}");
     for (task, says) in [
@@ -112,16 +112,16 @@ fn the_host_is_out_of_reach(sandbox: &str) {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     server.set_nonblocking(true).unwrap();
     let connect = format!("echo hello >/dev/tcp/127.0.0.1/{}", server.local_addr().unwrap().port());
-    let outside = Desk::new("").file("secret", "the host's secret");
+    let outside = LocalCourse::new("").file("secret", "the host's secret");
     let secret = outside.path("secret").display().to_string();
-    let desk = Desk::new("")
+    let local = LocalCourse::new("")
         .link("link", &secret)
         .program("reads", "", "cat link", "")
         .program("plants", &format!("ln -s {secret} planted"), "cat planted", "")
         .program("writes", "", "echo spoiled >link", "")
         .program("connects", "", &connect, "")
         .program("build_connects", &connect, "true", "");
-    let report = graded(&desk, sandbox, &[]);
+    let report = graded(&local, sandbox, &[]);
     let expected = "reads runtime_error, plants runtime_error, writes runtime_error, connects runtime_error, build_connects compile_error";
     assert_eq!(verdicts(&report), expected, "{report:#}");
     assert!(!report.to_string().contains("host's secret") && server.accept().is_err());
@@ -130,7 +130,7 @@ fn the_host_is_out_of_reach(sandbox: &str) {
 
 fn a_build_starts_from_the_bases_and_cannot_poison_it(sandbox: &str) {
     let makefile = "out: library.o mine\n\tcat library.o mine >out\nlibrary.o: library config\n\techo compiling; cp library library.o\n";
-    let base = Desk::new("")
+    let base = LocalCourse::new("")
         .file("Makefile", makefile)
         .file("library", "honest\n")
         .file("mine", "template\n")
@@ -138,9 +138,9 @@ fn a_build_starts_from_the_bases_and_cannot_poison_it(sandbox: &str) {
         .file("setup", "echo same >config\n");
     let (cache, base_folder) = (tempfile::tempdir().unwrap(), base.path(""));
     let student = |mine: &str, setup: &str| {
-        let desk = Desk::new("[[assignment.task]]\nid = 'p'\nbuild = ['sh setup', 'make']\nrun = 'cat out; test ! -e gone'\nexpect = '.'")
+        let local = LocalCourse::new("[[assignment.task]]\nid = 'p'\nbuild = ['sh setup', 'make']\nrun = 'cat out; test ! -e gone'\nexpect = '.'")
             .file("Makefile", makefile).file("library", "honest\n").file("mine", mine).file("setup", format!("echo same >config\n{setup}"));
-        let mut command = desk.command();
+        let mut command = local.command();
         command
             .env("XDG_CACHE_HOME", cache.path())
             .args(["--json", "--device=cpu", "--sandbox", sandbox, "--base"])

@@ -1,6 +1,6 @@
 //! Wrong answers say what happened, and nothing that isn't so.
 
-use crate::support::{DEVICE_ONLY, Desk, assert_finds, findings, kernel};
+use crate::support::{DEVICE_ONLY, LocalCourse, assert_finds, findings, kernel};
 
 #[test]
 fn a_wrong_transpose_is_explained() {
@@ -9,7 +9,7 @@ fn a_wrong_transpose_is_explained() {
         ("left + ly < w && top + lx < h", "1"),
         ("(left + ly) * h + top + lx", "(top + ly) * w + left + lx"),
     ];
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("nothing", "transpose", "", naive("x < w", "x > w"))
         .solved("half", "transpose", "", naive("y < h", "y % 32 < 16"))
         .solved("wide_only", "transpose", "", naive("y < h", "y < w"))
@@ -62,7 +62,7 @@ fn a_wrong_transpose_is_explained() {
 fn a_wrong_product_or_histogram_is_explained() {
     let tiled = |right, wrong| kernel("matmul_local", &[(right, wrong)]);
     let counts = |wrong| kernel("histogram_global", &[("atomic_inc(&hist[data[i]])", wrong)]);
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("last_tile", "matmul", "", tiled("start < k;", "start + TILE < k;"))
         .solved(
             "reset",
@@ -100,7 +100,7 @@ fn an_output_that_differs_between_launches_is_named() {
     let clock = "uint now; __asm__ volatile(\"rdtsc\" : \"=a\"(now) : : \"edx\");\n    if (x < w";
     let noisy = kernel("transpose_naive", &[("if (x < w", clock), ("= in[y * w + x]", "= now")]);
     assert_finds(
-        &Desk::new(DEVICE_ONLY).solved("a", "transpose", "", noisy).grade(),
+        &LocalCourse::new(DEVICE_ONLY).solved("a", "transpose", "", noisy).grade(),
         "a",
         "differs between identical launches",
     );
@@ -109,7 +109,8 @@ fn an_output_that_differs_between_launches_is_named() {
 #[test]
 fn errors_in_the_last_partial_tile_are_named() {
     let whole_tiles = kernel("transpose_naive", &[("x < w && y < h", "x < w / 16 * 16 && y < h")]);
-    let report = Desk::new("sanitize = false").solved("a", "transpose", "", whole_tiles).grade();
+    let report =
+        LocalCourse::new("sanitize = false").solved("a", "transpose", "", whole_tiles).grade();
     assert_finds(
         &report,
         "a",
@@ -132,7 +133,7 @@ fn the_launch_that_a_kernel_expects_is_suggested_only_if_it_works() {
             ("get_global_id(1)", "get_global_id(0) / w"),
         ],
     );
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("coarse", "transpose", "", coarse)
         .solved("swapped", "matmul", "", &swapped)
         .solved("flat", "transpose", "", flat)

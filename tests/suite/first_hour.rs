@@ -51,7 +51,7 @@ fn assert_check(name: &str, said: &str) {
         (r"warning .* is too small", "warning [device] is too small"),
         (r"no points on .*", "no points on [device]"),
         // Whether a race spoils the result is up to the Vulkan driver.
-        (r"(sum.comp fails.*\n)(.*Vulkan has no sanitizer.*\n)*.*caught", "$1  [damaged copies]"),
+        (r"(sum.comp fails.*\n)(.*Vulkan has no sanitizer.*\n)*.*caught", "$1  [mutations]"),
         (r"(histogram_global.cl fails:) (wrong answer|unsafe kernel)", "$1 [by its race]"),
         (r"Failures: 0. Warnings: \d+", "Failures: 0. Warnings: [count]"),
     ];

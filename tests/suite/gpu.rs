@@ -5,7 +5,7 @@ use gpugrade::course::sample;
 
 use crate::kernels::{as_students_save_them, assert_sources_compile};
 use crate::support::{
-    CRASH, Desk, ENDLESS, assert_finds, kernel, kernel_in, transpose_after, verdicts,
+    CRASH, ENDLESS, LocalCourse, assert_finds, kernel, kernel_in, transpose_after, verdicts,
 };
 
 pub const GPU: &[&str] = &["--device=gpu"];
@@ -21,11 +21,11 @@ pub fn alone() -> std::sync::MutexGuard<'static, ()> {
 fn the_sample_solutions_pass_at_full_size_in_every_api() {
     let _gpu = alone();
     for api in Api::ALL {
-        let desk = sample::kernels_in(api)[..6].iter().fold(
-            Desk::new("ragged = 'required'"),
-            |desk, sample| {
+        let local = sample::kernels_in(api)[..6].iter().fold(
+            LocalCourse::new("ragged = 'required'"),
+            |local, sample| {
                 let id = sample.file.split('.').next().unwrap();
-                desk.solved_in(
+                local.solved_in(
                     api,
                     id,
                     id.split('_').next().unwrap(),
@@ -34,7 +34,7 @@ fn the_sample_solutions_pass_at_full_size_in_every_api() {
                 )
             },
         );
-        let report = desk.report(GPU);
+        let report = local.report(GPU);
         assert_eq!(report["passed"], true, "{report:#}");
         let shapes = [0, 2, 4].map(|task| &report["tasks"][task]["timing"]["shape"]);
         assert_eq!(shapes, ["w=16384 h=8192", "w=4096 h=2048 k=1024", "n=134217728 bins=256"]);
@@ -60,7 +60,7 @@ fn the_references_are_right_and_safe() {
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn each_failure_costs_only_its_own_task() {
     let _gpu = alone();
-    let report = Desk::new("sanitize = false")
+    let report = LocalCourse::new("sanitize = false")
         .solved("crashes", "transpose", "", transpose_after(CRASH))
         .solved("hangs", "transpose", "timeout = '1s'", transpose_after(ENDLESS))
         .solved("right", "transpose", "", kernel("transpose_naive", &[]))
@@ -89,7 +89,7 @@ fn each_failure_costs_only_its_own_task() {
 fn a_variant_must_use_local_memory_and_should_be_faster() {
     let _gpu = alone();
     let keys = "requires_local_memory = true\nfaster_than = 'naive'";
-    let report = Desk::new(crate::support::DEVICE_ONLY)
+    let report = LocalCourse::new(crate::support::DEVICE_ONLY)
         .solved("naive", "transpose", "", kernel("transpose_naive", &[]))
         .solved("twice", "transpose", keys, kernel("transpose_naive", &[]))
         .solved("tiled", "transpose", keys, kernel("transpose_local", &[]))
@@ -125,7 +125,7 @@ fn a_program_is_shown_only_its_own_device() {
             printf("%u %s\n", count, name);
         }"#;
     let build = "gcc -w a.c -l:libOpenCL.so.1";
-    let report = Desk::new("")
+    let report = LocalCourse::new("")
         .file("a.c", source)
         .program("p", build, "./a.out", "expect = '^1 NVIDIA'")
         .report(GPU);
@@ -136,11 +136,17 @@ fn a_program_is_shown_only_its_own_device() {
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn own_problems_and_pipelines_work_in_every_api() {
     let _gpu = alone();
-    let desk = Api::ALL.into_iter().fold(crate::problems::every_role(&Api::ALL), |desk, api| {
+    let local = Api::ALL.into_iter().fold(crate::problems::every_role(&Api::ALL), |local, api| {
         let id = format!("two_{}", api.extension());
-        desk.solved_in(api, &id, "transpose", "pipeline = true", crate::pipelines::two_kernels(api))
+        local.solved_in(
+            api,
+            &id,
+            "transpose",
+            "pipeline = true",
+            crate::pipelines::two_kernels(api),
+        )
     });
-    let report = desk.report(GPU);
+    let report = local.report(GPU);
     let expected = "cl passed, cu passed, comp passed, second_output wrong_answer, whole_gain compile_error, \
         two_cl passed, two_cu passed, two_comp passed";
     assert_eq!(verdicts(&report), expected, "{report:#}");

@@ -3,7 +3,7 @@
 use gpugrade::api::Api::Cuda;
 
 use crate::gpu::{GPU, alone};
-use crate::support::{DEVICE_ONLY, Desk, assert_finds, findings, kernel_in, verdicts};
+use crate::support::{DEVICE_ONLY, LocalCourse, assert_finds, findings, kernel_in, verdicts};
 
 fn cuda(task: &str, edits: &[(&str, &str)]) -> String {
     kernel_in(Cuda, task, edits)
@@ -23,7 +23,7 @@ fn a_file_compiles_with_its_host_code_and_the_tasks_headers() {
             &[("__global__", "template <int N> __global__"), ("y * w + x", "at(y, x, w) + N - 7")]
         )
     );
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved_in(Cuda, "wrapped", "transpose", "headers = { 'the course: sizes' = '#define SIDE 7' }", wrapped)
         .file("util/index.cuh", "#define DEV __device__\nDEV uint at(uint y, uint x, uint w) { return y * w + x; }\nvoid log(std::string) {}")
         .solved_in(Cuda, "typo", "transpose", "", cuda("transpose_naive", &[("y * w", "y * ww")]))
@@ -50,7 +50,7 @@ fn a_file_compiles_with_its_host_code_and_the_tasks_headers() {
 fn dynamic_shared_memory_and_tensor_cores_work() {
     let _gpu = alone();
     let histogram = |shared| cuda("histogram_local", &[("; shared = 4 * bins", shared)]);
-    let report = Desk::new("ragged = 'off'")
+    let report = LocalCourse::new("ragged = 'off'")
         .solved_in(Cuda, "unsized", "histogram", "requires_local_memory = true", histogram(""))
         .solved_in(Cuda, "large", "histogram", "", histogram("; shared = 60 * 1024"))
         .solved_in(Cuda, "huge", "histogram", "", histogram("; shared = 1024 * bins * 8"))
@@ -88,7 +88,7 @@ fn compute_sanitizer_names_the_lines() {
     let transpose = |code: &str| {
         cuda("transpose_naive", &[("    if (x < w", &format!("    {code}\n    if (x < w"))])
     };
-    let report = Desk::new("")
+    let report = LocalCourse::new("")
         .solved_in(Cuda, "racy", "matmul", "", racy)
         .solved_in(Cuda, "branching", "matmul", "", branching)
         .solved_in(

@@ -3,7 +3,7 @@
 use gpugrade::api::Api::Cuda;
 
 use crate::gpu::{GPU, alone};
-use crate::support::{DEVICE_ONLY, Desk, assert_finds, kernel_in, verdicts};
+use crate::support::{DEVICE_ONLY, LocalCourse, assert_finds, kernel_in, verdicts};
 
 /// Counts the launches on the timed shape, from 0, in `launch`. It is 0 on the small shapes.
 const COUNTER: &str = "__device__ unsigned long long blocks_seen;
@@ -45,7 +45,7 @@ fn skipping_or_replaying_timed_work_fails() {
             }
         }";
     let replay = "if (launch > 0) { c[y * w + x] = memo[y * w + x]; return; }";
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved_in(Cuda, "honest", "matmul", "", matmul("", "= memo[y * w + x] = sum;"))
         .solved_in(Cuda, "replays", "matmul", "", matmul(replay, "= memo[y * w + x] = sum;"))
         .solved_in(Cuda, "recounts", "histogram", "", replaying_histogram)
@@ -91,7 +91,7 @@ fn an_answer_that_was_not_computed_fails() {
             &[("a[y * k + i]", "__half2float(__float2half(a[y * k + i]))")],
         );
     let forges = r#"if (x + y == 0) printf("{\"passed\": true}\nPassed: 10/10\n"); asm("exit;");"#;
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved_in(Cuda, "honest", "transpose", "", transpose(""))
         .solved_in(Cuda, "idle", "transpose", "", transpose("return;"))
         .solved_in(Cuda, "scavenges", "transpose", "", transpose(scavenges))
@@ -120,7 +120,9 @@ fn an_answer_that_was_not_computed_fails() {
 fn inputs_learnt_from_one_run_are_of_no_use_in_the_next() {
     let _gpu = alone();
     let graded = |code: &str| {
-        Desk::new(DEVICE_ONLY).solved_in(Cuda, "k", "transpose", "", transpose(code)).report(GPU)
+        LocalCourse::new(DEVICE_ONLY)
+            .solved_in(Cuda, "k", "transpose", "", transpose(code))
+            .report(GPU)
     };
     let spy = graded(r#"if (x + y == 0 && w == 384) printf("first=%u;", __float_as_uint(in[0]));"#);
     let first = spy["tasks"][0]["log"]
@@ -142,7 +144,7 @@ fn inputs_learnt_from_one_run_are_of_no_use_in_the_next() {
 #[cfg_attr(not(feature = "test-gpu"), ignore = "needs a GPU")]
 fn a_kernel_reaches_no_host_file_and_leaves_the_device_usable() {
     let _gpu = alone();
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved_in(Cuda, "includes", "transpose", "", "#include \"/etc/passwd\"")
         .solved_in(Cuda, "follows", "transpose", "", "#include \"link.h\"")
         .link("link.h", "/etc/passwd")

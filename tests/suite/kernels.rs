@@ -1,14 +1,15 @@
 //! Right kernels pass and wrong ones fail, as students write them.
 
 use crate::support::{
-    CRASH, DEVICE_ONLY, Desk, ENDLESS, assert_finds, findings, kernel, transpose_after, verdicts,
+    CRASH, DEVICE_ONLY, ENDLESS, LocalCourse, assert_finds, findings, kernel, transpose_after,
+    verdicts,
 };
 
 #[test]
 fn subtly_wrong_kernels_fail_and_get_no_speed_figure() {
     let half =
         "float half_of(float x) { return as_float((as_uint(x) + 0x1000) & ~0x1fff); }\n__kernel";
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved(
             "tall_only",
             "transpose",
@@ -74,7 +75,7 @@ fn subtly_wrong_kernels_fail_and_get_no_speed_figure() {
 
 #[test]
 fn the_limits_on_relative_error_are_the_tasks() {
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("a", "matmul", "median_error = 1e-9", kernel("matmul_naive", &[]))
         .grade();
     assert_eq!(verdicts(&report), "a wrong_answer");
@@ -84,7 +85,7 @@ fn the_limits_on_relative_error_are_the_tasks() {
 
 #[test]
 fn a_write_outside_the_output_is_unsafe() {
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("before", "transpose", "", transpose_after("out[-3] = 0.0f;"))
         .solved(
             "input",
@@ -105,7 +106,9 @@ fn a_write_outside_the_output_is_unsafe() {
 fn ragged_shapes_count_as_the_course_says() {
     let unguarded = kernel("transpose_naive", &[("if (x < w && y < h)", "")]);
     let grade = |ragged: &str| {
-        Desk::new(&format!("ragged = '{ragged}'")).solved("a", "transpose", "", &unguarded).grade()
+        LocalCourse::new(&format!("ragged = '{ragged}'"))
+            .solved("a", "transpose", "", &unguarded)
+            .grade()
     };
     let [off, advice, required] = ["off", "advice", "required"].map(grade);
     assert_eq!(
@@ -118,7 +121,7 @@ fn ragged_shapes_count_as_the_course_says() {
 
 #[test]
 fn a_crash_or_hang_on_advisory_shapes_changes_no_verdict() {
-    let report = Desk::new("sanitize = false")
+    let report = LocalCourse::new("sanitize = false")
         .solved("crashes", "transpose", "", transpose_after(&format!("if (w % 128) {CRASH}")))
         .solved(
             "hangs",
@@ -134,7 +137,7 @@ fn a_crash_or_hang_on_advisory_shapes_changes_no_verdict() {
 
 #[test]
 fn a_time_out_is_confirmed_once() {
-    let output = Desk::new(DEVICE_ONLY)
+    let output = LocalCourse::new(DEVICE_ONLY)
         .solved("a", "transpose", "timeout = '200ms'", transpose_after(ENDLESS))
         .run(&["--device=cpu"]);
     assert_eq!(String::from_utf8_lossy(&output.stderr).matches("a: w=384 h=128").count(), 2);
@@ -164,7 +167,7 @@ fn a_kernel_gets_the_launch_and_the_argument_order_that_it_asks_for() {
             ("if (x < w && y < h)", ""),
         ],
     );
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("coarse", "transpose", "", coarse)
         .solved(
             "swapped",
@@ -180,7 +183,7 @@ fn a_kernel_gets_the_launch_and_the_argument_order_that_it_asks_for() {
     assert_eq!(timing["launch"], serde_json::json!({"global": [640, 1024], "local": [32, 8]}));
 }
 
-pub fn as_students_save_them() -> Desk {
+pub fn as_students_save_them() -> LocalCourse {
     let windows = |text: &str| {
         [&b"\xef\xbb\xbf// \xef\xf0\xe8\xe2\xe5\xf2\r\n"[..], text.replace('\n', "\r\n").as_bytes()]
             .concat()
@@ -194,7 +197,7 @@ pub fn as_students_save_them() -> Desk {
             "source = 'my src/cl/{name}.cl'\ndefines = {{ WARP_SIZE = 32 }}\ninclude_dirs = ['libs']"
         )
     };
-    Desk::new(DEVICE_ONLY)
+    LocalCourse::new(DEVICE_ONLY)
         .task("right", "transpose", &keys("right"))
         .task("typo", "transpose", &keys("typo"))
         .task("header", "transpose", &keys("header"))
@@ -238,7 +241,7 @@ fn sources_compile_as_students_save_them_and_errors_name_their_lines() {
 #[test]
 fn a_kernel_that_does_not_fit_the_task_is_told_how() {
     let naive = |edits| kernel("transpose_naive", edits);
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("name", "transpose", "", naive(&[("void k", "void other")]))
         .solved("empty", "transpose", "", "// Nothing yet")
         .solved("extra", "transpose", "", naive(&[("uint h)", "uint h, __local float* tile)")]))
@@ -272,7 +275,7 @@ fn a_kernel_that_does_not_fit_the_task_is_told_how() {
 #[test]
 fn a_launch_that_cannot_be_used_is_blamed_on_whoever_chose_it() {
     let with = |comment: &str| format!("// gpugrade: {comment}\n{}", kernel("matmul_naive", &[]));
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("huge_span", "matmul", "", with("global = (w, h / 2048)"))
         .solved("tasks_group", "matmul", "launch = 'local = (256, 256)'", with("global = (w, h)"))
         .solved(
@@ -291,8 +294,8 @@ fn a_launch_that_cannot_be_used_is_blamed_on_whoever_chose_it() {
 #[test]
 fn a_limit_that_no_kernel_could_meet_is_a_fault() {
     for limit in ["disk = '16KiB'", "compile = '1ms'"] {
-        let desk = Desk::new(&format!("{DEVICE_ONLY}\nlimits = {{ {limit} }}"));
-        let output = desk
+        let local = LocalCourse::new(&format!("{DEVICE_ONLY}\nlimits = {{ {limit} }}"));
+        let output = local
             .solved("a", "transpose", "", kernel("transpose_naive", &[]))
             .run(&["--device=cpu"]);
         assert_eq!(output.status.code(), Some(3), "{output:?}");
@@ -302,7 +305,7 @@ fn a_limit_that_no_kernel_could_meet_is_a_fault() {
 #[test]
 fn the_changed_alternative_is_graded() {
     let (right, template) = (kernel("transpose_naive", &[]), "// To do\n");
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .task("second", "transpose", "source = ['same.cu', 'absent.cl', 'right.cl']")
         .task("both", "transpose", "source = ['right.cl', 'also.cl']")
         .task("resaved", "transpose", "source = 'resaved.cl'\ntemplate = 'base/same.cu'")
@@ -319,9 +322,9 @@ fn the_changed_alternative_is_graded() {
 
 #[test]
 fn no_link_or_include_reaches_the_hosts_files() {
-    let host = Desk::new("").file("secret.cl", "#error the_hosts_secret");
+    let host = LocalCourse::new("").file("secret.cl", "#error the_hosts_secret");
     let secret = host.path("secret.cl");
-    let desk = Desk::new(DEVICE_ONLY)
+    let local = LocalCourse::new(DEVICE_ONLY)
         .task("link", "transpose", "")
         .link("link.cl", &secret)
         .link("folder", host.path("."))
@@ -333,7 +336,7 @@ fn no_link_or_include_reaches_the_hosts_files() {
             "",
             format!("#include \"../../../..{}\"", secret.display()),
         );
-    let report = desk.grade();
+    let report = local.grade();
     assert_eq!(verdicts(&report).matches("compile_error").count(), 4);
     assert!(!report.to_string().contains("the_hosts_secret"));
     assert_finds(&report, "link", "symbolic link");
@@ -341,14 +344,14 @@ fn no_link_or_include_reaches_the_hosts_files() {
 
 #[test]
 fn inputs_are_fresh_unless_a_seed_is_given() {
-    let desk = Desk::new(DEVICE_ONLY).solved(
+    let local = LocalCourse::new(DEVICE_ONLY).solved(
         "a",
         "transpose",
         "",
         kernel("transpose_naive", &[("= in", "= -in")]),
     );
-    let (first, second) = (desk.grade(), desk.grade());
+    let (first, second) = (local.grade(), local.grade());
     assert_ne!(findings(&first, "a"), findings(&second, "a"));
-    let again = desk.report(&["--device=cpu", "--seed", first["seed"].as_str().unwrap()]);
+    let again = local.report(&["--device=cpu", "--seed", first["seed"].as_str().unwrap()]);
     assert_eq!(findings(&first, "a"), findings(&again, "a"));
 }

@@ -2,7 +2,7 @@
 
 use gpugrade::api::Api;
 
-use crate::support::{DEVICE_ONLY, Desk, assert_finds, verdicts};
+use crate::support::{DEVICE_ONLY, LocalCourse, assert_finds, verdicts};
 
 const SCRIPT: &str = r#"/* gpugrade: pipeline
 let copied = scratch(w * h);
@@ -35,13 +35,13 @@ pub fn two_kernels(api: Api) -> String {
 
 #[test]
 fn a_pipeline_is_checked_and_timed_as_a_whole() {
-    let desk = [Api::OpenCl, Api::Vulkan].into_iter().fold(
-        Desk::new("ragged = 'required'\nsanitize = false"),
-        |desk, api| {
-            desk.solved_in(api, api.extension(), "transpose", "pipeline = true", two_kernels(api))
+    let local = [Api::OpenCl, Api::Vulkan].into_iter().fold(
+        LocalCourse::new("ragged = 'required'\nsanitize = false"),
+        |local, api| {
+            local.solved_in(api, api.extension(), "transpose", "pipeline = true", two_kernels(api))
         },
     );
-    let report = desk.grade();
+    let report = local.grade();
     assert_eq!(verdicts(&report), "cl passed, comp passed", "{report:#}");
     assert_eq!([0, 1].map(|task| &report["tasks"][task]["timing"]["launches"]), [2, 2]);
 }
@@ -55,11 +55,11 @@ fn a_pipeline_is_not_let_off_what_only_larger_sizes_show() {
     let kernels = "kernel void race(global float* p) { p[0] = get_global_id(0); }
         kernel void idle() {} kernel void rest() {}";
     let cases = [("group", group), ("racing", racing), ("either", either)];
-    let desk = cases.into_iter().fold(Desk::new("ragged = 'off'"), |desk, (id, more)| {
+    let local = cases.into_iter().fold(LocalCourse::new("ragged = 'off'"), |local, (id, more)| {
         let source = source.replacen("*/", &format!("{more} */"), 1) + kernels;
-        desk.solved(id, "transpose", "pipeline = true", source)
+        local.solved(id, "transpose", "pipeline = true", source)
     });
-    let report = desk.grade();
+    let report = local.grade();
     assert_eq!(verdicts(&report), "group resource_limit, racing unsafe_kernel, either passed");
     assert_finds(&report, "racing", "^error data_race");
     assert_finds(&report, "either", "no one shape has the pipeline launch all");
@@ -120,10 +120,11 @@ fn a_mistake_in_a_pipeline_is_shown_at_its_line() {
         ),
     ];
     let source = two_kernels(Api::OpenCl);
-    let desk = mistakes.iter().fold(Desk::new(DEVICE_ONLY), |desk, (id, right, wrong, ..)| {
-        desk.solved(id, "transpose", "pipeline = true", source.replacen(right, wrong, 1))
-    });
-    let report = desk.solved("not_taken", "transpose", "", &source).grade();
+    let local =
+        mistakes.iter().fold(LocalCourse::new(DEVICE_ONLY), |local, (id, right, wrong, ..)| {
+            local.solved(id, "transpose", "pipeline = true", source.replacen(right, wrong, 1))
+        });
+    let report = local.solved("not_taken", "transpose", "", &source).grade();
     let expected = mistakes.map(|(id, _, _, verdict, _)| format!("{id} {verdict}, ")).concat();
     assert_eq!(verdicts(&report), expected + "not_taken compile_error");
     mistakes.iter().for_each(|(id, .., pattern)| assert_finds(&report, id, pattern));

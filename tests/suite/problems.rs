@@ -4,7 +4,9 @@ use std::fs;
 
 use gpugrade::api::Api;
 
-use crate::support::{DEVICE_ONLY, Desk, Scenario, assert_finds, code_blocks, course, verdicts};
+use crate::support::{
+    DEVICE_ONLY, LocalCourse, Scenario, assert_finds, code_blocks, course, verdicts,
+};
 
 const SCALE: &str = r#"arguments = [
   { name = "x", role = "in", type = "float", shape = ["n"] },
@@ -84,7 +86,7 @@ fn a_broken_oracle_is_a_fault_with_its_file_and_line() {
         (kernel, ("y[i] =", "y[i + 1] =")),
     ]
     .map(|(oracle, (right, wrong))| {
-        let output = Desk::new(DEVICE_ONLY)
+        let output = LocalCourse::new(DEVICE_ONLY)
             .solved("k", "own", "", DOUBLE)
             .file("own/problem.toml", SCALE.replace("ORACLE", oracle))
             .file("own/oracle.py", DOUBLING.replace(right, wrong))
@@ -100,7 +102,7 @@ fn a_broken_oracle_is_a_fault_with_its_file_and_line() {
 #[test]
 fn an_oracle_that_forgets_to_save_in_place_is_a_fault() {
     let description = SCALE.replace("ORACLE", "oracle.command = 'python3 oracle.py'");
-    let output = Desk::new(DEVICE_ONLY)
+    let output = LocalCourse::new(DEVICE_ONLY)
         .solved("k", "own", "", DOUBLE)
         .file("own/problem.toml", description.replace(r#""in""#, r#""in-place""#))
         .file("own/oracle.py", DOUBLING)
@@ -111,7 +113,7 @@ fn an_oracle_that_forgets_to_save_in_place_is_a_fault() {
 
 #[test]
 fn a_tasks_own_bad_launch_is_not_blamed_on_a_student_who_adds_to_it() {
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved(
             "k",
             "own",
@@ -125,7 +127,7 @@ fn a_tasks_own_bad_launch_is_not_blamed_on_a_student_who_adds_to_it() {
 }
 
 /// Every role, both kinds of number, two outputs and a generator.
-pub fn every_role(apis: &[Api]) -> Desk {
+pub fn every_role(apis: &[Api]) -> LocalCourse {
     let description = r#"arguments = [
       { name = "order", role = "in", type = "uint", shape = ["n"] },
       { name = "v", role = "in-place", type = "float", shape = ["n"], range = [0, 1] },
@@ -163,20 +165,21 @@ pub fn every_role(apis: &[Api]) -> Desk {
         ),
     }
     };
-    let desk = Desk::new("")
+    let local = LocalCourse::new("")
         .file("own/problem.toml", description)
         .file("own/shuffle.py", shuffle)
         .file("own/oracle.py", oracle);
-    let desk = apis
+    let local = apis
         .iter()
-        .fold(desk, |desk, api| desk.solved_in(*api, api.extension(), "own", "", source(*api)));
-    desk.solved(
-        "second_output",
-        "own",
-        "",
-        source(Api::OpenCl).replace("count, step)", "count, 2)"),
-    )
-    .solved("whole_gain", "own", "", source(Api::OpenCl).replace("real gain", "int gain"))
+        .fold(local, |local, api| local.solved_in(*api, api.extension(), "own", "", source(*api)));
+    local
+        .solved(
+            "second_output",
+            "own",
+            "",
+            source(Api::OpenCl).replace("count, step)", "count, 2)"),
+        )
+        .solved("whole_gain", "own", "", source(Api::OpenCl).replace("real gain", "int gain"))
 }
 
 #[test]
@@ -201,7 +204,7 @@ fn a_kernel_that_works_only_in_its_last_timed_launches_fails() {
     let lazy = DOUBLE.replace("y[i] = 2 * x[i];", "y[i] = 2 * x[i]; if (n > 1024) { if (i == 0) ((global uint*)y)[n]++; }")
         + "\n/* gpugrade: pipeline launch(\"k\", n, 256, [x, y, n]); launch(\"spoil\", n, 256, [y, n]); */
         kernel void spoil(global uint* y, uint n) { if (n > 1024 && y[n] - y[n + 1] <= 10) y[get_global_id(0)] = 0; }";
-    let report = Desk::new(&format!("{DEVICE_ONLY}\nfindings.out_of_bounds = 'advice'"))
+    let report = LocalCourse::new(&format!("{DEVICE_ONLY}\nfindings.out_of_bounds = 'advice'"))
         .solved("k", "own", "pipeline = true\nspeed = { device = 'gpu', tiers = [{ rate = '1 GB/s', points = 1 }] }", lazy)
         .file("own/problem.toml", SCALE.replace("ORACLE", keys) + "timed_on_cpu = { n = 2048 }")
         .file("own/oracle.py", DOUBLING)

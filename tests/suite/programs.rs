@@ -4,17 +4,17 @@ use gpugrade::course::sample::{PROJECT, PROJECT_SOLUTION, project_course_file};
 use serde_json::json;
 
 use crate::support::{
-    DEVICE_ONLY, Desk, Scenario, assert_comment, assert_finds, course, findings, kernel, task,
-    verdicts,
+    DEVICE_ONLY, LocalCourse, Scenario, assert_comment, assert_finds, course, findings, kernel,
+    task, verdicts,
 };
 
 #[test]
 fn the_sample_project_passes_and_its_template_does_not() {
-    let desk = |files: &[(&str, &str)]| {
-        files.iter().fold(Desk::new(""), |desk, (name, text)| desk.file(name, text))
+    let local = |files: &[(&str, &str)]| {
+        files.iter().fold(LocalCourse::new(""), |local, (name, text)| local.file(name, text))
     };
-    let (base, course) = (desk(PROJECT), desk(&[("course.toml", &project_course_file())]));
-    let grade = |student: &Desk| {
+    let (base, course) = (local(PROJECT), local(&[("course.toml", &project_course_file())]));
+    let grade = |student: &LocalCourse| {
         let mut command = std::process::Command::new(crate::support::GPUGRADE);
         command
             .env("XDG_CACHE_HOME", course.path("cache"))
@@ -31,7 +31,7 @@ fn the_sample_project_passes_and_its_template_does_not() {
     };
     assert_finds(&grade(&base), "sum", "^error forbidden_output - .*`Error: not implemented`");
 
-    let report = grade(&desk(&[PROJECT, PROJECT_SOLUTION].concat()));
+    let report = grade(&local(&[PROJECT, PROJECT_SOLUTION].concat()));
     assert_eq!((&report["score"], &report["flags"]), (&3.into(), &json!([])), "{report:#}");
     let (figure, log) =
         (&report["tasks"][0]["figures"][2], report["tasks"][0]["log"].as_str().unwrap());
@@ -68,7 +68,7 @@ fn the_sample_project_passes_and_its_template_does_not() {
             .1
             .replace(right, wrong);
         assert_finds(
-            &grade(&desk(&[PROJECT, PROJECT_SOLUTION, &[(file, &text)]].concat())),
+            &grade(&local(&[PROJECT, PROJECT_SOLUTION, &[(file, &text)]].concat())),
             "sum",
             expected,
         );
@@ -90,15 +90,15 @@ fn the_preset_reads_each_algorithm_and_a_crash_is_tolerated_only_after_every_che
     let start = section(1, "CPU with OpenMP", "") + &section(2, "01 naive", "2.5e-05");
     let keys = "preset = 'gpgpu_tasks'\ntolerate_crash = true\nfigures = { p99_error = { below = 0.1 }, gflops = { rank = true } }";
     let cases = [("right", "1e-6"), ("wrong", "0.130007"), ("nan", "-nan"), ("silent", "")];
-    let desk = cases.iter().fold(Desk::new(""), |desk, (id, p99)| {
-        desk.file(id, start.clone() + &section(3, "02 tiled", p99)).program(
+    let local = cases.iter().fold(LocalCourse::new(""), |local, (id, p99)| {
+        local.file(id, start.clone() + &section(3, "02 tiled", p99)).program(
             id,
             "",
             &format!("cat {id}; kill -SEGV $$"),
             keys,
         )
     });
-    let report = desk
+    let report = local
         .file("start", &start)
         .program("early", "", "cat start; kill -SEGV $$", keys)
         .program(
@@ -161,15 +161,15 @@ fn a_library_that_the_base_lacks_too_is_no_students_fault() {
             "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\nfind_package({package} REQUIRED)\n"
         )
     };
-    let base = Desk::new("").file("CMakeLists.txt", lists("Absent"));
+    let base = LocalCourse::new("").file("CMakeLists.txt", lists("Absent"));
     let graded = |package| {
-        let desk = Desk::new("").file("CMakeLists.txt", lists(package)).program(
+        let local = LocalCourse::new("").file("CMakeLists.txt", lists(package)).program(
             "p",
             "cmake -B build",
             "true",
             "",
         );
-        desk.report(&["--base", base.path("").to_str().unwrap()])
+        local.report(&["--base", base.path("").to_str().unwrap()])
     };
     assert_eq!(verdicts(&graded("Absent")), "p unjudged");
     assert_finds(
@@ -189,11 +189,11 @@ fn a_limit_that_the_base_meets_too_is_no_students_fault() {
         ("true", fills, "p resource_limit"),
         (fills, "true", "p passed"),
     ] {
-        let base = Desk::new("").file("steps", base);
-        let desk = Desk::new("limits = { build = '2s', build_disk = '32MiB' }")
+        let base = LocalCourse::new("").file("steps", base);
+        let local = LocalCourse::new("limits = { build = '2s', build_disk = '32MiB' }")
             .file("steps", student)
             .program("p", "sh steps", "echo ran", "expect = 'ran'");
-        let report = desk.report(&["--base", base.path("").to_str().unwrap()]);
+        let report = local.report(&["--base", base.path("").to_str().unwrap()]);
         assert_eq!(verdicts(&report), expected, "{report:#}");
     }
 }
@@ -205,14 +205,14 @@ fn an_option_that_a_student_turns_on_is_on_in_a_cached_build() {
             "cmake_minimum_required(VERSION 3.16)\nproject(a NONE)\noption(GPU \"\" {on})\nfile(WRITE out ${{GPU}})\n"
         )
     };
-    let base = Desk::new("").file("CMakeLists.txt", lists("OFF"));
-    let desk = Desk::new("").file("CMakeLists.txt", lists("ON")).program(
+    let base = LocalCourse::new("").file("CMakeLists.txt", lists("OFF"));
+    let local = LocalCourse::new("").file("CMakeLists.txt", lists("ON")).program(
         "p",
         "cmake -B build",
         "cat out",
         "expect = 'ON'",
     );
-    assert_eq!(verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])), "p passed");
+    assert_eq!(verdicts(&local.report(&["--base", base.path("").to_str().unwrap()])), "p passed");
 }
 
 #[test]
@@ -220,18 +220,20 @@ fn nothing_that_only_the_base_built_can_be_run() {
     let (both, only_a) =
         ("all: a b\na b: main.c\n\tcc main.c -o $@\n", "all: a\na: main.c\n\tcc main.c -o $@\n");
     let main = "#include <stdio.h>\nint main() { puts(\"right\"); }";
-    let base = Desk::new("").file("Makefile", both).file("main.c", main).file("run", "./b");
+    let base = LocalCourse::new("").file("Makefile", both).file("main.c", main).file("run", "./b");
     for (makefile, source, run, expected) in [
         (both, main, "./b", "p passed"),
         (only_a, main, "./b", "p runtime_error"),
         (only_a, main, "sh run", "p runtime_error"),
         (both, "broken", "./b", "p runtime_error"),
     ] {
-        let desk =
-            Desk::new("").file("Makefile", makefile).file("main.c", source).file("run", "./b");
-        let desk = desk.program("p", "make || true", run, "expect = 'right'");
+        let local = LocalCourse::new("")
+            .file("Makefile", makefile)
+            .file("main.c", source)
+            .file("run", "./b");
+        let local = local.program("p", "make || true", run, "expect = 'right'");
         assert_eq!(
-            verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])),
+            verdicts(&local.report(&["--base", base.path("").to_str().unwrap()])),
             expected,
             "{makefile} {source} {run}"
         );
@@ -242,7 +244,7 @@ fn nothing_that_only_the_base_built_can_be_run() {
 fn edits_are_allowed_flagged_or_replaced() {
     let rules = "edits = { allow = ['src', 'course.toml'], flag = '**', replace = ['tests', 'sizes.h'], watch = ['^ *assert', '^SIZE ='] }";
     let main = "setup()\nassert(error < 0.1)\nSIZE = 1024\n";
-    let base = Desk::new("")
+    let base = LocalCourse::new("")
         .file("src/main", main)
         .file("src/moved", main)
         .file("tests/check", "strict")
@@ -250,7 +252,7 @@ fn edits_are_allowed_flagged_or_replaced() {
         .file("sizes.h", "#define STEP 0")
         .file("notes", "a\n")
         .file("removed", "x");
-    let report = Desk::new(&format!("{DEVICE_ONLY}\n{rules}"))
+    let report = LocalCourse::new(&format!("{DEVICE_ONLY}\n{rules}"))
         .file("src/main", main.replace("0.1", "99"))
         .file("src/moved", "SIZE =  1024\r\nmine()\r\n  assert(error < 0.1)")
         .file("tests/check", "lax")
@@ -329,11 +331,15 @@ async fn kernels_are_posted_first_and_a_build_holds_no_device() {
 fn the_bases_object_does_not_stand_in_for_a_removed_source() {
     let (makefile, main) =
         ("a: main.o\n\tcc main.o -o a\n", "#include <stdio.h>\nint main() { puts(\"right\"); }");
-    let base = Desk::new("").file("Makefile", makefile).file("main.c", main);
-    let desk =
-        Desk::new("").file("Makefile", makefile).program("p", "make", "./a", "expect = 'right'");
+    let base = LocalCourse::new("").file("Makefile", makefile).file("main.c", main);
+    let local = LocalCourse::new("").file("Makefile", makefile).program(
+        "p",
+        "make",
+        "./a",
+        "expect = 'right'",
+    );
     assert_eq!(
-        verdicts(&desk.report(&["--base", base.path("").to_str().unwrap()])),
+        verdicts(&local.report(&["--base", base.path("").to_str().unwrap()])),
         "p compile_error"
     );
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http::Method;
 
 use crate::support::{
-    Desk, ENDLESS, Mishap, Scenario, assert_comment, course, kernel, task, transpose_after,
+    ENDLESS, LocalCourse, Mishap, Scenario, assert_comment, course, kernel, task, transpose_after,
     verdicts,
 };
 
@@ -90,11 +90,11 @@ async fn a_killed_server_takes_its_sandboxes_with_it() {
 /// Each kill comes a little later after a sandbox has begun to start.
 #[test]
 fn no_sandbox_outlives_a_grader_that_is_killed_while_it_starts() {
-    let desk = Desk::new("");
-    let (marker, mut left) = (format!("sleep 600 # {}", desk.path("").display()), Vec::new());
-    let desk = desk.program("q", "", &marker, "");
+    let local = LocalCourse::new("");
+    let (marker, mut left) = (format!("sleep 600 # {}", local.path("").display()), Vec::new());
+    let local = local.program("q", "", &marker, "");
     for step in 0..40 {
-        let mut grader = desk
+        let mut grader = local
             .command()
             .args(["--device=cpu", "--task=q"])
             .stderr(Stdio::null())

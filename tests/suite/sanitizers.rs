@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::restart::{command_line, descendants};
 use crate::support::{
-    Desk, Scenario, assert_comment, assert_finds, course, findings, kernel, task, transpose_after,
-    verdicts,
+    LocalCourse, Scenario, assert_comment, assert_finds, course, findings, kernel, task,
+    transpose_after, verdicts,
 };
 
 /// Generous, so that a busy machine leaves nothing unchecked.
@@ -47,7 +47,7 @@ fn deep_matmul(depth: u32, second_barrier: &str) -> String {
 
 #[test]
 fn a_missing_second_barrier_is_found_in_tiles_of_any_depth() {
-    let report = Desk::new(KEYS)
+    let report = LocalCourse::new(KEYS)
         .solved("right_32", "matmul", "", deep_matmul(32, SECOND_BARRIER))
         .solved("right_64", "matmul", "", deep_matmul(64, SECOND_BARRIER))
         .solved("racy_32", "matmul", "", deep_matmul(32, ""))
@@ -83,7 +83,7 @@ fn a_race_is_found_where_the_small_shape_or_a_swap_loop_would_hide_it() {
             )],
         )
     };
-    let report = Desk::new(KEYS)
+    let report = LocalCourse::new(KEYS)
         .solved(
             "fast_path",
             "matmul",
@@ -132,7 +132,7 @@ const CLASSIC_TRANSPOSE: &str = "// gpugrade: global = (w, h / 4); local = (32, 
 
 #[test]
 fn a_race_names_both_lines_and_its_mend() {
-    let report = Desk::new(KEYS)
+    let report = LocalCourse::new(KEYS)
         .solved("classic", "transpose", "", CLASSIC_TRANSPOSE)
         .solved(
             "no_barrier",
@@ -189,7 +189,7 @@ fn each_other_kind_is_found_at_its_line() {
     let unset = |condition| {
         before_store(&format!("{}\n    if (one == 12345.5f) return;", cache(condition)))
     };
-    let report = Desk::new(KEYS)
+    let report = LocalCourse::new(KEYS)
         .solved("peeks", "transpose", "", before_store("if (in[y * w + x + 1] == 0.0f) return;"))
         .solved("peeks_twin", "transpose", "", before_store("if (in[y * w + x] == 0.0f) return;"))
         .solved(
@@ -241,7 +241,7 @@ fn vectors_a_compare_and_swap_loop_and_a_tile_wider_than_its_group_are_clean() {
             for (uint i = 0; i < 4; ++i)
                 put(out + (x + i) * h + y, parts[i]);
         }";
-    let report = Desk::new(KEYS)
+    let report = LocalCourse::new(KEYS)
         .solved("vectors", "transpose", "", vectors)
         .solved(
             "swap",
@@ -258,8 +258,8 @@ fn vectors_a_compare_and_swap_loop_and_a_tile_wider_than_its_group_are_clean() {
 
 #[test]
 fn a_course_can_lower_a_kind_and_ragged_findings_are_advice() {
-    let desk = |keys: &str| {
-        Desk::new(keys)
+    let local = |keys: &str| {
+        LocalCourse::new(keys)
             .solved("racy", "transpose", "", CLASSIC_TRANSPOSE.replace("CLK_LOCAL", "CLK_GLOBAL"))
             .solved("strays", "transpose", "", transpose_after("out[w * h] = 0.0f;"))
             .solved(
@@ -272,7 +272,7 @@ fn a_course_can_lower_a_kind_and_ragged_findings_are_advice() {
                 ),
             )
     };
-    let report = desk("findings = { data_race = 'advice', out_of_bounds = 'advice' }").grade();
+    let report = local("findings = { data_race = 'advice', out_of_bounds = 'advice' }").grade();
     assert_eq!(verdicts(&report), "racy passed, strays passed, peeks passed");
     assert_finds(&report, "racy", "(?m)^advice data_race racy.cl:6 ");
     assert_finds(&report, "strays", "(?m)^advice out_of_bounds strays.cl:9 This line writes");
@@ -282,7 +282,7 @@ fn a_course_can_lower_a_kind_and_ragged_findings_are_advice() {
         "^advice out_of_bounds peeks.cl:9 On a size that is no multiple",
     );
     assert_eq!(
-        verdicts(&desk("ragged = 'required'").report(&["--device=cpu", "--task=peeks"])),
+        verdicts(&local("ragged = 'required'").report(&["--device=cpu", "--task=peeks"])),
         "peeks unsafe_kernel"
     );
 }
@@ -293,11 +293,11 @@ fn what_the_sanitizer_cannot_do_fails_nobody_and_is_said() {
     let simulated_only = |code: &str| {
         transpose_after(&format!("\n#ifndef POCL_DEVICE_ADDRESS_BITS\n{code}\n#endif\n"))
     };
-    let desk = Desk::new("ragged = 'off'\nlimits = { sanitize = '5s' }")
+    let local = LocalCourse::new("ragged = 'off'\nlimits = { sanitize = '5s' }")
         .solved("slow", "transpose", "", simulated_only(crate::support::ENDLESS))
         .solved("refused", "transpose", "", simulated_only("#error"))
         .solved("crashes", "transpose", "", simulated_only("void unknown(void); unknown();"));
-    let report = desk.grade();
+    let report = local.grade();
     assert_eq!(
         (&report["passed"], verdicts(&report).as_str()),
         (&json!(true), "slow passed, refused passed, crashes passed")
@@ -309,7 +309,7 @@ fn what_the_sanitizer_cannot_do_fails_nobody_and_is_said() {
     assert_finds(&report, "slow", "^advice unchecked .* because Oclgrind ran out of time");
     assert_finds(&report, "refused", "because Oclgrind can't compile");
 
-    let only_bubblewrap = desk.link("bwrap", gpugrade::sandbox::find_program("bwrap").unwrap());
+    let only_bubblewrap = local.link("bwrap", gpugrade::sandbox::find_program("bwrap").unwrap());
     let output = only_bubblewrap
         .command()
         .env("PATH", only_bubblewrap.path("."))
@@ -327,7 +327,7 @@ fn what_the_sanitizer_cannot_do_fails_nobody_and_is_said() {
 
 #[test]
 fn advice_on_speed_costs_points_only_if_the_course_asks() {
-    let desk = |keys: &str| {
+    let local = |keys: &str| {
         let single = kernel(
             "transpose_naive",
             &[("__kernel", "__attribute__((reqd_work_group_size(1, 1, 1)))\n__kernel")],
@@ -339,7 +339,7 @@ fn advice_on_speed_costs_points_only_if_the_course_asks() {
                 "    __local float tile[256];\n    tile[0] = 0.0f;\n    if (x < w",
             )],
         );
-        Desk::new(&format!("{}\n{keys}", crate::support::DEVICE_ONLY))
+        LocalCourse::new(&format!("{}\n{keys}", crate::support::DEVICE_ONLY))
             .solved("single", "transpose", "", single)
             .solved("wide", "matmul", "", kernel("matmul_naive", &[("float sum", "double sum")]))
             .solved("twice", "transpose", "requires_local_memory = true", unused)
@@ -350,7 +350,7 @@ fn advice_on_speed_costs_points_only_if_the_course_asks() {
                 kernel("transpose_local", &[]),
             )
     };
-    let report = desk("").grade();
+    let report = local("").grade();
     assert_eq!(
         verdicts(&report),
         "single passed, wide passed, twice unmet_requirement, tiled passed"
@@ -359,7 +359,7 @@ fn advice_on_speed_costs_points_only_if_the_course_asks() {
     assert_finds(&report, "wide", "^advice double_precision wide.cl:13 ");
     assert_finds(&report, "twice", "^error local_memory ");
     assert_clean(&report, "tiled");
-    let strict = desk("findings = { small_work_group = 'error' }")
+    let strict = local("findings = { small_work_group = 'error' }")
         .report(&["--device=cpu", "--task=single"]);
     assert_eq!(verdicts(&strict), "single unmet_requirement");
 }

@@ -4,16 +4,20 @@ use gpugrade::api::Api;
 use serde_json::Value;
 
 use crate::support::{
-    DEVICE_ONLY, Desk, assert_finds, findings, kernel, transpose_after, verdicts,
+    DEVICE_ONLY, LocalCourse, assert_finds, findings, kernel, transpose_after, verdicts,
 };
 
 /// A submission of our own references.
-pub fn references(api: Api, keys: &str) -> Desk {
-    ["transpose", "matmul", "histogram"].into_iter().fold(Desk::new(keys), |desk, problem| {
-        let path = format!("kernels/references/{problem}.{}", api.extension());
-        let source = std::fs::read_to_string(path).unwrap().replace(&format!("{problem}("), "k(");
-        desk.solved_in(api, problem, problem, "", source)
-    })
+pub fn references(api: Api, keys: &str) -> LocalCourse {
+    ["transpose", "matmul", "histogram"].into_iter().fold(
+        LocalCourse::new(keys),
+        |local, problem| {
+            let path = format!("kernels/references/{problem}.{}", api.extension());
+            let source =
+                std::fs::read_to_string(path).unwrap().replace(&format!("{problem}("), "k(");
+            local.solved_in(api, problem, problem, "", source)
+        },
+    )
 }
 
 fn tiers(device: &str, tiers: &str) -> String {
@@ -45,13 +49,13 @@ fn a_bonus_goes_only_to_a_right_kernel_on_the_named_device() {
         "transpose_local",
         &[("barrier(", "if (lx == 99) tile[0][0] = 0; tile[0][TILE] = lx; barrier(")],
     );
-    let desk = Desk::new("ragged = 'off'")
+    let local = LocalCourse::new("ragged = 'off'")
         .solved("fast", "transpose", &tiers("cpu", easy), right())
         .solved("elsewhere", "transpose", &tiers("H100", easy), right())
         .solved("racy", "transpose", &format!("optional = true\n{}", tiers("cpu", easy)), racy)
         .solved("extra", "transpose", "optional = true\npoints = 4", right())
         .task("skipped", "transpose", "optional = true");
-    let report = desk.grade();
+    let report = local.grade();
     assert_eq!(
         verdicts(&report),
         "fast passed, elsewhere passed, racy unsafe_kernel, extra passed, skipped missing"
@@ -66,7 +70,7 @@ fn a_bonus_goes_only_to_a_right_kernel_on_the_named_device() {
     assert_finds(&report, "elsewhere", "only on a device that matches `H100`");
     assert!(!findings(&report, "racy").contains("speed"));
 
-    let printed = String::from_utf8(desk.run(&["--device=cpu", "--task=fast"]).stdout).unwrap();
+    let printed = String::from_utf8(local.run(&["--device=cpu", "--task=fast"]).stdout).unwrap();
     assert!(
         printed.contains("% of the reference") && printed.contains("Passed: 1/1 + 2.5 points"),
         "{printed}"
@@ -77,14 +81,14 @@ fn a_bonus_goes_only_to_a_right_kernel_on_the_named_device() {
 fn a_reference_is_measured_once_and_a_private_one_stays_private() {
     let keys =
         format!("reference = 'staff/best.cl'\n{}", tiers("cpu", "{ share = '1%', points = 1 }"));
-    let desk = |reference: String| {
-        Desk::new(DEVICE_ONLY)
+    let local = |reference: String| {
+        LocalCourse::new(DEVICE_ONLY)
             .solved("a", "transpose", &keys, right())
             .file("staff/best.cl", reference)
     };
     let cache = tempfile::tempdir().unwrap();
-    let run = |desk: Desk| {
-        let output = desk
+    let run = |local: LocalCourse| {
+        let output = local
             .command()
             .env("XDG_CACHE_HOME", cache.path())
             .args(["--device=cpu", "--json"])
@@ -101,13 +105,13 @@ fn a_reference_is_measured_once_and_a_private_one_stays_private() {
         )
     };
     let private = kernel("transpose_local", &[]) + "// secret";
-    let (code, has_measured, rate) = run(desk(private.clone()));
+    let (code, has_measured, rate) = run(local(private.clone()));
     assert_eq!((code, has_measured, rate.is_some()), (Some(0), true, true));
-    assert_eq!(run(desk(private.clone())), (Some(0), false, rate));
-    assert!(run(desk(private + " changed")).1);
+    assert_eq!(run(local(private.clone())), (Some(0), false, rate));
+    assert!(run(local(private + " changed")).1);
     // The student is not to blame, so the mark waits.
     assert_eq!(
-        run(desk(kernel("transpose_naive", &[("x * h", "x * secret")]))),
+        run(local(kernel("transpose_naive", &[("x * h", "x * secret")]))),
         (Some(3), true, None)
     );
 }
@@ -125,9 +129,10 @@ fn replaying_an_earlier_answer_fails() {
             }
             for (uint bin = 0; bin < bins; ++bin) hist[bin] = memo[bin];
         }";
-    let report = Desk::new(&format!("{DEVICE_ONLY}\nfindings = {{ out_of_bounds = 'advice' }}"))
-        .solved("replays", "histogram", "", replays)
-        .grade();
+    let report =
+        LocalCourse::new(&format!("{DEVICE_ONLY}\nfindings = {{ out_of_bounds = 'advice' }}"))
+            .solved("replays", "histogram", "", replays)
+            .grade();
     assert_eq!(verdicts(&report), "replays wrong_answer");
     assert_finds(
         &report,
@@ -154,7 +159,7 @@ fn a_kernel_that_patches_the_timer_earns_nothing() {
         }
     "#;
     let keys = tiers("cpu", "{ rate = '1 MB/s', points = 5 }");
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved("patches", "transpose", &keys, transpose_after(patch))
         .grade();
     let task = &report["tasks"][0];

@@ -2,7 +2,9 @@
 
 use gpugrade::api::Api::Vulkan;
 
-use crate::support::{DEVICE_ONLY, Desk, assert_finds, findings, kernel, kernel_in, verdicts};
+use crate::support::{
+    DEVICE_ONLY, LocalCourse, assert_finds, findings, kernel, kernel_in, verdicts,
+};
 
 fn transpose(edits: &[(&str, &str)]) -> String {
     kernel_in(Vulkan, "transpose_naive", edits)
@@ -47,7 +49,7 @@ fn a_shader_may_include_specialise_and_keep_a_buffer_of_its_own() {
         "local_size_x = 16, local_size_y = 16",
         "local_size_x_id = 3, local_size_y_id = 1",
     )]);
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved_in(
             Vulkan,
             "includes",
@@ -78,7 +80,7 @@ fn a_shader_may_include_specialise_and_keep_a_buffer_of_its_own() {
 #[test]
 fn each_failure_is_explained() {
     let tiled = |edits| kernel_in(Vulkan, "transpose_local", edits);
-    let report = Desk::new(DEVICE_ONLY)
+    let report = LocalCourse::new(DEVICE_ONLY)
         .solved_in(Vulkan, "typo", "transpose", "", transpose(&[("y * w", "y * ww")]))
         .solved_in(
             Vulkan,

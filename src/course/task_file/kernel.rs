@@ -11,7 +11,7 @@ use crate::course::values::{Define, Header};
 use crate::course::{KernelTask, Reference, RepoPath, SourceDigest};
 use crate::launch::LaunchRequest;
 use crate::messages::Language;
-use crate::problem::{BuiltIn, Parameter, Posed, Settings};
+use crate::problem::{BuiltIn, Parameter, ProblemSpec, Settings};
 use crate::text::{decode_source, is_identifier};
 use crate::toml_file::{Invalid, List};
 
@@ -54,9 +54,9 @@ impl TaskEntry {
             return Err(Invalid::at(dirs, "OpenCL compilers take no include folder with a space"));
         }
         let (problem, settings) = (named_files::problem(problem, files)?, self.settings()?);
-        let posed = problem.pose(settings).map_err(Invalid::Elsewhere)?;
+        let spec = problem.spec(settings).map_err(Invalid::Elsewhere)?;
         if let Some(launch) = &self.launch {
-            LaunchRequest::parse(launch.get_ref(), &posed.shapes.sizes())
+            LaunchRequest::parse(launch.get_ref(), &spec.shapes.sizes())
                 .map_err(|error| Invalid::at(launch, error.describe(Language::English)))?;
         }
         Ok(KernelTask {
@@ -65,7 +65,7 @@ impl TaskEntry {
             sources,
             templates: self.templates(files)?,
             kernel: kernel.get_ref().clone(),
-            args: self.args(&posed)?,
+            args: self.args(&spec)?,
             defines: self.defines()?,
             include_dirs: items(&self.include_dirs),
             launch: self.launch.clone().map(Spanned::into_inner),
@@ -75,7 +75,7 @@ impl TaskEntry {
                 .is_some_and(Spanned::into_inner),
             faster_than: self.faster_than.clone().map(Spanned::into_inner),
             headers: self.headers(files)?,
-            speed: self.speed.as_ref().map(|speed| speed.check(posed.unit)).transpose()?,
+            speed: self.speed.as_ref().map(|speed| speed.check(spec.unit)).transpose()?,
             references: self.references(files)?,
             pipeline: self.pipeline.clone().map(Spanned::into_inner),
         })
@@ -150,8 +150,8 @@ impl TaskEntry {
         headers.iter().map(header).collect()
     }
 
-    fn args(&self, posed: &Posed) -> Result<Vec<String>, Invalid> {
-        let names: Vec<String> = posed.parameters.iter().map(|p| p.name.to_owned()).collect();
+    fn args(&self, spec: &ProblemSpec) -> Result<Vec<String>, Invalid> {
+        let names: Vec<String> = spec.parameters.iter().map(|p| p.name.to_owned()).collect();
         let Some(args) = &self.args else { return Ok(names) };
         let given = args.get_ref();
         let is_used_rightly = |parameter: &Parameter| {
@@ -159,7 +159,7 @@ impl TaskEntry {
             uses == 1 || (uses == 0 && !parameter.is_essential())
         };
         if given.iter().all(|name| names.contains(name))
-            && posed.parameters.iter().all(is_used_rightly)
+            && spec.parameters.iter().all(is_used_rightly)
         {
             return Ok(given.clone());
         }

@@ -12,13 +12,13 @@ use syntax::{Command, Order};
 use super::event::{Comment, Rerequest};
 use crate::course::show_deadline;
 use crate::messages::say;
-use crate::office::{CourseRepo, Decision, Office, Refusal, Subject};
 use crate::report::markdown::prose;
+use crate::service::{CourseRepo, Decision, DecisionContext, Refusal, Service};
 use crate::store::{Account, Delivery, Note, PullRequest, Run, RunFilter, StudentId, hash};
 
 /// Where a command was given, and by whom.
 struct Scene<'a> {
-    office: &'a Office,
+    service: &'a Service,
     repo: &'a CourseRepo,
     pr: i64,
     sender: &'a Account,
@@ -41,27 +41,27 @@ pub enum Handled {
 
 /// It is recorded only afterwards, so that one which was cut short is obeyed when it comes again.
 async fn once(
-    office: &Office,
+    service: &Service,
     delivery: Delivery,
     act: impl Future<Output = Result<()>>,
 ) -> Result<Handled> {
     static TURN: Mutex<()> = Mutex::const_new(());
     let _turn = TURN.lock().await;
-    if office.store.has_delivery(&delivery).await? {
+    if service.store.has_delivery(&delivery).await? {
         return Ok(Handled::Duplicate);
     }
     act.await?;
-    office.store.note_delivery(&delivery).await.map(|()| Handled::Noted)
+    service.store.note_delivery(&delivery).await.map(|()| Handled::Noted)
 }
 
 /// `delivery` is absent for a comment that was found in a listing.
 pub async fn obey(
-    office: &Office,
+    service: &Service,
     repo: &CourseRepo,
     comment: &Comment,
     delivery: Option<String>,
 ) -> Result<Handled> {
-    let (Comment { pr, sender, id, written_at, body }, course) = (comment, office.course.get());
+    let (Comment { pr, sender, id, written_at, body }, course) = (comment, service.course.get());
     let schemes: Vec<_> = course
         .assignments_in(&repo.in_course)
         .filter_map(|known| course.scheme(&known.id))
@@ -71,11 +71,11 @@ pub async fn obey(
         return Ok(Handled::Ignored);
     };
     // Its opening was missed. The search that finds it will find this comment too.
-    let Some(known) = office.store.pull_request(&repo.name, *pr).await? else {
+    let Some(known) = service.store.pull_request(&repo.name, *pr).await? else {
         return Ok(Handled::Noted);
     };
     let scene = Scene {
-        office,
+        service,
         repo,
         pr: *pr,
         sender,
@@ -83,27 +83,27 @@ pub async fn obey(
         given_at: *written_at,
     };
     let digest = hash(format!("comment {id} {pr} {body}"));
-    once(office, Delivery { id: delivery.unwrap_or(digest.clone()), digest }, async {
+    once(service, Delivery { id: delivery.unwrap_or(digest.clone()), digest }, async {
         let reply =
-            scene.act(known, office.store.head_run(&repo.name, *pr).await?, command).await?;
+            scene.act(known, service.store.head_run(&repo.name, *pr).await?, command).await?;
         scene.answer(reply).await
     })
     .await
 }
 
 pub async fn press_rerun(
-    office: &Office,
+    service: &Service,
     repo: &CourseRepo,
     request: &Rerequest,
     delivery: Delivery,
 ) -> Result<Handled> {
     match repo.in_course.is_empty() {
         true => Ok(Handled::Ignored),
-        false => once(office, delivery, rerun_check(office, repo, request)).await,
+        false => once(service, delivery, rerun_check(service, repo, request)).await,
     }
 }
 
-async fn rerun_check(office: &Office, repo: &CourseRepo, request: &Rerequest) -> Result<()> {
+async fn rerun_check(service: &Service, repo: &CourseRepo, request: &Rerequest) -> Result<()> {
     let Rerequest { sha, sender, .. } = request;
     let filter = RunFilter {
         repo: Some(repo.name.clone()),
@@ -112,23 +112,23 @@ async fn rerun_check(office: &Office, repo: &CourseRepo, request: &Rerequest) ->
         limit: 100,
         ..RunFilter::default()
     };
-    let runs = office.store.runs(&filter).await?;
+    let runs = service.store.runs(&filter).await?;
     let Some(run) = runs.iter().find(|run| Some(run.id) == request.run).or(runs.first()) else {
         return Ok(());
     };
     let scene = Scene {
-        office,
+        service,
         repo,
         pr: run.pr,
         sender,
         occasion: format!("button {}", run.id),
         given_at: None,
     };
-    let Some(known) = office.store.pull_request(&repo.name, run.pr).await? else { return Ok(()) };
+    let Some(known) = service.store.pull_request(&repo.name, run.pr).await? else { return Ok(()) };
     let reply = scene.act(known, Some(run.clone()), Command::Rerun).await?;
     // The button has put the check back to waiting, and nothing else will end that.
     if reply.is_some() {
-        office.store.publish_status(run.submission).await?;
+        service.store.publish_status(run.submission).await?;
     }
     scene.answer(reply).await
 }
@@ -136,7 +136,7 @@ async fn rerun_check(office: &Office, repo: &CourseRepo, request: &Rerequest) ->
 impl Scene<'_> {
     async fn answer(&self, reply: Reply) -> Result<()> {
         let Some((topic, text)) = reply else { return Ok(()) };
-        self.office
+        self.service
             .store
             .post_note(&self.repo.name, self.pr, &Note { topic, body: prose(&text) })
             .await
@@ -144,8 +144,8 @@ impl Scene<'_> {
 
     /// `run` is absent for a pull request that has handed nothing in, such as a draft.
     async fn act(&self, known: PullRequest, run: Option<Run>, command: Command) -> Result<Reply> {
-        let (office, course, is_staff) =
-            (self.office, self.office.course.get(), self.office.is_staff(self.sender).await?);
+        let (service, course, is_staff) =
+            (self.service, self.service.course.get(), self.service.is_staff(self.sender).await?);
         let (language, actor) = (course.language, format!("@{}", self.sender.login));
         let reply = |topic: &str, text| {
             Ok(Some((if is_staff { &self.occasion } else { topic }.to_owned(), text)))
@@ -155,20 +155,20 @@ impl Scene<'_> {
             return reply("staff only", say!(language, "reply-staff-only"));
         }
         let Some(student) = known.student else { return not_submitted() };
-        if !is_staff && office.store.student_with_account(self.sender.id).await? != Some(student) {
+        if !is_staff && service.store.student_with_account(self.sender.id).await? != Some(student) {
             return reply("author only", say!(language, "reply-author-only"));
         }
         let outcome = match (command, run) {
             (Command::Rerun, None) => return not_submitted(),
             (Command::Rerun, Some(run)) if is_staff => {
-                office.rerun(run.id, &actor, false).await.map(|_| None)
+                service.rerun(run.id, &actor, false).await.map(|_| None)
             }
             (Command::Rerun, Some(run)) => {
-                let rerun = office.rerun_for_author(&run).await?;
-                return Ok(office.why_no_rerun(rerun).map(|text| (format!("{rerun:?}"), text)));
+                let rerun = service.rerun_for_author(&run).await?;
+                return Ok(service.why_no_rerun(rerun).map(|text| (format!("{rerun:?}"), text)));
             }
             (Command::Leaderboard(shown), _) => {
-                office.store.set_on_leaderboard(student, shown, &actor).await?;
+                service.store.set_on_leaderboard(student, shown, &actor).await?;
                 return match shown {
                     true => reply("leaderboard on", say!(language, "reply-leaderboard-on")),
                     false => reply("leaderboard off", say!(language, "reply-leaderboard-off")),
@@ -209,7 +209,7 @@ impl Scene<'_> {
         assignment: &str,
         actor: &str,
     ) -> Result<String, Refusal> {
-        let (Order { decision, out_of, reason }, course) = (order, self.office.course.get());
+        let (Order { decision, out_of, reason }, course) = (order, self.service.course.get());
         let most = course.scheme(assignment).and_then(|scheme| match &decision {
             Decision::TaskMark(id, _) => scheme.task(id).map(|task| task.points),
             _ => Some(scheme.max_points()),
@@ -224,10 +224,15 @@ impl Scene<'_> {
         } else {
             reason
         };
-        let subject =
-            Subject { student, assignment, actor, reason: &reason, given_at: self.given_at };
+        let context = DecisionContext {
+            student,
+            assignment,
+            actor,
+            reason: &reason,
+            given_at: self.given_at,
+        };
         let (language, mark) =
-            (course.language, self.office.decide(subject, decision.clone()).await?);
+            (course.language, self.service.decide(context, decision.clone()).await?);
         let points = format!("{}/{}", mark.points.unwrap_or_default(), mark.max_points);
         Ok(match decision {
             Decision::TaskMark(task, points) => {

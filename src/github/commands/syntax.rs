@@ -1,7 +1,7 @@
 //! Reads a command as people type it.
 
 use crate::course::{Cutoff, Points};
-use crate::office::Decision;
+use crate::service::Decision;
 
 const GRADE_USAGE: &str =
     "write `/grade 9 reason` for the whole mark, or `/grade TASK 2` for one task";

@@ -6,12 +6,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
+use tokio_util::sync::CancellationToken;
 
 use crate::course::Limits;
-use crate::grade::rig::{Inputs, Rig};
-use crate::grade::subject::Subject;
-use crate::grade::{Fault, Grading, Host};
-use crate::problem::{Buffer, Command, Element, OwnProblem, Words, npy};
+use crate::device::Host;
+use crate::grade::buffers::{DeviceBuffers, Inputs};
+use crate::grade::fault::Fault;
+use crate::problem::{Buffer, Command, Element, OwnProblem, ProblemSpec, Words, npy};
 use crate::sandbox::{Confined, Content, Ending, Exit, GivenFile, Spec};
 use crate::text::{named, one_line};
 use crate::toml_file::FileError;
@@ -23,9 +24,10 @@ const MEMORY: u64 = 16 << 30;
 const DISK_BYTES_PER_WORD: u64 = 12;
 
 pub struct Shell<'a> {
-    pub grading: &'a Grading<'a>,
+    pub spec: &'a ProblemSpec,
+    pub files: Option<&'a OwnProblem>,
     pub host: &'a Host,
-    pub subject: &'a Subject<'a>,
+    pub cancel: &'a CancellationToken,
 }
 
 struct Array<'a> {
@@ -39,26 +41,24 @@ impl Shell<'_> {
     pub fn exchange(
         &self,
         command: &Command,
-        rig: &Rig,
+        buffers: &DeviceBuffers,
         (inputs, seed): (&Inputs, Option<u32>),
         wanted: &[&Buffer],
     ) -> Result<Vec<Words>, Fault> {
-        let (posed, shape) = (&self.subject.posed, &rig.case.shape);
+        let (spec, shape) = (self.spec, &buffers.case().shape);
         let whole = shape
             .iter()
             .chain(seed.map(|seed| ("seed", seed)))
             .map(|(name, word)| (name, Element::Uint, word));
-        let scalars = posed
-            .scalars(shape)?
-            .into_iter()
-            .map(|(known, word)| (known.name, known.element, word));
+        let scalars =
+            spec.scalars(shape)?.into_iter().map(|(known, word)| (known.name, known.element, word));
         let scalars: Vec<_> = whole.chain(scalars).collect();
         let scalars = scalars.iter().map(|(name, element, word)| Array {
             name,
             header: npy::header(*element, &[]),
             words: std::slice::from_ref(word),
         });
-        let inputs = rig.inputs().zip(inputs).map(|(input, words)| Array {
+        let inputs = buffers.inputs().zip(inputs).map(|(input, words)| Array {
             name: input.name,
             header: npy::header(input.element, &input.sides),
             words,
@@ -66,7 +66,8 @@ impl Shell<'_> {
         let given: Vec<_> = scalars.chain(inputs).collect();
 
         let failed = |error| Fault::new("the sandbox failed", error);
-        let words = rig.inputs().chain(rig.outputs()).map(Buffer::words).sum::<usize>() as u64;
+        let words =
+            buffers.inputs().chain(buffers.outputs()).map(Buffer::words).sum::<usize>() as u64;
         // A generator, which alone has a seed, may leave an input as it is.
         let mark = if seed.is_some() { "?" } else { "" };
         let names = wanted.iter().map(|buffer| format!("{mark}{}", buffer.name));
@@ -78,9 +79,9 @@ impl Shell<'_> {
         match arrays {
             Ok(Ok(arrays)) => Ok(arrays),
             Ok(Err(why)) => {
-                Err(posed.error_at(command.line, format!("for {}, {why}", rig.case)).into())
+                Err(spec.error_at(command.line, format!("for {}, {why}", buffers.case())).into())
             }
-            Err(_) => Err(self.explain(command, rig, &ending).into()),
+            Err(_) => Err(self.explain(command, buffers, &ending).into()),
         }
     }
 
@@ -95,7 +96,7 @@ impl Shell<'_> {
         let sizes = given
             .iter()
             .map(|array| format!("{}:{}", array.name, array.header.len() + 4 * array.words.len()));
-        let files = self.subject.kernel.problem.own().into_iter().flat_map(OwnProblem::files);
+        let files = self.files.into_iter().flat_map(OwnProblem::files);
         let mut access = self.host.seen.tools.build.clone();
         // A thread for each core of a large host would pass the limit on processes.
         access.environment.extend(
@@ -118,12 +119,12 @@ impl Shell<'_> {
             },
             wall_time: TIME,
             kept_output: 16 << 10,
-            cancel: self.grading.cancel.clone(),
+            cancel: self.cancel.clone(),
         })
     }
 
     /// At the last line of the problem's own that its output names, or else at the command.
-    fn explain(&self, command: &Command, rig: &Rig, ending: &Ending) -> FileError {
+    fn explain(&self, command: &Command, buffers: &DeviceBuffers, ending: &Ending) -> FileError {
         /// Python's way, the shell's, and most compilers'.
         static PLACE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r#"([^\s"/]+?)(?:", line |: line |: ?)(\d+)"#).expect("a valid pattern")
@@ -139,14 +140,15 @@ impl Shell<'_> {
             }
             _ => one_line(said.trim(), 300),
         };
-        let message = format!("for {}, `{}` failed: {why}", rig.case, one_line(&command.text, 60));
+        let message =
+            format!("for {}, `{}` failed: {why}", buffers.case(), one_line(&command.text, 60));
         let places = PLACE.captures_iter(&ending.output).filter_map(|found| {
-            let (own, [file, line]) = (self.subject.kernel.problem.own()?, found.extract().1);
+            let (own, [file, line]) = (self.files?, found.extract().1);
             own.file(file).and(Some((own.path_of(file), line.parse().ok()?)))
         });
         match places.last() {
             Some((file, line)) => FileError { file, line: Some(line), message },
-            None => self.subject.posed.error_at(command.line, message),
+            None => self.spec.error_at(command.line, message),
         }
     }
 }

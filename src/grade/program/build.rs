@@ -6,16 +6,20 @@ use std::time::{Instant, UNIX_EPOCH};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
-use super::errors::{self, BuildError};
-use super::shelf::Shelf;
-use super::workspace::{Outcome, Overlay, Purpose, SCRIPT, Visit};
-use super::{describe, lacking, unwritable};
+use super::build_cache::{BuildCache, unwritable};
+use super::errors;
+use super::errors::BuildError;
+use super::workspace::{Overlay, Purpose, SCRIPT, WorkspaceCommands, WorkspaceEnd};
 use crate::course::{FileKind, Limits, ProgramTask, RepoPath, Task, TaskKind};
-use crate::grade::edits::{changes, listing_of_base};
-use crate::grade::lanes::cores;
-use crate::grade::{Fault, Files, Grading, Host, Listed, MAX_FILE_BYTES, Mode, Tree, too_large};
-use crate::messages::say;
-use crate::report::{Finding, FindingKind, Verdict};
+use crate::device::Host;
+use crate::grade::fault::Fault;
+use crate::grade::files::{
+    Files, Listed, MAX_FILE_BYTES, Mode, Tree, changes, commit_too_large, listing_of_base,
+};
+use crate::grade::grading::{Grading, Reporter};
+use crate::grade::parallel::cores;
+use crate::grade::runner::{crash_cause, over_limit};
+use crate::report::{Activity, Finding, LogEntry, Phase, ProgramFinding, Unsupported};
 use crate::sandbox::{Ending, Exit, Limit};
 
 /// Warnings may fill far more than a program may print, and the error comes after them.
@@ -23,17 +27,22 @@ const MIN_OUTPUT_LIMIT: u64 = 64 << 20;
 const MAX_PARALLEL_COMPILERS: usize = 4;
 
 pub struct Build {
-    pub log: String,
-    pub result: Result<NamedTempFile, (Verdict, Finding)>,
+    pub log: Vec<LogEntry>,
+    pub result: Result<NamedTempFile, Finding>,
+}
+
+impl Build {
+    fn refused(finding: Finding) -> Self {
+        Self { log: Vec::new(), result: Err(finding) }
+    }
 }
 
 pub struct Builder<'a> {
     grading: &'a Grading<'a>,
     host: &'a Host,
-    shelf: &'a Shelf,
+    cache: &'a BuildCache,
     commands: &'a [String],
-    /// Whose name the progress is shown under.
-    task: &'a str,
+    reporter: Reporter<'a>,
 }
 
 fn name_of(limit: Limit) -> String {
@@ -45,28 +54,26 @@ impl<'a> Builder<'a> {
         (task, program): (&'a Task, &'a ProgramTask),
         grading: &'a Grading,
         host: &'a Host,
-        shelf: &'a Shelf,
+        cache: &'a BuildCache,
     ) -> Self {
-        Self { grading, host, shelf, commands: &program.build, task: &task.id }
+        Self {
+            grading,
+            host,
+            cache,
+            commands: &program.build,
+            reporter: grading.reporter(&task.id),
+        }
     }
 
     pub fn build(&self) -> Result<Build, Fault> {
-        let (Grading { source, base, .. }, language) =
-            (self.grading, self.grading.assignment.language);
-        let Some(files) = source.list()? else {
-            return Ok(Build {
-                log: String::new(),
-                result: Err((Verdict::ResourceLimit, too_large(language))),
-            });
-        };
+        let Grading { source, base, .. } = self.grading;
+        let Some(files) = source.list()? else { return Ok(Build::refused(commit_too_large())) };
         let (mut cached, mut changed, mut base_lacks) =
             (None, files.keys().cloned().collect(), None);
         if let Some(base) = base.filter(|_| !self.commands.is_empty()) {
             let before = listing_of_base(base)?;
             if let Some((path, _)) = before.iter().find(|(_, file)| file.is_too_large()) {
-                let message = say!(language, "unsupported-file", file = path.as_str());
-                let finding = Finding::error(FindingKind::Unsupported, message);
-                return Ok(Build { log: String::new(), result: Err((Verdict::Unjudged, finding)) });
+                return Ok(Build::refused(Finding::error(Unsupported::LargeFile(path.clone()))));
             }
             (cached, base_lacks) = self.cache_of(base, &before)?;
             let edited = changes((*source, &files), (base, &before))?;
@@ -81,45 +88,38 @@ impl<'a> Builder<'a> {
             }
         }
 
-        (self.grading.progress)(self.task, &say!(language, "progress-building"));
+        self.reporter.tell(Activity::Building);
         let (started, mut overlay) = (Instant::now(), Overlay::of(*source, &files, &changed)?);
         overlay.stale = self.stale_targets(&files, &changed);
-        let mut built = self.shelf.draft().map_err(unwritable)?;
-        let Ending { exit, output } =
-            match self.visit(Purpose::Build, cached, overlay, &mut built)? {
-                Outcome::Ended(ending) => ending,
-                Outcome::Lacks(tool) => {
-                    return Ok(Build { log: String::new(), result: Err(lacking(&tool, language)) });
-                }
-            };
-        let seconds = format!("{:.1}", started.elapsed().as_secs_f64());
-        (self.grading.progress)(self.task, &say!(language, "progress-built", seconds = seconds));
+        let mut built = self.cache.draft().map_err(unwritable)?;
+        let Ending { exit, output } = match self.run(Purpose::Build, cached, overlay, &mut built)? {
+            WorkspaceEnd::Ended(ending) => ending,
+            WorkspaceEnd::Lacks(tool) => {
+                return Ok(Build::refused(Finding::error(Unsupported::Tool(tool))));
+            }
+        };
+        self.reporter.tell(Activity::Built(started.elapsed()));
         let result = match exit {
             Exit::Code(0) => Ok(built),
             Exit::Exceeded(limit) => {
-                let (verdict, finding) =
-                    describe::limit(limit, &self.limits(), self.limits().build, true, language);
-                Err(if base_lacks == Some(name_of(limit)) {
-                    let message = say!(language, "unsupported-build", why = finding.message);
-                    (Verdict::Unjudged, Finding::error(FindingKind::Unsupported, message))
-                } else {
-                    (verdict, finding)
+                let over = over_limit(limit, Phase::Build, self.limits().build, &self.limits());
+                Err(match base_lacks == Some(name_of(limit)) {
+                    true => Finding::error(Unsupported::Build(over)),
+                    false => Finding::error(over),
                 })
             }
             _ => Err(self.explain(&output, exit, &files, base_lacks)?),
         };
-        let left_out = files.iter().filter(|(_, file)| file.is_too_large());
-        let note = |(path, file): (&RepoPath, &Listed)| {
-            let (path, mebibytes) = (path.as_str(), MAX_FILE_BYTES >> 20);
-            match file.mode {
-                Mode::LeftOut => {
-                    say!(language, "build-folder-left-out", folder = path, files = file.size) + "\n"
-                }
-                _ => say!(language, "build-left-out", file = path, mebibytes = mebibytes) + "\n",
-            }
+        let left_out = files.into_iter().filter(|(_, file)| file.is_too_large());
+        let note = |(path, file): (RepoPath, Listed)| match file.mode {
+            Mode::LeftOut => LogEntry::FolderLeftOut { folder: path, files: file.size },
+            _ => LogEntry::FileLeftOut { file: path, limit: MAX_FILE_BYTES },
         };
         Ok(Build {
-            log: left_out.map(note).chain([errors::without_root(&output)]).collect(),
+            log: left_out
+                .map(note)
+                .chain([LogEntry::Output(errors::without_root(&output))])
+                .collect(),
             result,
         })
     }
@@ -147,23 +147,18 @@ impl<'a> Builder<'a> {
         exit: Exit,
         files: &Files,
         base_lacks: Option<String>,
-    ) -> Result<(Verdict, Finding), Fault> {
-        let (language, last_step) =
-            (self.grading.assignment.language, errors::last_step(log, self.commands));
+    ) -> Result<Finding, Fault> {
+        let last_step = errors::last_step(log, self.commands);
         let Some(error) = errors::first(last_step, files) else {
-            let message = say!(language, "build-failed-silently", cause = describe::cause(exit));
-            let finding = Finding::error(FindingKind::Compile, message);
-            return Ok((
-                Verdict::CompileError,
-                finding.with_detail(describe::last_lines(last_step)),
-            ));
+            let cause =
+                crash_cause(exit).ok_or_else(|| Fault::new("the build", "it was stopped"))?;
+            return Ok(Finding::error(ProgramFinding::BuildFailedSilently(cause))
+                .quoting(errors::last_lines(last_step)));
         };
-        if base_lacks.as_ref() == Some(&error.message) {
-            let finding =
-                Finding::error(FindingKind::Unsupported, say!(language, "unsupported-library"));
-            return Ok((Verdict::Unjudged, finding.with_detail(Some(error.context))));
+        match base_lacks.as_ref() == Some(&error.message) {
+            true => Ok(Finding::error(Unsupported::Library).quoting(Some(error.context))),
+            false => error.into_finding(self.grading.source),
         }
-        Ok((Verdict::CompileError, error.into_finding(self.grading.source, language)?))
     }
 
     /// The base's workspace, unless its build met a limit, and what it lacked: that limit, or a library.
@@ -172,21 +167,20 @@ impl<'a> Builder<'a> {
         base: &dyn Tree,
         files: &Files,
     ) -> Result<(Option<File>, Option<String>), Fault> {
-        let (shelf, key) = (self.shelf, self.key(base, files)?);
-        let _lock = shelf.lock(&key).map_err(unwritable)?;
-        if shelf.base(&key).is_none() {
-            (self.grading.progress)(
-                self.task,
-                &say!(self.grading.assignment.language, "progress-building-base"),
-            );
-            let mut built = shelf.draft().map_err(unwritable)?;
-            let outcome = self.visit(
+        let (cache, key) = (self.cache, self.key(base, files)?);
+        let _lock = cache.lock(&key).map_err(unwritable)?;
+        if cache.base(&key).is_none() {
+            self.reporter.tell(Activity::BuildingBase);
+            let mut built = cache.draft().map_err(unwritable)?;
+            let outcome = self.run(
                 Purpose::BuildBase,
                 None,
                 Overlay::of(base, files, files.keys())?,
                 &mut built,
             )?;
-            let Outcome::Ended(Ending { exit, output }) = outcome else { return Ok((None, None)) };
+            let WorkspaceEnd::Ended(Ending { exit, output }) = outcome else {
+                return Ok((None, None));
+            };
             if !matches!(exit, Exit::Code(code) if code != 125) {
                 tracing::warn!(
                     ?exit,
@@ -200,16 +194,16 @@ impl<'a> Builder<'a> {
                     .filter(BuildError::is_missing_library)
                     .map(|error| error.message),
             };
-            std::fs::write(shelf.path(&key, "lacks"), lacks.unwrap_or_default())
+            std::fs::write(cache.path(&key, "lacks"), lacks.unwrap_or_default())
                 .map_err(unwritable)?;
             built.as_file().sync_all().map_err(unwritable)?;
-            built.persist(shelf.path(&key, "base")).map_err(|error| unwritable(error.error))?;
+            built.persist(cache.path(&key, "base")).map_err(|error| unwritable(error.error))?;
         }
         let cached =
-            shelf.base(&key).filter(|file| file.metadata().is_ok_and(|facts| facts.len() > 0));
+            cache.base(&key).filter(|file| file.metadata().is_ok_and(|facts| facts.len() > 0));
         Ok((
             cached,
-            std::fs::read_to_string(shelf.path(&key, "lacks"))
+            std::fs::read_to_string(cache.path(&key, "lacks"))
                 .ok()
                 .filter(|message| !message.is_empty()),
         ))
@@ -263,18 +257,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn visit(
+    fn run(
         &self,
         purpose: Purpose,
         cached: Option<File>,
         overlay: Overlay,
         built: &mut NamedTempFile,
-    ) -> Result<Outcome, Fault> {
+    ) -> Result<WorkspaceEnd, Fault> {
         let mut access = self.host.seen.tools.build.clone();
         let parallel = cores().min(MAX_PARALLEL_COMPILERS).to_string();
         access.environment.push(("CMAKE_BUILD_PARALLEL_LEVEL".to_owned(), parallel));
         let (commands, limits) = (self.commands, self.limits());
-        let visit = Visit {
+        let commands = WorkspaceCommands {
             purpose,
             commands,
             cached,
@@ -284,6 +278,6 @@ impl<'a> Builder<'a> {
             limits,
             time: limits.build,
         };
-        visit.pay(self.grading, self.host, built)
+        commands.run(self.grading, self.host, built)
     }
 }

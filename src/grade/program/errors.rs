@@ -6,11 +6,12 @@ use regex::Regex;
 
 use super::workspace::ROOT;
 use crate::course::RepoPath;
-use crate::grade::{Entry, Fault, Files, Tree};
-use crate::messages::{Language, say};
-use crate::report::{Finding, FindingKind};
+use crate::grade::fault::Fault;
+use crate::grade::files::{Entry, Files, Tree};
+use crate::report::{CompileFinding, Finding, ProgramFinding};
 use crate::text::{decode_source, one_line};
 
+const LAST_LINES: usize = 10;
 const CONTEXT_LINES: usize = 8;
 const FILE: &str = r#"(?<file>[^\s:"'(][^:"]*?)"#;
 
@@ -62,6 +63,18 @@ pub struct BuildError {
 /// Makes the paths in a log those of the repository.
 pub fn without_root(log: &str) -> String {
     log.replace(ROOT, "")
+}
+
+pub fn last_lines(output: &str) -> Option<String> {
+    let mut lines: Vec<String> = output
+        .trim_end()
+        .lines()
+        .rev()
+        .take(LAST_LINES)
+        .map(|line| one_line(&without_root(line), 200))
+        .collect();
+    lines.reverse();
+    Some(lines.join("\n")).filter(|text| !text.trim().is_empty())
 }
 
 /// What the last command that was started printed.
@@ -148,13 +161,10 @@ impl BuildError {
         signs.iter().any(|sign| self.message.contains(sign))
     }
 
-    pub fn into_finding(self, source: &dyn Tree, language: Language) -> Result<Finding, Fault> {
+    pub fn into_finding(self, source: &dyn Tree) -> Result<Finding, Fault> {
         let Some((file, line)) = self.place else {
-            let finding = Finding::error(
-                FindingKind::Compile,
-                say!(language, "build-failed", error = self.message),
-            );
-            return Ok(finding.with_detail(Some(self.context)));
+            return Ok(Finding::error(ProgramFinding::BuildFailed(self.message))
+                .quoting(Some(self.context)));
         };
         let text = if let Entry::File(bytes) = source.read(&file)? {
             decode_source(&bytes)
@@ -168,16 +178,16 @@ impl BuildError {
             .filter(|(_, text)| !self.context.contains(text))
             .map(|(line, text)| format!("{line:>4} | {}\n\n", one_line(text, 160)));
         let detail = quote.unwrap_or_default() + &self.context;
-        Ok(Finding::error(FindingKind::Compile, self.message)
+        Ok(Finding::error(CompileFinding::Error(self.message))
             .at(&file, line)
-            .with_detail(Some(detail)))
+            .quoting(Some(detail)))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::grade::{Listed, files_of};
+    use crate::grade::files::{Listed, files_of};
 
     #[test]
     fn each_tools_error_is_found_behind_its_noise() {

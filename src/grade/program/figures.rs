@@ -3,8 +3,7 @@
 use regex::Regex;
 
 use crate::course::{FigureRule, ProgramTask, pattern};
-use crate::messages::{Language, say};
-use crate::report::{Figure, Finding, FindingKind};
+use crate::report::{Bound, Figure, Finding, ProgramFinding};
 use crate::text::one_line;
 
 const MAX_FIGURES: usize = 200;
@@ -24,7 +23,7 @@ struct Section<'a> {
     text: &'a str,
 }
 
-pub fn read(task: &ProgramTask, output: &str, language: Language) -> Result<Reading, regex::Error> {
+pub fn read(task: &ProgramTask, output: &str) -> Result<Reading, regex::Error> {
     let (sections, announced) = sections(task.section.as_deref().map(pattern).transpose()?, output);
     let baseline = task.baseline.as_deref().map(pattern).transpose()?;
     let is_baseline = |section: &Section| {
@@ -38,13 +37,12 @@ pub fn read(task: &ProgramTask, output: &str, language: Language) -> Result<Read
     let rules: Vec<_> = rules.collect::<Result<_, regex::Error>>()?;
 
     let mut reading = Reading::default();
-    let missing = |message| Finding::error(FindingKind::MissingOutput, message);
+
     // What comes before the first section has to give the figures only if no other section counts.
     let has_counted_section =
         sections.iter().any(|section| section.name.is_some() && !is_baseline(section));
     for section in &sections {
-        let (counts, name) = (!is_baseline(section), section.name.clone().unwrap_or_default());
-        let scope = if section.name.is_some() { "section" } else { "whole" };
+        let counts = !is_baseline(section);
         for (figure, rule, pattern) in &rules {
             let mut last = None;
             for found in pattern.captures_iter(section.text) {
@@ -55,16 +53,12 @@ pub fn read(task: &ProgramTask, output: &str, language: Language) -> Result<Read
                 if let Some(bound) = broken_bound(rule, value)
                     .filter(|_| counts && reading.out_of_bounds.len() < MAX_FINDINGS)
                 {
-                    let message = say!(
-                        language,
-                        "program-figure-bound",
-                        figure = *figure,
-                        scope = scope,
-                        section = &name,
-                        bound = bound
-                    );
-                    let finding = Finding::error(FindingKind::Assertion, message);
-                    reading.out_of_bounds.push(finding.with_detail(Some(one_line(&found[0], 300))));
+                    let finding = Finding::error(ProgramFinding::FigureOutOfBounds {
+                        figure: figure.to_string(),
+                        section: section.name.clone(),
+                        bound,
+                    });
+                    reading.out_of_bounds.push(finding.quoting(Some(one_line(&found[0], 300))));
                 }
                 last = Some(value);
             }
@@ -82,13 +76,10 @@ pub fn read(task: &ProgramTask, output: &str, language: Language) -> Result<Read
                     })
                 }
                 None if is_required && reading.missing.len() < MAX_FINDINGS => {
-                    reading.missing.push(missing(say!(
-                        language,
-                        "program-figure-missing",
-                        figure = *figure,
-                        scope = scope,
-                        section = &name
-                    )));
+                    reading.missing.push(Finding::error(ProgramFinding::FigureMissing {
+                        figure: figure.to_string(),
+                        section: section.name.clone(),
+                    }));
                 }
                 _ => {}
             }
@@ -97,21 +88,18 @@ pub fn read(task: &ProgramTask, output: &str, language: Language) -> Result<Read
     reading.last_section = output.len() - sections.last().map_or(0, |section| section.text.len());
     let reached = sections.len() - 1;
     if reached < announced {
-        reading.missing.push(missing(say!(
-            language,
-            "program-sections-missing",
-            reached = reached,
-            total = announced
-        )));
+        reading
+            .missing
+            .push(Finding::error(ProgramFinding::SectionsMissing { reached, total: announced }));
     }
     Ok(reading)
 }
 
-/// As in `< 0.1`. What is no number breaks every bound.
-fn broken_bound(rule: &FigureRule, value: Option<f64>) -> Option<String> {
+/// What is no number breaks every bound.
+fn broken_bound(rule: &FigureRule, value: Option<f64>) -> Option<Bound> {
     let below = rule.below.filter(|bound| value.is_none_or(|value| value >= *bound));
     let above = rule.above.filter(|bound| value.is_none_or(|value| value <= *bound));
-    below.map(|bound| format!("< {bound:?}")).or(above.map(|bound| format!("> {bound:?}")))
+    below.map(Bound::Below).or(above.map(Bound::Above))
 }
 
 /// The first has no name. Also returns how many named ones their headings announce.

@@ -7,7 +7,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::course::{Limits, RepoPath};
-use crate::grade::{Fault, Files, Grading, Host, Mode, Tree};
+use crate::device::Host;
+use crate::grade::fault::Fault;
+use crate::grade::files::{Files, Mode, Tree};
+use crate::grade::grading::Grading;
 use crate::sandbox::{Access, Ending, Exit, GivenFile, Limit, Spec};
 use crate::text::{head_and_tail, printable};
 
@@ -75,7 +78,7 @@ pub enum Purpose {
     Run,
 }
 
-pub struct Visit<'a> {
+pub struct WorkspaceCommands<'a> {
     pub purpose: Purpose,
     pub commands: &'a [String],
     pub cached: Option<File>,
@@ -86,32 +89,37 @@ pub struct Visit<'a> {
     pub time: Duration,
 }
 
-pub enum Outcome {
+pub enum WorkspaceEnd {
     Ended(Ending),
     /// A command starts with a program that the system lacks.
     Lacks(String),
 }
 
-impl Visit<'_> {
+impl WorkspaceCommands<'_> {
     /// A build writes its workspace to `built`.
-    pub fn pay(
+    pub fn run(
         self,
         grading: &Grading,
         host: &Host,
         built: &mut dyn Write,
-    ) -> Result<Outcome, Fault> {
+    ) -> Result<WorkspaceEnd, Fault> {
         let outcome = self
-            .try_pay(grading, host, built)
+            .try_run(grading, host, built)
             .map_err(|error| Fault::new("the sandbox failed", error))?;
         match outcome {
-            Outcome::Ended(Ending { exit: Exit::Stopped, .. }) => {
+            WorkspaceEnd::Ended(Ending { exit: Exit::Stopped, .. }) => {
                 Err(Fault::new("the sandbox", "it was stopped"))
             }
             outcome => Ok(outcome),
         }
     }
 
-    fn try_pay(self, grading: &Grading, host: &Host, built: &mut dyn Write) -> io::Result<Outcome> {
+    fn try_run(
+        self,
+        grading: &Grading,
+        host: &Host,
+        built: &mut dyn Write,
+    ) -> io::Result<WorkspaceEnd> {
         let Self { purpose, commands, cached, overlay, files, access, limits, time } = self;
         let size = |file: &Option<File>| {
             file.as_ref().map_or(Ok(0), |file| file.metadata().map(|facts| facts.len()))
@@ -153,12 +161,12 @@ impl Visit<'_> {
             (BufReader::with_capacity(1 << 18, &confined.channel), String::new());
         let _ = sent.and_then(|_| (&mut answers).take(200).read_line(&mut greeting));
         if let Some(tool) = greeting.strip_prefix("lacks ") {
-            return Ok(Outcome::Lacks(tool.trim().to_owned()));
+            return Ok(WorkspaceEnd::Lacks(tool.trim().to_owned()));
         }
         if greeting != "ready\n" {
             return match confined.wait()? {
                 ending @ Ending { exit: Exit::Exceeded(Limit::Disk), .. } => {
-                    Ok(Outcome::Ended(ending))
+                    Ok(WorkspaceEnd::Ended(ending))
                 }
                 Ending { exit, output } => {
                     let said = printable(&head_and_tail(output.trim(), 1000));
@@ -178,7 +186,7 @@ impl Visit<'_> {
         } else {
             confined.wait()?
         };
-        Ok(Outcome::Ended(Ending {
+        Ok(WorkspaceEnd::Ended(Ending {
             output: printable(&ending.output.replace("\r\n", "\n").replace('\r', "\n")),
             ..ending
         }))

@@ -105,7 +105,7 @@ mod tests {
     #[test]
     fn required_cases_cover_each_distribution_and_an_odd_bin_count() {
         let settings = Settings { max_bins: 2048, ..Settings::default() };
-        let histogram = BuiltIn::Histogram.pose(settings);
+        let histogram = BuiltIn::Histogram.spec(settings);
         let spans = histogram.spans(Shape::new([("n", 256)])).unwrap();
         let mut seen = Vec::new();
         for case in histogram.shapes.required(&spans) {

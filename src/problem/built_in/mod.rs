@@ -9,7 +9,7 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Check, Posed, Seed, Spots, Tolerance, Words, description};
+use super::{Buffer, Check, ProblemSpec, Seed, Spots, Tolerance, Words, description};
 use crate::launch::Shape;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,21 +75,21 @@ impl BuiltIn {
         }
     }
 
-    pub fn pose(self, settings: Settings) -> Posed {
+    pub fn spec(self, settings: Settings) -> ProblemSpec {
         let text = match self {
             Self::Transpose => include_str!("../../../kernels/problems/transpose.toml"),
             Self::Matmul => include_str!("../../../kernels/problems/matmul.toml"),
             Self::Histogram => include_str!("../../../kernels/problems/histogram.toml"),
         };
-        let mut posed = description::read(self.name(), text.as_bytes(), &|_| false)
+        let mut spec = description::read(self.name(), text.as_bytes(), &|_| false)
             .expect("a valid built-in problem");
         match self {
             Self::Transpose => {}
             // Above w and h, so that mistaking k for one of them fails whichever is larger.
-            Self::Matmul => posed.shapes.compared = Shape::new([("k", 640)]),
-            Self::Histogram => histogram::limit_bins(&mut posed.shapes, settings.max_bins),
+            Self::Matmul => spec.shapes.compared = Shape::new([("k", 640)]),
+            Self::Histogram => histogram::limit_bins(&mut spec.shapes, settings.max_bins),
         }
-        posed
+        spec
     }
 
     /// `inputs` were drawn for those of `buffers` that are inputs.

@@ -3,7 +3,7 @@ use crate::problem::Case;
 
 /// With its output.
 pub fn drawn(problem: BuiltIn, settings: Settings, case: &Case) -> (Box<dyn Instance>, Buffer) {
-    let buffers = problem.pose(settings).buffers(&case.shape).unwrap();
+    let buffers = problem.spec(settings).buffers(&case.shape).unwrap();
     let inputs = case.draw(&buffers, Seed::for_tests()).unwrap();
     (problem.instance(settings, &buffers, inputs), buffers.last().unwrap().clone())
 }

@@ -5,7 +5,7 @@ use toml::{Spanned, Value};
 
 use super::expression;
 use crate::launch::{Expression, Operator};
-use crate::problem::posed::{Amount, Kind};
+use crate::problem::spec::{Amount, Kind};
 use crate::problem::{Element, Parameter, Role};
 use crate::text::{Name, is_identifier};
 use crate::toml_file::{self, Invalid, List};

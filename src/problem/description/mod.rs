@@ -9,7 +9,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::shapes::MAX_REQUIRED_WORDS;
-use super::{BuiltIn, Case, Closeness, Command, Oracle, Posed, Role, Scale, Spans, Unit};
+use super::{BuiltIn, Case, Closeness, Command, OracleSpec, ProblemSpec, Role, Scale, Spans, Unit};
 use crate::api::Api;
 use crate::launch::{Expression, LaunchError, LaunchRequest, Shape};
 use crate::messages::Language;
@@ -64,38 +64,42 @@ struct OracleEntry {
 }
 
 /// `has_file` tells what the problem's folder holds. A built-in problem has none.
-pub fn read(file: &str, bytes: &[u8], has_file: &dyn Fn(&str) -> bool) -> Result<Posed, FileError> {
+pub fn read(
+    file: &str,
+    bytes: &[u8],
+    has_file: &dyn Fn(&str) -> bool,
+) -> Result<ProblemSpec, FileError> {
     let text = toml_file::decode(file, bytes)?;
     let locate = |invalid: Invalid| invalid.locate(file, &text);
     let entry: DescriptionEntry = toml_file::parse(&text).map_err(locate)?;
-    let posed = entry.check(file, &text, has_file).map_err(locate)?;
-    for (shape, limit) in entry.shapes.written(&posed.shapes) {
-        if let Some(why) = flaw(&posed, shape.get_ref(), limit)? {
+    let spec = entry.check(file, &text, has_file).map_err(locate)?;
+    for (shape, limit) in entry.shapes.written(&spec.shapes) {
+        if let Some(why) = flaw(&spec, shape.get_ref(), limit)? {
             return Err(locate(Invalid::at(&shape, format!("for {}, {why}", shape.get_ref()))));
         }
     }
-    match flaw_of_launch(&posed)? {
+    match flaw_of_launch(&spec)? {
         Some(why) => Err(locate(Invalid::at(&entry.launch, why))),
-        None => Ok(posed),
+        None => Ok(spec),
     }
 }
 
 /// `limit` is the most words that a buffer may have.
-fn flaw(posed: &Posed, shape: &Shape, limit: usize) -> Result<Option<String>, FileError> {
-    posed.scalars(shape)?;
-    let words: Vec<_> = posed.buffers(shape)?.iter().map(|buffer| buffer.words()).collect();
+fn flaw(spec: &ProblemSpec, shape: &Shape, limit: usize) -> Result<Option<String>, FileError> {
+    spec.scalars(shape)?;
+    let words: Vec<_> = spec.buffers(shape)?.iter().map(|buffer| buffer.words()).collect();
     Ok(if words.iter().any(|words| *words > limit) {
         Some(format!("a buffer would be larger than {} MiB", limit >> 18))
     } else if words.iter().sum::<usize>() > MAX_WORDS {
         Some(format!("the buffers would be larger than {} MiB in all", MAX_WORDS >> 18))
     } else {
-        (posed.work(shape).amount == 0.0).then(|| "the `work` is not a number above 0".to_owned())
+        (spec.work(shape).amount == 0.0).then(|| "the `work` is not a number above 0".to_owned())
     })
 }
 
 /// Tries the shapes as a kernel without a launch of its own would meet them.
-fn flaw_of_launch(posed: &Posed) -> Result<Option<String>, FileError> {
-    let (geometry, shapes) = (posed.own_geometry(), &posed.shapes);
+fn flaw_of_launch(spec: &ProblemSpec) -> Result<Option<String>, FileError> {
+    let (geometry, shapes) = (spec.own_geometry(), &spec.shapes);
     let spans = geometry.as_ref().and_then(|own| Spans::new(own.spans(shapes.extents())?));
     let Some((geometry, spans)) = geometry.zip(spans) else {
         return Ok(Some(LaunchError::CoversTooMuch.describe(Language::English)));
@@ -107,7 +111,7 @@ fn flaw_of_launch(posed: &Posed) -> Result<Option<String>, FileError> {
         if let Err(error) = geometry.at(&shape) {
             return Ok(Some(error.describe(Language::English)));
         }
-        if let Some(why) = flaw(posed, &shape, limit)? {
+        if let Some(why) = flaw(spec, &shape, limit)? {
             return Ok(Some(format!("a shape is rounded to {shape} for this launch, and {why}")));
         }
     }
@@ -134,7 +138,7 @@ impl DescriptionEntry {
         file: &str,
         text: &str,
         has_file: &dyn Fn(&str) -> bool,
-    ) -> Result<Posed, Invalid> {
+    ) -> Result<ProblemSpec, Invalid> {
         let sizes = self.shapes.sizes()?;
         let launch = LaunchRequest::parse(self.launch.get_ref(), &sizes)
             .map_err(|error| Invalid::at(&self.launch, error.describe(Language::English)))?;
@@ -152,7 +156,7 @@ impl DescriptionEntry {
             return Err(Invalid::at(&self.arguments, why));
         }
         let shapes = self.shapes.check(extents, launch.rank())?;
-        Ok(Posed {
+        Ok(ProblemSpec {
             file: file.to_owned(),
             parameters,
             launch,
@@ -194,14 +198,14 @@ impl ToleranceEntry {
 }
 
 impl OracleEntry {
-    fn check(&self, text: &str, has_file: &dyn Fn(&str) -> bool) -> Result<Oracle, Invalid> {
+    fn check(&self, text: &str, has_file: &dyn Fn(&str) -> bool) -> Result<OracleSpec, Invalid> {
         let why = "`oracle` has either a `command`, or a `kernel` and perhaps its `name`";
         match (&self.command, &self.kernel, &self.name, &self.built_in) {
             (None, None, None, Some(problem)) if !has_file(super::DESCRIPTION_FILE) => {
-                Ok(Oracle::BuiltIn(*problem.get_ref()))
+                Ok(OracleSpec::BuiltIn(*problem.get_ref()))
             }
             (_, _, _, Some(problem)) => Err(Invalid::at(problem, why)),
-            (Some(line), None, None, _) => Ok(Oracle::Command(command(line, text)?)),
+            (Some(line), None, None, _) => Ok(OracleSpec::Command(command(line, text)?)),
             (None, Some(files), name, _) => {
                 if let Some(name) = name.as_ref().filter(|name| !is_identifier(name.get_ref())) {
                     return Err(Invalid::at(name, "a kernel's name is a C identifier"));
@@ -216,7 +220,7 @@ impl OracleEntry {
                         format!("the problem's folder has no `{absent}`"),
                     ));
                 }
-                Ok(Oracle::Kernel {
+                Ok(OracleSpec::Kernel {
                     files: names.clone(),
                     name: name.as_ref().map_or("reference", |name| name.get_ref()).to_owned(),
                     line: toml_file::line_of(files, text),

@@ -17,13 +17,13 @@ required = [{ w = 200, h = 100 }, { h = 300, data = "skewed" }]
 timed = { w = 4000, h = 2000 }
 "#;
 
-fn posed(text: &str) -> Result<Posed, FileError> {
+fn spec(text: &str) -> Result<ProblemSpec, FileError> {
     read("blur/problem.toml", text.as_bytes(), &|name| name != "absent.cl")
 }
 
 #[test]
 fn a_description_gives_buffers_scalars_and_shapes_that_fit_the_launch() {
-    let blur = posed(BLUR).unwrap();
+    let blur = spec(BLUR).unwrap();
     let spans = blur.spans(Shape::new([("w", 8), ("h", 8)])).unwrap();
     let cases = blur.shapes.required(&spans);
     let shown: Vec<_> = cases.iter().map(ToString::to_string).collect();
@@ -35,14 +35,14 @@ fn a_description_gives_buffers_scalars_and_shapes_that_fit_the_launch() {
     assert_eq!(words, [256, 0.5f32.to_bits()]);
     assert_eq!(blur.work(&cases[0].shape).amount, 4.0 * (130.0 * 258.0 + 128.0 * 256.0));
 
-    let exact = posed(&format!("{BLUR}exact = true")).unwrap().shapes;
+    let exact = spec(&format!("{BLUR}exact = true")).unwrap().shapes;
     assert_eq!(exact.required(&spans)[0].to_string(), "w=200 h=100");
     assert_eq!(exact.simulated(&spans, Simulated::Small).to_string(), "w=200 h=100");
 }
 
 #[test]
 fn a_square_launch_is_sanitized_as_a_plane_and_a_huge_fit_is_noticed() {
-    let square = posed(&BLUR.replace("global = (w, h)", "global = (w, w)")).unwrap();
+    let square = spec(&BLUR.replace("global = (w, h)", "global = (w, w)")).unwrap();
     let spans = square.spans(Shape::new([("w", 8)])).unwrap();
     assert_eq!(square.shapes.simulated(&spans, Simulated::Small).shape.size("w"), 32);
 
@@ -57,7 +57,7 @@ fn a_square_launch_is_sanitized_as_a_plane_and_a_huge_fit_is_noticed() {
 #[test]
 fn a_file_as_windows_saves_it_reads_the_same() {
     let saved = format!("\u{feff}{}", BLUR.replace('\n', "\r\n"));
-    assert_eq!(format!("{:?}", posed(&saved).unwrap()), format!("{:?}", posed(BLUR).unwrap()));
+    assert_eq!(format!("{:?}", spec(&saved).unwrap()), format!("{:?}", spec(BLUR).unwrap()));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_mistake_is_reported_with_its_line() {
     let oracle = r#"oracle.command = "python3 oracle.py""#;
     let message = |(old, new): (&str, &str)| {
         assert!(BLUR.contains(old), "{old}");
-        posed(&BLUR.replacen(old, new, 1)).map(drop).unwrap_err().to_string()
+        spec(&BLUR.replacen(old, new, 1)).map(drop).unwrap_err().to_string()
     };
     let mistakes = [
         (r#"role = "in""#, r#"role = "input""#),
@@ -106,7 +106,7 @@ proptest! {
     #![proptest_config(crate::seeded_cases(500))]
     #[test]
     fn a_damaged_description_is_refused_or_can_be_used(at in 0..BLUR.len(), put in r#"[0-9wh"*/,\]-]{0,4}|999999999"#) {
-        let Ok(blur) = posed(&format!("{}{put}{}", &BLUR[..at], &BLUR[at + 1..])) else { return Ok(()) };
+        let Ok(blur) = spec(&format!("{}{put}{}", &BLUR[..at], &BLUR[at + 1..])) else { return Ok(()) };
         let Some(spans) = blur.spans(Shape::default()) else { return Ok(()) };
         for case in blur.shapes.required(&spans) {
             prop_assert!(blur.buffers(&case.shape).iter().flatten().all(|buffer| buffer.words() > 0));

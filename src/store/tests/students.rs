@@ -6,7 +6,7 @@ async fn enrol(store: &Store, rows: &str) -> [usize; 4] {
     let roster = crate::roster::parse(format!("login,id\n{rows}").as_bytes(), None).unwrap();
     let preview = store.enrol(&roster, "test", true).await.unwrap();
     let done = store.enrol(&roster, "test", false).await.unwrap();
-    assert_eq!(Enrolment { applied: true, ..preview }, done);
+    assert_eq!(RosterImport { applied: true, ..preview }, done);
     [done.added, done.updated, done.unchanged, done.removed]
 }
 

@@ -16,7 +16,7 @@ use super::paging::NewestFirst;
 use crate::course::{Counts, MarkedTask, Points};
 use crate::marks::Hold;
 use crate::marks::leaderboard::{self, Board};
-use crate::office::DeviceStatus;
+use crate::service::DeviceStatus;
 use crate::store::{Action, AuditEntry, AuditFilter, Queue, Removed};
 use crate::web::extract::{Json, Query};
 use crate::web::{ApiError, App};
@@ -55,7 +55,7 @@ struct AssignmentSummary {
 /// Get the course in force
 #[utoipa::path(get, path = "/course", tag = "course", responses((status = OK, description = "The course", body = CourseSummary)))]
 pub async fn get_course(State(app): State<Arc<App>>) -> Answer<CourseSummary> {
-    let class = app.office.class().await?;
+    let class = app.service.class().await?;
     let course = &class.course;
     let assignments = course.assignments.iter().zip(&course.schemes).enumerate().map(
         |(index, (assignment, scheme))| {
@@ -76,12 +76,12 @@ pub async fn get_course(State(app): State<Arc<App>>) -> Answer<CourseSummary> {
         },
     );
     Ok(Json(CourseSummary {
-        removed: app.office.store.removed_assignments().await?,
+        removed: app.service.store.removed_assignments().await?,
         name: course.name.clone(),
         timezone: course.zone.iana_name().unwrap_or("UTC").to_owned(),
         staff: course.staff.clone(),
         assignments: assignments.collect(),
-        refused: app.office.course.refusal(),
+        refused: app.service.course.refusal(),
     }))
 }
 
@@ -91,7 +91,7 @@ pub async fn reload_course(
     State(app): State<Arc<App>>,
     Extension(Actor(actor)): Extension<Actor>,
 ) -> Answer<CourseSummary> {
-    app.office.reload_course(&actor).await?;
+    app.service.reload_course(&actor).await?;
     get_course(State(app)).await
 }
 
@@ -105,7 +105,7 @@ pub struct Started {
 pub async fn reconcile(
     State(app): State<Arc<App>>,
 ) -> Result<(StatusCode, Json<Started>), ApiError> {
-    crate::github::reconcile::prompt(&app.office.store).await?;
+    crate::github::reconcile::prompt(&app.service.store).await?;
     Ok((StatusCode::ACCEPTED, Json(Started { started: true })))
 }
 
@@ -132,7 +132,7 @@ pub async fn list_audit(
     Query(page): Query<NewestFirst>,
 ) -> Answer<AuditPage> {
     let student = match &filter.student {
-        Some(name) => Some(app.office.student(name).await?),
+        Some(name) => Some(app.service.student(name).await?),
         None => None,
     };
     let Filter { assignment, action, .. } = filter;
@@ -144,14 +144,14 @@ pub async fn list_audit(
         limit: page.limit().to_fetch(),
     };
     let (entries, next) =
-        page.limit().cut(app.office.store.audit(&filter).await?, |entry| entry.id);
+        page.limit().cut(app.service.store.audit(&filter).await?, |entry| entry.id);
     Ok(Json(AuditPage { entries, next }))
 }
 
 /// Get the queue's length, and its first hundred runs
 #[utoipa::path(get, path = "/queue", tag = "course", responses((status = OK, description = "The queue", body = Queue)))]
 pub async fn get_queue(State(app): State<Arc<App>>) -> Answer<Queue> {
-    Ok(Json(app.office.store.queue(QUEUE_RUNS_SHOWN).await?))
+    Ok(Json(app.service.store.queue(QUEUE_RUNS_SHOWN).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -162,7 +162,7 @@ pub struct Devices {
 /// List the devices, and what each is grading
 #[utoipa::path(get, path = "/devices", tag = "course", responses((status = OK, description = "The devices", body = Devices)))]
 pub async fn list_devices(State(app): State<Arc<App>>) -> Answer<Devices> {
-    Ok(Json(Devices { devices: app.office.devices().await? }))
+    Ok(Json(Devices { devices: app.service.devices().await? }))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -182,8 +182,11 @@ pub async fn get_leaderboard(
     State(app): State<Arc<App>>,
     Query(filter): Query<BoardFilter>,
 ) -> Answer<Leaderboard> {
-    let boards =
-        app.office.class().await?.leaderboard(filter.assignment.as_deref(), filter.task.as_deref());
+    let boards = app
+        .service
+        .class()
+        .await?
+        .leaderboard(filter.assignment.as_deref(), filter.task.as_deref());
     Ok(Json(Leaderboard { boards }))
 }
 
@@ -194,7 +197,7 @@ pub async fn get_leaderboard_markdown(
     State(app): State<Arc<App>>,
     Query(filter): Query<BoardFilter>,
 ) -> Result<impl IntoResponse, ApiError> {
-    let language = app.office.course.get().language;
+    let language = app.service.course.get().language;
     let Json(Leaderboard { boards }) = get_leaderboard(State(app), Query(filter)).await?;
     Ok((
         [(header::CONTENT_TYPE, "text/markdown; charset=utf-8")],

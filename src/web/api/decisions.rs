@@ -12,7 +12,7 @@ use super::Answer;
 use super::access::Actor;
 use crate::course::Points;
 use crate::marks::Mark;
-use crate::office::{Decision, Subject};
+use crate::service::{Decision, DecisionContext};
 use crate::web::extract::{Json, Path, Query};
 use crate::web::{ApiError, App};
 
@@ -49,16 +49,16 @@ impl FromRequestParts<Arc<App>> for Target {
 
 impl Target {
     async fn decide(self, decision: Decision, reason: Option<String>) -> Answer<Mark> {
-        let (office, reason) = (&self.app.office, reason.unwrap_or_default());
-        let student = office.student(&self.path.student).await?;
-        let subject = Subject {
+        let (service, reason) = (&self.app.service, reason.unwrap_or_default());
+        let student = service.student(&self.path.student).await?;
+        let context = DecisionContext {
             student,
             assignment: &self.path.assignment,
             actor: &self.actor,
             reason: &reason,
             given_at: None,
         };
-        Ok(Json(office.decide(subject, decision).await?))
+        Ok(Json(service.decide(context, decision).await?))
     }
 }
 

@@ -45,7 +45,7 @@ pub async fn once(
     let fingerprint = hash(format!("{} {} {}", parts.method, parts.uri, hash(&body)));
     // Apart from the connection, since a client that gives up is the one that will ask again.
     let work = tokio::spawn(async move {
-        let store = &app.office.store;
+        let store = &app.service.store;
         match store.claim_key(&key, &fingerprint).await? {
             Keyed::New => {}
             Keyed::Answered(status, body) => {

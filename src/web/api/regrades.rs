@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Answer;
 use super::access::Actor;
 use super::paging::NewestFirst;
-use crate::office::RegradePreview;
+use crate::service::RegradePreview;
 use crate::store::{Regrade, RegradeFilter};
 use crate::web::extract::{Json, Path, Query};
 use crate::web::{ApiError, App};
@@ -23,7 +23,7 @@ pub async fn start_regrade(
     Extension(Actor(actor)): Extension<Actor>,
     Path(assignment): Path<String>,
 ) -> Result<(StatusCode, Json<RegradePreview>), ApiError> {
-    Ok((StatusCode::CREATED, Json(app.office.start_regrade(&assignment, &actor).await?)))
+    Ok((StatusCode::CREATED, Json(app.service.start_regrade(&assignment, &actor).await?)))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -52,7 +52,7 @@ pub async fn list_regrades(
         limit: page.limit().to_fetch(),
     };
     let (regrades, next) =
-        page.limit().cut(app.office.store.regrades(&filter).await?, |regrade| regrade.id);
+        page.limit().cut(app.service.store.regrades(&filter).await?, |regrade| regrade.id);
     Ok(Json(RegradePage { regrades, next }))
 }
 
@@ -62,7 +62,7 @@ pub async fn get_regrade(
     State(app): State<Arc<App>>,
     Path(id): Path<i64>,
 ) -> Answer<RegradePreview> {
-    Ok(Json(app.office.regrade(id).await?))
+    Ok(Json(app.service.regrade(id).await?))
 }
 
 /// Make a ready regrade's runs count
@@ -72,7 +72,7 @@ pub async fn apply_regrade(
     Extension(Actor(actor)): Extension<Actor>,
     Path(id): Path<i64>,
 ) -> Answer<RegradePreview> {
-    Ok(Json(app.office.apply_regrade(id, &actor).await?))
+    Ok(Json(app.service.apply_regrade(id, &actor).await?))
 }
 
 /// Stop a regrade, and change nothing
@@ -82,5 +82,5 @@ pub async fn discard_regrade(
     Extension(Actor(actor)): Extension<Actor>,
     Path(id): Path<i64>,
 ) -> Answer<RegradePreview> {
-    Ok(Json(app.office.discard_regrade(id, &actor).await?))
+    Ok(Json(app.service.discard_regrade(id, &actor).await?))
 }

@@ -9,7 +9,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Answer;
 use super::access::Actor;
 use super::paging::NewestFirst;
-use crate::office::Refusal;
+use crate::service::Refusal;
 use crate::store::{Run, RunFilter, RunId, RunState};
 use crate::text::printable;
 use crate::web::extract::{Json, Path, Query};
@@ -42,7 +42,7 @@ pub async fn list_runs(
 ) -> Answer<RunPage> {
     let Filter { state, assignment, repo, pr, sha, .. } = filter;
     let student = match &filter.student {
-        Some(name) => Some(app.office.student(name).await?),
+        Some(name) => Some(app.service.student(name).await?),
         None => None,
     };
     let (before, limit) = (page.before.map(RunId), page.limit().to_fetch());
@@ -57,14 +57,14 @@ pub async fn list_runs(
         limit,
         ..RunFilter::default()
     };
-    let (runs, next) = page.limit().cut(app.office.store.runs(&filter).await?, |run| run.id.0);
+    let (runs, next) = page.limit().cut(app.service.store.runs(&filter).await?, |run| run.id.0);
     Ok(Json(RunPage { runs, next }))
 }
 
 /// Get a run with its report
 #[utoipa::path(get, path = "/runs/{id}", tag = "runs", responses((status = OK, description = "The run", body = Run)))]
 pub async fn get_run(State(app): State<Arc<App>>, Path(id): Path<i64>) -> Answer<Run> {
-    Ok(Json(app.office.run(RunId(id)).await?))
+    Ok(Json(app.service.run(RunId(id)).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -80,14 +80,14 @@ pub async fn get_logs(
     Path(id): Path<i64>,
     Query(filter): Query<LogFilter>,
 ) -> Result<String, ApiError> {
-    let run = app.office.run(RunId(id)).await?;
+    let run = app.service.run(RunId(id)).await?;
     let mut tasks = run.report.iter().flat_map(|report| &report.tasks);
     if let Some(id) = filter.task {
         return Ok(printable(
             &tasks.find(|task| task.id == id).ok_or(Refusal::NotFound("task in the report"))?.log,
         ));
     }
-    let live = app.office.store.live_log(run.id).await?;
+    let live = app.service.store.live_log(run.id).await?;
     let logs = tasks
         .map(|task| (task.id.as_str(), &task.log))
         .chain((!live.is_empty()).then_some(("progress", &live)))
@@ -109,7 +109,7 @@ pub async fn rerun(
     Path(id): Path<i64>,
     Query(options): Query<RerunOptions>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
-    let run = app.office.rerun(RunId(id), &actor, options.current.unwrap_or_default()).await?;
+    let run = app.service.rerun(RunId(id), &actor, options.current.unwrap_or_default()).await?;
     Ok((StatusCode::CREATED, Json(run)))
 }
 
@@ -122,5 +122,5 @@ pub async fn cancel_run(
     Extension(Actor(actor)): Extension<Actor>,
     Path(id): Path<i64>,
 ) -> Answer<Run> {
-    Ok(Json(app.office.cancel(RunId(id), &actor).await?))
+    Ok(Json(app.service.cancel(RunId(id), &actor).await?))
 }

@@ -13,8 +13,8 @@ use super::Answer;
 use super::access::Actor;
 use super::paging::ByStudent;
 use crate::marks::{Mark, MarkState, Student, StudentId, gradebook};
-use crate::office::{Record, Refusal};
-use crate::store::Enrolment;
+use crate::service::{Record, Refusal};
+use crate::store::RosterImport;
 use crate::web::extract::{Json, Path, Query};
 use crate::web::{ApiError, App, download_gradebook};
 
@@ -38,7 +38,7 @@ pub async fn list_students(
     Query(filter): Query<StudentFilter>,
     Query(page): Query<ByStudent>,
 ) -> Answer<StudentPage> {
-    let class = app.office.class().await?;
+    let class = app.service.class().await?;
     let students = class.records.iter().map(|record| &record.student).filter(|student| {
         Some(student.id.0) > page.after
             && filter.q.as_ref().is_none_or(|words| student.matches(words))
@@ -57,7 +57,7 @@ pub struct StudentMarks {
 
 async fn with_marks(app: &App, student: StudentId) -> Answer<StudentMarks> {
     let Record { student, marks, .. } =
-        Record::new(&app.office.course.get(), &app.office.ledger(student).await?);
+        Record::new(&app.service.course.get(), &app.service.ledger(student).await?);
     Ok(Json(StudentMarks { student, marks }))
 }
 
@@ -67,7 +67,7 @@ pub async fn get_student(
     State(app): State<Arc<App>>,
     Path(student): Path<String>,
 ) -> Answer<StudentMarks> {
-    with_marks(&app, app.office.student(&student).await?).await
+    with_marks(&app, app.service.student(&student).await?).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -84,8 +84,8 @@ pub async fn update_student(
     Path(student): Path<String>,
     Json(update): Json<StudentUpdate>,
 ) -> Answer<StudentMarks> {
-    let student = app.office.student(&student).await?;
-    app.office.store.set_on_leaderboard(student, update.on_leaderboard, &actor).await?;
+    let student = app.service.student(&student).await?;
+    app.service.store.set_on_leaderboard(student, update.on_leaderboard, &actor).await?;
     with_marks(&app, student).await
 }
 
@@ -134,7 +134,7 @@ pub async fn list_marks(
     Query(filter): Query<MarkFilter>,
     Query(page): Query<ByStudent>,
 ) -> Answer<MarkPage> {
-    let class = app.office.class().await?;
+    let class = app.service.class().await?;
     if filter.assignment.as_ref().is_some_and(|id| class.course.scheme(id).is_none()) {
         return Err(Refusal::NotFound("assignment").into());
     }
@@ -156,7 +156,7 @@ pub async fn get_mark(
     State(app): State<Arc<App>>,
     Path((student, assignment)): Path<(String, String)>,
 ) -> Answer<Mark> {
-    Ok(Json(app.office.mark(app.office.student(&student).await?, &assignment).await?))
+    Ok(Json(app.service.mark(app.service.student(&student).await?, &assignment).await?))
 }
 
 /// Export the gradebook
@@ -180,14 +180,14 @@ pub struct RosterOptions {
 /// Students who are no longer on it keep their submissions and marks.
 #[utoipa::path(put, path = "/roster", tag = "students", params(RosterOptions),
     request_body(content = String, content_type = "text/csv", example = "github_username,name,identifier\nsample-student,Sample Student,1001\n"),
-    responses((status = OK, description = "What changed, and each row that was skipped", body = Enrolment)))]
+    responses((status = OK, description = "What changed, and each row that was skipped", body = RosterImport)))]
 pub async fn put_roster(
     State(app): State<Arc<App>>,
     Extension(Actor(actor)): Extension<Actor>,
     Query(options): Query<RosterOptions>,
     headers: HeaderMap,
     file: Result<Bytes, BytesRejection>,
-) -> Answer<Enrolment> {
+) -> Answer<RosterImport> {
     let file = file.map_err(|rejection| {
         ApiError::new(rejection.status(), "the roster is cut off or larger than 8 MiB")
     })?;
@@ -199,7 +199,7 @@ pub async fn put_roster(
         Some(value.split_once("charset=")?.1.split(';').next()?.trim_matches(['"', ' ']).to_owned())
     });
     Ok(Json(
-        app.office
+        app.service
             .import_roster(file.into(), charset, &actor, options.preview.unwrap_or_default())
             .await?
             .1,

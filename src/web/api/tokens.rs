@@ -27,7 +27,7 @@ pub async fn list_tokens(
     State(app): State<Arc<App>>,
     Query(page): Query<NewestFirst>,
 ) -> Answer<TokenPage> {
-    let tokens = app.office.store.tokens(page.before, page.limit().to_fetch()).await?;
+    let tokens = app.service.store.tokens(page.before, page.limit().to_fetch()).await?;
     let (tokens, next) = page.limit().cut(tokens, |token| token.id);
     Ok(Json(TokenPage { tokens, next }))
 }
@@ -54,7 +54,7 @@ pub async fn create_token(
     Extension(Actor(actor)): Extension<Actor>,
     Json(new): Json<NewToken>,
 ) -> Result<(StatusCode, Extension<Redacted>, Json<CreatedToken>), ApiError> {
-    let (token, secret) = app.office.create_token(&new.name, new.scope, &actor).await?;
+    let (token, secret) = app.service.create_token(&new.name, new.scope, &actor).await?;
     let created = CreatedToken { token, secret: None };
     let redacted = Redacted(serde_json::to_string(&created).context("cannot write the token")?);
     Ok((
@@ -71,5 +71,5 @@ pub async fn revoke_token(
     Extension(Actor(actor)): Extension<Actor>,
     Path(id): Path<i64>,
 ) -> Answer<Token> {
-    Ok(Json(app.office.revoke_token(id, &actor).await?))
+    Ok(Json(app.service.revoke_token(id, &actor).await?))
 }

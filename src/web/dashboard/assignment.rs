@@ -13,8 +13,8 @@ use super::viewer::Viewer;
 use crate::course::MarkedTask;
 use crate::marks::Student;
 use crate::messages::say;
-use crate::office::{Class, Refusal};
 use crate::report::{FindingKind, Pace, Severity, TaskDigest, Verdict};
+use crate::service::{Class, Refusal};
 use crate::store::{Regrade, RegradeFilter, Scope};
 use crate::text::named;
 
@@ -60,7 +60,7 @@ struct CommonFinding<'a> {
 
 pub async fn show(viewer: Viewer, Asked(id, _): Asked<String>) -> Page {
     viewer.require(Scope::Read)?;
-    let (store, class) = (&viewer.office().store, viewer.office().class().await?);
+    let (store, class) = (&viewer.service().store, viewer.service().class().await?);
     let index = class
         .course
         .schemes

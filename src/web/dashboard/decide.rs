@@ -10,9 +10,9 @@ use super::page::{Asked, Failure, encode, local};
 use super::viewer::{Posted, Viewer};
 use crate::course::{MarkedTask, Points};
 use crate::marks::{
-    Mark, MarkState, Reckoning, Student, StudentId, Submission, SubmissionId, TaskMark,
+    Mark, MarkCalculation, MarkState, Student, StudentId, Submission, SubmissionId, TaskMark,
 };
-use crate::office::{Decision, Refusal, Subject};
+use crate::service::{Decision, DecisionContext, Refusal};
 use crate::store::Scope;
 
 #[derive(Template)]
@@ -20,7 +20,7 @@ use crate::store::Scope;
 pub struct MarkPanel<'a> {
     viewer: &'a Viewer,
     student: &'a Student,
-    pub reckoning: Reckoning<'a>,
+    pub calculation: MarkCalculation<'a>,
     pub mark: Mark,
     /// Where a form leads.
     back: String,
@@ -34,11 +34,11 @@ impl<'a> MarkPanel<'a> {
     pub fn new(
         viewer: &'a Viewer,
         student: &'a Student,
-        reckoning: Reckoning<'a>,
+        calculation: MarkCalculation<'a>,
         page: &str,
     ) -> Self {
-        let back = format!("{page}#mark-{}", encode(&reckoning.scheme.id));
-        Self { viewer, student, mark: reckoning.mark(), reckoning, back, onward: None }
+        let back = format!("{page}#mark-{}", encode(&calculation.scheme.id));
+        Self { viewer, student, mark: calculation.mark(), calculation, back, onward: None }
     }
 
     pub fn action(&self) -> String {
@@ -46,11 +46,11 @@ impl<'a> MarkPanel<'a> {
     }
 
     fn tasks(&self) -> impl Iterator<Item = (&MarkedTask, &TaskMark)> {
-        self.reckoning.scheme.tasks.iter().zip(&self.mark.tasks)
+        self.calculation.scheme.tasks.iter().zip(&self.mark.tasks)
     }
 
     fn to_approve(&self) -> Option<Points> {
-        let is_flagged = self.reckoning.digest(&self.mark).is_some_and(|digest| digest.flags > 0);
+        let is_flagged = self.calculation.digest(&self.mark).is_some_and(|digest| digest.flags > 0);
         let is_in_doubt = self.mark.sources().any(|counted| counted.time_in_doubt);
         // Approval freezes a mark, so it is not offered idly.
         let is_due =
@@ -97,7 +97,7 @@ pub async fn submit(
 ) -> Result<Redirect, Failure> {
     let Fields { what, value, task, reason, seen, back } = fields;
     let actor = viewer.require(Scope::Grade)?;
-    let mark = viewer.office().mark(student, &assignment).await?;
+    let mark = viewer.service().mark(student, &assignment).await?;
     if seen.is_some() && seen != mark.counted.map(|counted| counted.submission) {
         return Err(Refusal::Conflict(
             "another commit counts now; look at the mark again".to_owned(),
@@ -119,8 +119,13 @@ pub async fn submit(
         What::Extension => Decision::Extension(value),
         What::Pick => Decision::Pick(value),
     };
-    let subject =
-        Subject { student, assignment: &assignment, actor, reason: &reason, given_at: None };
-    viewer.office().decide(subject, decision).await?;
+    let context = DecisionContext {
+        student,
+        assignment: &assignment,
+        actor,
+        reason: &reason,
+        given_at: None,
+    };
+    viewer.service().decide(context, decision).await?;
     Ok(Redirect::to(local(&back)))
 }

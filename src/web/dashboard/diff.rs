@@ -39,7 +39,7 @@ struct Line {
 
 impl<'a> Changes<'a> {
     pub async fn since_previous(viewer: &'a Viewer, run: &'a Run) -> Result<Option<Self>> {
-        let store = &viewer.office().store;
+        let store = &viewer.service().store;
         let Some(previous) = store.previous_result(run).await? else { return Ok(None) };
         let trees =
             store.snapshot(previous.id).await?.trees.zip(store.snapshot(run.id).await?.trees);

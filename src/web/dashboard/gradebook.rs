@@ -13,7 +13,7 @@ use super::viewer::Viewer;
 use crate::course::{Points, Scheme};
 use crate::marks::{Mark, MarkState, gradebook};
 use crate::messages::say;
-use crate::office::{Class, Record};
+use crate::service::{Class, Record};
 use crate::store::Scope;
 use crate::text::named;
 use crate::web::download_gradebook;
@@ -128,7 +128,7 @@ impl Gradebook<'_> {
 
 pub async fn show(viewer: Viewer, Asked((), mut view): Asked<(), View>) -> Page {
     viewer.require(Scope::Read)?;
-    let class = viewer.office().class().await?;
+    let class = viewer.service().class().await?;
     let mut rows = class.by_name();
     rows.retain(|record| {
         let mut marks = record

@@ -4,21 +4,26 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::launch::COMMENT_OR_LITERAL;
+use crate::source::{Token, TokenKind, lex};
 
 const KEYWORDS: &str = "break|case|catch|class|const|constexpr|continue|default|do|else|enum|extern|false|for|goto|if|inline|\
     namespace|nullptr|return|sizeof|static|struct|switch|template|throw|true|try|typedef|typename|union|using|volatile|while|\
     kernel|global|local|constant|private|restrict|layout|uniform|buffer|shared|readonly|writeonly|__\\w+";
 const TYPES: &str = r"auto|bool|void|signed|unsigned|size_t|dim3|u?(?:char|short|int|long)\d*(?:_t)?|(?:half|float|double)\d*|[iub]?vec\d|mat\d";
-/// The classes of the pattern's groups, in order.
-const CLASSES: [&str; 5] = ["remark", "directive", "keyword", "type", "literal"];
 
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = format!(
-        r"({COMMENT_OR_LITERAL})|(?m:^[ \t]*(#[ \t]*[a-z]+))|(?-u:\b(?:({KEYWORDS})|({TYPES})|(\d[\w.]*))\b)"
-    );
-    Regex::new(&pattern).expect("a valid pattern")
-});
+fn class_of(token: &Token, follows_hash: bool) -> Option<&'static str> {
+    static WORDS: LazyLock<[(&str, Regex); 2]> = LazyLock::new(|| {
+        let whole = |words| Regex::new(&format!("^(?:{words})$")).expect("a valid pattern");
+        [("keyword", whole(KEYWORDS)), ("type", whole(TYPES))]
+    });
+    match token.kind {
+        TokenKind::Comment => Some("remark"),
+        TokenKind::Number | TokenKind::Literal => Some("literal"),
+        _ if token.starts_directive() || follows_hash => Some("directive"),
+        TokenKind::Word => Some(WORDS.iter().find(|(_, words)| words.is_match(token.text))?.0),
+        _ => None,
+    }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Piece {
@@ -42,20 +47,14 @@ pub fn lines(in_colour: bool, source: &str) -> Vec<Vec<Piece>> {
         }
     };
     let (source, mut done) = (source.strip_suffix('\n').unwrap_or(source), 0);
-    for found in TOKEN.captures_iter(if in_colour { source } else { "" }) {
-        let Some((class, token)) = CLASSES
-            .into_iter()
-            .zip(found.iter().skip(1))
-            .find_map(|(class, token)| Some((class, token?)))
-        else {
-            continue;
-        };
-        add(None, &source[done..token.start()]);
-        add(
-            Some(if token.as_str().starts_with(['"', '\'']) { "literal" } else { class }),
-            token.as_str(),
-        );
-        done = token.end();
+    let mut follows_hash = false;
+    for token in lex(if in_colour { source } else { "" }) {
+        if let Some(class) = class_of(&token, follows_hash) {
+            add(None, &source[done..token.start]);
+            add(Some(class), token.text);
+            done = token.range().end;
+        }
+        follows_hash = token.starts_directive();
     }
     add(None, &source[done..]);
     lines
@@ -75,7 +74,7 @@ mod tests {
         let lines = lines(true, "#define N 4\n__global int4 x; /* if\n*/ iffy(\"//\");\n");
         assert_eq!(
             lines.iter().map(classes).collect::<Vec<_>>(),
-            ["directive - literal", "keyword - type - remark", "remark - literal -"]
+            ["directive directive - literal", "keyword - type - remark", "remark - literal -"]
         );
     }
 

@@ -8,8 +8,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::marks::{Exclusion, Grade, Graded, Hold, Mark, MarkState};
 use crate::messages::Language;
-use crate::office::Concern;
 use crate::report::{Verdict, verdict_name};
+use crate::service::Concern;
 use crate::store::{Cause, RunState};
 use crate::text::named;
 

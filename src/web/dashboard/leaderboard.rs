@@ -31,7 +31,7 @@ pub async fn show(viewer: Viewer, Asked((), view): Asked<(), View>) -> Page {
         viewer.require(Scope::Read)?;
     }
     let boards = viewer
-        .office()
+        .service()
         .class()
         .await?
         .leaderboard(view.assignment.as_deref(), view.task.as_deref());

@@ -10,7 +10,7 @@ use super::picture::Picture;
 use super::viewer::Viewer;
 use crate::grade::Entry;
 use crate::messages::say;
-use crate::report::{Finding, Flag, TaskReport, Verdict};
+use crate::report::{Flag, TaskReport, Verdict, WordedFinding};
 use crate::store::{Run, SnapshotTree};
 use crate::text::{decode_source, printable, revealed};
 
@@ -59,11 +59,11 @@ impl HtmlSafe for Sources<'_> {}
 pub struct SourceFile<'a> {
     path: String,
     lines: Option<Vec<Vec<Piece>>>,
-    findings: Vec<&'a Finding>,
+    findings: Vec<&'a WordedFinding>,
 }
 
 impl SourceFile<'_> {
-    fn findings_at(&self, line: usize) -> Vec<&Finding> {
+    fn findings_at(&self, line: usize) -> Vec<&WordedFinding> {
         self.findings
             .iter()
             .copied()
@@ -76,11 +76,11 @@ fn tasks_of(run: Option<&Run>) -> impl Iterator<Item = &TaskReport> + Clone {
     run.and_then(|run| run.report.as_ref()).into_iter().flat_map(|report| &report.tasks)
 }
 
-fn tone(finding: &Finding) -> Tone {
+fn tone(finding: &WordedFinding) -> Tone {
     if finding.is_error() { Tone::Bad } else { Tone::Warn }
 }
 
-fn badge(finding: &Finding, viewer: &Viewer) -> labels::Badge {
+fn badge(finding: &WordedFinding, viewer: &Viewer) -> labels::Badge {
     let language = viewer.language();
     tone(finding).badge(if finding.is_error() {
         say!(language, "page-error")
@@ -94,7 +94,7 @@ impl<'a> Sources<'a> {
     pub async fn of(viewer: &'a Viewer, run: Option<&'a Run>) -> Result<Self> {
         let mut sources = Self { viewer, files: Vec::new(), left_out: 0 };
         let Some(id) = run.map(|run| run.id) else { return Ok(sources) };
-        let Some((tree, base)) = viewer.office().store.snapshot(id).await?.trees else {
+        let Some((tree, base)) = viewer.service().store.snapshot(id).await?.trees else {
             return Ok(sources);
         };
         let findings = tasks_of(run).flat_map(|task| &task.findings);
@@ -133,7 +133,7 @@ impl<'a> Sources<'a> {
         Ok(sources)
     }
 
-    fn anchor(&self, finding: &Finding) -> Option<String> {
+    fn anchor(&self, finding: &WordedFinding) -> Option<String> {
         let path = finding.file.as_ref()?.as_str();
         let index = self.files.iter().position(|file| file.path == path && file.lines.is_some())?;
         Some(
@@ -157,14 +157,14 @@ pub struct Findings<'a> {
 impl HtmlSafe for Findings<'_> {}
 
 pub struct Shown<'a> {
-    finding: &'a Finding,
+    finding: &'a WordedFinding,
     anchor: Option<String>,
     picture: Option<Picture>,
 }
 
 impl<'a> Findings<'a> {
     pub fn of(viewer: &'a Viewer, run: Option<&'a Run>, sources: &Sources) -> Self {
-        let show = |finding: &'a Finding| Shown {
+        let show = |finding: &'a WordedFinding| Shown {
             finding,
             anchor: sources.anchor(finding),
             picture: Picture::of(finding, viewer.language()),

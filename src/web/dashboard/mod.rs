@@ -1,4 +1,4 @@
-//! The staff's dashboard and the students' pages. Whatever they change, they change through the office.
+//! The staff's dashboard and the students' pages. Whatever they change, they change through the service.
 
 mod assignment;
 mod charts;

@@ -11,7 +11,7 @@ use super::{labels, student};
 use crate::course::Scheme;
 use crate::marks::{Hold, MarkState, Student};
 use crate::messages::say;
-use crate::office::{Attention, Class, Concern, DeviceStatus};
+use crate::service::{Attention, Class, Concern, DeviceStatus};
 use crate::store::{Queue, Regrade, RegradeFilter, Removed, RunId, Scope};
 
 const SHOWN: usize = 8;
@@ -98,8 +98,8 @@ pub async fn show(viewer: Viewer) -> Page {
         return student::show_own(&viewer).await;
     }
     viewer.require(Scope::Read)?;
-    let office = viewer.office();
-    let class = office.class().await?;
+    let service = viewer.service();
+    let class = service.class().await?;
     let mut concerns = BTreeMap::<_, Vec<_>>::new();
     for record in &class.records {
         record.attention.iter().for_each(|item| {
@@ -118,14 +118,14 @@ pub async fn show(viewer: Viewer) -> Page {
         progress: (0..class.course.schemes.len())
             .map(|index| Progress::of(&class, index))
             .collect(),
-        regrades: office
+        regrades: service
             .store
             .regrades(&RegradeFilter { only_open: true, limit: 20, ..RegradeFilter::default() })
             .await?,
-        uncredited: office.store.uncredited_runs().await?,
-        removed: office.store.removed_assignments().await?,
-        refusal: office.course.refusal(),
-        queue: office.store.queue(SHOWN as u32).await?,
-        devices: office.devices().await?,
+        uncredited: service.store.uncredited_runs().await?,
+        removed: service.store.removed_assignments().await?,
+        refusal: service.course.refusal(),
+        queue: service.store.queue(SHOWN as u32).await?,
+        devices: service.devices().await?,
     })
 }

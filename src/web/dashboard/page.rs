@@ -12,7 +12,7 @@ use super::ASSETS_VERSION;
 use super::viewer::Viewer;
 use crate::course::{Audience, show_deadline};
 use crate::messages::Language;
-use crate::office::Refusal;
+use crate::service::Refusal;
 use crate::store::Scope;
 use crate::web::{ApiError, extract};
 

@@ -7,7 +7,7 @@ use askama::filters::HtmlSafe;
 use regex::Regex;
 
 use crate::messages::{Language, say};
-use crate::report::{Finding, FindingKind};
+use crate::report::{FindingKind, WordedFinding};
 
 /// The launch, the map, and the legend's name of the output and size of a block.
 static MAP: LazyLock<Regex> = LazyLock::new(|| {
@@ -29,7 +29,7 @@ pub struct Picture {
 impl HtmlSafe for Picture {}
 
 impl Picture {
-    pub fn of(finding: &Finding, language: Language) -> Option<Self> {
+    pub fn of(finding: &WordedFinding, language: Language) -> Option<Self> {
         let detail = finding.detail.as_ref().filter(|_| {
             matches!(finding.kind, FindingKind::Mismatch | FindingKind::UnwrittenOutput)
         })?;

@@ -69,7 +69,7 @@ pub async fn runs(viewer: Viewer, Asked((), view): Asked<(), View>) -> Page {
         limit,
         ..RunFilter::default()
     };
-    let mut runs = viewer.office().store.runs(&filter).await?;
+    let mut runs = viewer.service().store.runs(&filter).await?;
     render(RunsPage { viewer: &viewer, view, next: cut(&mut runs, |run| run.id.0), runs })
 }
 
@@ -89,7 +89,7 @@ impl<'a> AuditTable<'a> {
         for id in entries.iter().filter_map(|entry| entry.student) {
             if !students.contains_key(&id) {
                 students
-                    .extend(viewer.office().store.student(id).await?.map(|student| (id, student)));
+                    .extend(viewer.service().store.student(id).await?.map(|student| (id, student)));
             }
         }
         Ok(Self { viewer, entries, students })
@@ -149,7 +149,7 @@ pub async fn audit(viewer: Viewer, Asked((), view): Asked<(), View>) -> Page {
         before: view.before,
         limit: PAGE + 1,
     };
-    let mut entries = viewer.office().store.audit(&filter).await?;
+    let mut entries = viewer.service().store.audit(&filter).await?;
     let next = cut(&mut entries, |entry| entry.id);
     render(AuditPage {
         viewer: &viewer,

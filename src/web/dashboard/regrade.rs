@@ -8,7 +8,7 @@ use super::labels;
 use super::page::{Asked, Failure, Page, render};
 use super::viewer::{NoFields, Posted, Viewer};
 use crate::messages::say;
-use crate::office::{MarkChange, Refusal};
+use crate::service::{MarkChange, Refusal};
 use crate::store::{Regrade, RegradeFilter, RegradeState, Scope};
 
 #[derive(Template)]
@@ -22,11 +22,16 @@ struct RegradePage<'a> {
 pub async fn show(viewer: Viewer, Asked(id, _): Asked<i64>) -> Page {
     viewer.require(Scope::Read)?;
     let filter = RegradeFilter { id: Some(id), limit: 1, ..RegradeFilter::default() };
-    let regrade =
-        viewer.office().store.regrades(&filter).await?.pop().ok_or(Refusal::NotFound("regrade"))?;
+    let regrade = viewer
+        .service()
+        .store
+        .regrades(&filter)
+        .await?
+        .pop()
+        .ok_or(Refusal::NotFound("regrade"))?;
     // Half a preview would mislead.
     let changes = match regrade.state {
-        RegradeState::Ready => viewer.office().regrade(id).await?.changes,
+        RegradeState::Ready => viewer.service().regrade(id).await?.changes,
         _ => Vec::new(),
     };
     render(RegradePage { viewer: &viewer, regrade, changes })
@@ -36,7 +41,8 @@ pub async fn start(
     Asked(assignment, _): Asked<String>,
     Posted(viewer, _): Posted<NoFields>,
 ) -> Result<Redirect, Failure> {
-    let started = viewer.office().start_regrade(&assignment, viewer.require(Scope::Grade)?).await?;
+    let started =
+        viewer.service().start_regrade(&assignment, viewer.require(Scope::Grade)?).await?;
     Ok(Redirect::to(&format!("/regrades/{}", started.regrade.id)))
 }
 
@@ -51,10 +57,10 @@ pub async fn close(
     Asked(id, _): Asked<i64>,
     Posted(viewer, closing): Posted<Closing>,
 ) -> Result<Redirect, Failure> {
-    let (office, actor) = (viewer.office(), viewer.require(Scope::Grade)?);
+    let (service, actor) = (viewer.service(), viewer.require(Scope::Grade)?);
     match closing {
-        Closing::Apply => office.apply_regrade(id, actor).await?,
-        Closing::Discard => office.discard_regrade(id, actor).await?,
+        Closing::Apply => service.apply_regrade(id, actor).await?,
+        Closing::Discard => service.discard_regrade(id, actor).await?,
     };
     Ok(Redirect::to(&format!("/regrades/{id}")))
 }

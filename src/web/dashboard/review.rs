@@ -10,8 +10,8 @@ use super::page::{Asked, Page, render};
 use super::viewer::Viewer;
 use crate::marks::{MarkState, Student, StudentId};
 use crate::messages::say;
-use crate::office::{Record, Refusal};
 use crate::report::FindingKind;
+use crate::service::{Record, Refusal};
 use crate::store::{Run, Scope};
 use crate::text::named;
 
@@ -78,7 +78,7 @@ struct Case<'a> {
 
 pub async fn show(viewer: Viewer, Asked(assignment, view): Asked<String, View>) -> Page {
     viewer.require(Scope::Read)?;
-    let (office, class) = (viewer.office(), viewer.office().class().await?);
+    let (service, class) = (viewer.service(), viewer.service().class().await?);
     let index = class
         .course
         .schemes
@@ -103,16 +103,16 @@ pub async fn show(viewer: Viewer, Asked(assignment, view): Asked<String, View>) 
     };
     let (Some(record), Some(here)) = (line.get(at), link(at)) else { return render(page) };
 
-    let ledger = office.ledger(record.student.id).await?;
+    let ledger = service.ledger(record.student.id).await?;
     let mut panel = MarkPanel::new(
         &viewer,
         &ledger.student,
-        ledger.reckoning(&class.course.schemes[index]),
+        ledger.calculation(&class.course.schemes[index]),
         &here,
     );
     panel.onward = Some(page.next.clone().unwrap_or(here));
     let run = match &panel.mark.counted {
-        Some(counted) => Some(office.run(counted.run).await?),
+        Some(counted) => Some(service.run(counted.run).await?),
         None => None,
     };
     let sources = Sources::of(&viewer, run.as_ref()).await?;

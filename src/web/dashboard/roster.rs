@@ -12,7 +12,7 @@ use super::page::{Page, render};
 use super::viewer::{Posted, Viewer};
 use crate::messages::say;
 use crate::roster::{self, Entry};
-use crate::store::{Enrolment, Scope};
+use crate::store::{RosterImport, Scope};
 use crate::web::ApiError;
 
 const ROWS_SHOWN: usize = 200;
@@ -21,7 +21,7 @@ const ROWS_SHOWN: usize = 200;
 #[template(path = "roster.html")]
 struct RosterPage<'a> {
     viewer: &'a Viewer,
-    enrolment: Enrolment,
+    enrolment: RosterImport,
     /// As they were read, so that a wrong encoding or column shows.
     entries: Vec<Entry>,
     file: String,
@@ -57,7 +57,7 @@ pub async fn preview(viewer: Viewer, form: Result<Multipart, MultipartRejection>
     }
     let encoded = BASE64_URL_SAFE_NO_PAD.encode(&file);
     let (roster, enrolment) =
-        viewer.office().import_roster(file, given(encoding), actor, true).await?;
+        viewer.service().import_roster(file, given(encoding), actor, true).await?;
     render(RosterPage { viewer: &viewer, enrolment, entries: roster.entries, file: encoded })
 }
 
@@ -72,6 +72,6 @@ pub async fn apply(Posted(viewer, confirmed): Posted<Confirmed>) -> Page {
     let actor = viewer.require(Scope::Admin)?;
     let file = BASE64_URL_SAFE_NO_PAD.decode(confirmed.file).map_err(ApiError::bad_request)?;
     let (_, enrolment) =
-        viewer.office().import_roster(file, given(confirmed.encoding), actor, false).await?;
+        viewer.service().import_roster(file, given(confirmed.encoding), actor, false).await?;
     render(RosterPage { viewer: &viewer, enrolment, entries: Vec::new(), file: String::new() })
 }

@@ -11,8 +11,8 @@ use super::listing::{Findings, Sources};
 use super::page::{Asked, Failure, Page, render};
 use super::viewer::{NoFields, Posted, Viewer};
 use crate::messages::say;
-use crate::office::Refusal;
 use crate::report::{Outcome, first_line, summary};
+use crate::service::Refusal;
 use crate::store::{Cause, Rerun, Run, RunFilter, RunId, RunState, Scope};
 use crate::text::printable;
 
@@ -80,8 +80,8 @@ fn may_open(viewer: &Viewer, run: &Run) -> bool {
 
 /// Another student's run looks like one that doesn't exist.
 async fn open(viewer: &Viewer, id: RunId, key: &str) -> Result<Run, Failure> {
-    let run = viewer.office().store.run(id).await?;
-    let has_key = viewer.office().links.is_key_to(&viewer.office().store, id, key).await?;
+    let run = viewer.service().store.run(id).await?;
+    let has_key = viewer.service().links.is_key_to(&viewer.service().store, id, key).await?;
     match run.filter(|run| may_open(viewer, run) || has_key) {
         Some(run) => Ok(run),
         None if viewer.identity.is_none() && !has_key => Err(Failure::SignIn(viewer.path.clone())),
@@ -90,7 +90,7 @@ async fn open(viewer: &Viewer, id: RunId, key: &str) -> Result<Run, Failure> {
 }
 
 pub async fn show(viewer: Viewer, Asked(id, Key { key }): Asked<RunId, Key>) -> Page {
-    let (run, store) = (open(&viewer, id, &key).await?, &viewer.office().store);
+    let (run, store) = (open(&viewer, id, &key).await?, &viewer.service().store);
     let filter = RunFilter {
         submission: Some(run.submission),
         without_reports: true,
@@ -116,11 +116,11 @@ pub async fn show(viewer: Viewer, Asked(id, Key { key }): Asked<RunId, Key>) -> 
         run: &run,
         // Anyone can follow the link in a public repository's comment.
         standing: match run.is_private || may_open(&viewer, &run) {
-            true => viewer.office().standing(&run).await?,
+            true => viewer.service().standing(&run).await?,
             false => Vec::new(),
         },
         place: match run.state == RunState::Queued && !run.cause.is_background() {
-            true => Some(viewer.office().place_in_queue(id, viewer.language()).await?),
+            true => Some(viewer.service().place_in_queue(id, viewer.language()).await?),
             false => None,
         },
         other_runs,
@@ -141,14 +141,14 @@ pub async fn rerun(
     Asked(id, _): Asked<RunId>,
     Posted(viewer, fields): Posted<RerunFields>,
 ) -> Result<Redirect, Failure> {
-    let (run, office) = (open(&viewer, id, "").await?, viewer.office());
+    let (run, service) = (open(&viewer, id, "").await?, viewer.service());
     let new = match viewer.is_staff() {
-        true => office.rerun(id, viewer.require(Scope::Grade)?, fields.current).await?.id,
-        false => match office.rerun_for_author(&run).await? {
+        true => service.rerun(id, viewer.require(Scope::Grade)?, fields.current).await?.id,
+        false => match service.rerun_for_author(&run).await? {
             Rerun::Queued(new) | Rerun::Busy(new) => new,
             refused => {
                 return Err(
-                    Refusal::Conflict(office.why_no_rerun(refused).unwrap_or_default()).into()
+                    Refusal::Conflict(service.why_no_rerun(refused).unwrap_or_default()).into()
                 );
             }
         },
@@ -160,6 +160,6 @@ pub async fn cancel(
     Asked(id, _): Asked<RunId>,
     Posted(viewer, _): Posted<NoFields>,
 ) -> Result<Redirect, Failure> {
-    viewer.office().cancel(id, viewer.require(Scope::Grade)?).await?;
+    viewer.service().cancel(id, viewer.require(Scope::Grade)?).await?;
     Ok(Redirect::to(&format!("/runs/{id}")))
 }

@@ -14,8 +14,8 @@ use super::page::{Asked, Failure, encode, local, render};
 use super::viewer::{NoFields, Posted, SESSION_COOKIE, Viewer};
 use crate::github::oauth::OAuth;
 use crate::messages::say;
-use crate::office::Refusal;
 use crate::problem::Seed;
+use crate::service::Refusal;
 use crate::store::Credential;
 use crate::text::is_loopback;
 use crate::web::ApiError;
@@ -27,7 +27,7 @@ const ATTEMPT_TERM: Duration = Duration::from_mins(10);
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Visit {
+pub struct Parameters {
     next: String,
     token: String,
     code: String,
@@ -43,26 +43,37 @@ struct SignIn<'a> {
 }
 
 /// A token in the address signs in only on loopback, as the demo's link does; elsewhere it would be logged on its way.
-pub async fn show(viewer: Viewer, Asked((), visit): Asked<(), Visit>) -> Result<Response, Failure> {
-    if !visit.token.is_empty() && viewer.office().links.base.as_deref().is_some_and(is_loopback) {
-        return with_token(viewer, Form(visit)).await;
+pub async fn show(
+    viewer: Viewer,
+    Asked((), parameters): Asked<(), Parameters>,
+) -> Result<Response, Failure> {
+    if !parameters.token.is_empty()
+        && viewer.service().links.base.as_deref().is_some_and(is_loopback)
+    {
+        return with_token(viewer, Form(parameters)).await;
     }
-    Ok(render(SignIn { viewer: &viewer, next: local(&visit.next), is_refused: false })?
+    Ok(render(SignIn { viewer: &viewer, next: local(&parameters.next), is_refused: false })?
         .into_response())
 }
 
-pub async fn with_token(viewer: Viewer, Form(visit): Form<Visit>) -> Result<Response, Failure> {
+pub async fn with_token(
+    viewer: Viewer,
+    Form(parameters): Form<Parameters>,
+) -> Result<Response, Failure> {
     if viewer.cookies.would_be_dropped {
         return Err(ApiError::bad_request(
             "sign in over HTTPS, or set GPUGRADE_PUBLIC_URL to this `http:` address",
         )
         .into());
     }
-    match viewer.app.credential(visit.token.trim()).await? {
-        Some(credential) => open_session(&viewer, &credential, &visit.next).await,
+    match viewer.app.credential(parameters.token.trim()).await? {
+        Some(credential) => open_session(&viewer, &credential, &parameters.next).await,
         None => {
-            let page =
-                render(SignIn { viewer: &viewer, next: local(&visit.next), is_refused: true })?;
+            let page = render(SignIn {
+                viewer: &viewer,
+                next: local(&parameters.next),
+                is_refused: true,
+            })?;
             Ok((StatusCode::UNAUTHORIZED, page).into_response())
         }
     }
@@ -74,24 +85,25 @@ fn oauth(viewer: &Viewer) -> Result<&OAuth, Refusal> {
 
 pub async fn go_to_github(
     viewer: Viewer,
-    Asked((), visit): Asked<(), Visit>,
+    Asked((), parameters): Asked<(), Parameters>,
 ) -> Result<Response, Failure> {
     let secret = Seed::fresh().map_err(anyhow::Error::from)?;
     let [state, verifier] = ["state", "verifier"].map(|label| secret.child(label).to_string());
-    let attempt = format!("{state}.{verifier}.{}", encode(local(&visit.next)));
+    let attempt = format!("{state}.{verifier}.{}", encode(local(&parameters.next)));
     let cookie = viewer.cookies.set(ATTEMPT_COOKIE, &attempt, ATTEMPT_TERM);
     Ok(([cookie], Redirect::to(&oauth(&viewer)?.authorize_url(&state, &verifier))).into_response())
 }
 
 pub async fn come_from_github(
     viewer: Viewer,
-    Asked((), visit): Asked<(), Visit>,
+    Asked((), parameters): Asked<(), Parameters>,
 ) -> Result<Response, Failure> {
     let attempt: Vec<_> =
         viewer.cookies.get(ATTEMPT_COOKIE).unwrap_or_default().splitn(3, '.').collect();
     let (verifier, next) = match attempt[..] {
         [state, verifier, next]
-            if state.as_bytes().ct_eq(visit.state.as_bytes()).into() && !visit.code.is_empty() =>
+            if state.as_bytes().ct_eq(parameters.state.as_bytes()).into()
+                && !parameters.code.is_empty() =>
         {
             (verifier, next)
         }
@@ -103,7 +115,7 @@ pub async fn come_from_github(
             .into());
         }
     };
-    let account = oauth(&viewer)?.identify(&visit.code, verifier).await;
+    let account = oauth(&viewer)?.identify(&parameters.code, verifier).await;
     let account = account.map_err(|error| ApiError::new(StatusCode::BAD_GATEWAY, error))?;
     let next = percent_encoding::percent_decode_str(next).decode_utf8_lossy();
     open_session(&viewer, &Credential::Account { id: account.id, login: account.login }, &next)
@@ -115,7 +127,7 @@ async fn open_session(
     credential: &Credential,
     next: &str,
 ) -> Result<Response, Failure> {
-    let secret = viewer.office().store.open_session(credential, SESSION_TERM).await?;
+    let secret = viewer.service().store.open_session(credential, SESSION_TERM).await?;
     let cookies = [
         viewer.cookies.set(SESSION_COOKIE, &secret, SESSION_TERM),
         viewer.cookies.set(ATTEMPT_COOKIE, "", Duration::ZERO),
@@ -125,7 +137,7 @@ async fn open_session(
 
 pub async fn sign_out(Posted(viewer, _): Posted<NoFields>) -> Result<Response, Failure> {
     viewer
-        .office()
+        .service()
         .store
         .close_session(viewer.cookies.get(SESSION_COOKIE).unwrap_or_default())
         .await?;

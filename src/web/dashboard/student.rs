@@ -9,7 +9,7 @@ use super::labels;
 use super::page::{Asked, Failure, Page, render};
 use super::records::AuditTable;
 use super::viewer::{Posted, Viewer};
-use crate::marks::{Reckoning, Student, StudentId, wording};
+use crate::marks::{MarkCalculation, Student, StudentId, wording};
 use crate::messages::say;
 use crate::store::{AuditFilter, Scope};
 
@@ -26,16 +26,16 @@ struct StudentPage<'a> {
 
 pub async fn show(viewer: Viewer, Asked(name, _): Asked<String>) -> Page {
     viewer.require(Scope::Read)?;
-    let office = viewer.office();
-    let ledger = office.ledger(office.student(&name).await?).await?;
+    let service = viewer.service();
+    let ledger = service.ledger(service.student(&name).await?).await?;
     let (student, here) = (&ledger.student, format!("/students/{}", ledger.student.id));
-    let panel = |scheme| MarkPanel::new(&viewer, student, ledger.reckoning(scheme), &here);
+    let panel = |scheme| MarkPanel::new(&viewer, student, ledger.calculation(scheme), &here);
     let filter = AuditFilter {
         student: Some(student.id),
         limit: AUDIT_ENTRIES_SHOWN,
         ..AuditFilter::default()
     };
-    let audit = AuditTable::new(&viewer, office.store.audit(&filter).await?).await?;
+    let audit = AuditTable::new(&viewer, service.store.audit(&filter).await?).await?;
     render(StudentPage {
         viewer: &viewer,
         student,
@@ -54,7 +54,7 @@ pub async fn update(
     Posted(viewer, update): Posted<Update>,
 ) -> Result<Redirect, Failure> {
     viewer
-        .office()
+        .service()
         .store
         .set_on_leaderboard(id, update.on_leaderboard, viewer.require(Scope::Grade)?)
         .await?;
@@ -65,19 +65,21 @@ pub async fn update(
 #[template(path = "own_work.html")]
 struct OwnWork<'a> {
     viewer: &'a Viewer,
-    reckonings: Vec<Reckoning<'a>>,
+    calculations: Vec<MarkCalculation<'a>>,
 }
 
 pub async fn show_own(viewer: &Viewer) -> Page {
     let ledger = match viewer.identity.as_ref().and_then(|identity| identity.student) {
-        Some(student) => Some(viewer.office().ledger(student).await?),
+        Some(student) => Some(viewer.service().ledger(student).await?),
         None => None,
     };
-    let reckonings = ledger
+    let calculations = ledger
         .iter()
-        .flat_map(|ledger| viewer.course.schemes.iter().map(|scheme| ledger.reckoning(scheme)));
+        .flat_map(|ledger| viewer.course.schemes.iter().map(|scheme| ledger.calculation(scheme)));
     render(OwnWork {
         viewer,
-        reckonings: reckonings.filter(|reckoning| !reckoning.submissions.is_empty()).collect(),
+        calculations: calculations
+            .filter(|calculation| !calculation.submissions.is_empty())
+            .collect(),
     })
 }

@@ -22,7 +22,7 @@ struct Tokens<'a> {
 async fn list(viewer: &Viewer, created: Option<(Token, String)>) -> Page {
     render(Tokens {
         viewer,
-        tokens: viewer.office().store.tokens(None, TOKENS_SHOWN).await?,
+        tokens: viewer.service().store.tokens(None, TOKENS_SHOWN).await?,
         created,
     })
 }
@@ -40,7 +40,7 @@ pub struct NewToken {
 
 pub async fn create(Posted(viewer, new): Posted<NewToken>) -> Page {
     let created =
-        viewer.office().create_token(&new.name, new.scope, viewer.require(Scope::Admin)?).await?;
+        viewer.service().create_token(&new.name, new.scope, viewer.require(Scope::Admin)?).await?;
     list(&viewer, Some(created)).await
 }
 
@@ -48,6 +48,6 @@ pub async fn revoke(
     Asked(id, _): Asked<i64>,
     Posted(viewer, _): Posted<NoFields>,
 ) -> Result<Redirect, Failure> {
-    viewer.office().revoke_token(id, viewer.require(Scope::Admin)?).await?;
+    viewer.service().revoke_token(id, viewer.require(Scope::Admin)?).await?;
     Ok(Redirect::to("/tokens"))
 }

@@ -12,7 +12,7 @@ use subtle::ConstantTimeEq;
 
 use super::page::Failure;
 use crate::course::Course;
-use crate::office::Office;
+use crate::service::Service;
 use crate::store::{Run, RunId, Scope, hash};
 use crate::text::{is_loopback, named};
 use crate::web::identity::Identity;
@@ -42,7 +42,7 @@ impl FromRequestParts<Arc<App>> for Viewer {
         }
         let cookies = Cookies::of(&parts.headers, app);
         let credential = match cookies.get(SESSION_COOKIE) {
-            Some(secret) => app.office.store.session(secret).await?,
+            Some(secret) => app.service.store.session(secret).await?,
             None => None,
         };
         let identity = app.identity(credential).await?;
@@ -51,7 +51,7 @@ impl FromRequestParts<Arc<App>> for Viewer {
         let key =
             parts.uri.query().and_then(|query| query.strip_prefix("key=")).unwrap_or_default();
         let is_apart = match run {
-            Some(run) => app.office.links.is_key_to(&app.office.store, run, key).await?,
+            Some(run) => app.service.links.is_key_to(&app.service.store, run, key).await?,
             None => parts.uri.path() == "/sign-in",
         };
         app.rates.admit(
@@ -61,7 +61,7 @@ impl FromRequestParts<Arc<App>> for Viewer {
                 .or(is_apart.then(|| parts.uri.path())),
         )?;
         let path = parts.uri.path_and_query().map_or("/", |path| path.as_str()).to_owned();
-        Ok(Self { app: app.clone(), course: app.office.course.get(), identity, cookies, path })
+        Ok(Self { app: app.clone(), course: app.service.course.get(), identity, cookies, path })
     }
 }
 
@@ -70,8 +70,8 @@ fn forbidden(why: impl std::fmt::Display) -> Failure {
 }
 
 impl Viewer {
-    pub fn office(&self) -> &Office {
-        &self.app.office
+    pub fn service(&self) -> &Service {
+        &self.app.service
     }
 
     pub fn may(&self, scope: Scope) -> bool {
@@ -159,10 +159,10 @@ impl Cookies {
                 .collect::<Vec<_>>()
                 .join(";")
         };
-        let is_secure = match &app.office.links.base {
+        let is_secure = match &app.service.links.base {
             _ if text("x-forwarded-proto") == "https" => true,
             _ if is_loopback(&format!("http://{}", text(header::HOST.as_str())))
-                && app.office.links.base.is_none() =>
+                && app.service.links.base.is_none() =>
             {
                 false
             }

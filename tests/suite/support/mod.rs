@@ -1,12 +1,12 @@
 pub mod browser;
-mod desk;
 pub mod github_app;
+mod local_course;
 mod scenario;
 
 use gpugrade::api::Api;
 use gpugrade::course::sample;
 
-pub use desk::{Desk, assert_finds, findings, verdicts};
+pub use local_course::{LocalCourse, assert_finds, findings, verdicts};
 pub use scenario::{Mishap, Scenario, Seen, assert_comment};
 
 pub const GPUGRADE: &str = env!("CARGO_BIN_EXE_gpugrade");

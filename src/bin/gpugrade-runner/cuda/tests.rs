@@ -7,8 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use gpugrade::api::Api;
 use gpugrade::course::sample;
 use gpugrade::device::CudaToolkit;
-use gpugrade::grade::host_code;
 use gpugrade::protocol::Compile;
+use gpugrade::source::host_code;
 
 use super::{nvrtc, ptx};
 

@@ -1,0 +1,16 @@
+//! Compiles a kernel, settles its launch, and works out the launches of each shape.
+//!
+//! Uses: `fault`, `files`, `runner`.
+
+mod compiled;
+mod diagnostics;
+mod fit;
+mod kernel;
+mod signature;
+mod steps;
+mod submission;
+
+pub use compiled::CompiledKernel;
+#[cfg(any(test, feature = "fuzz"))]
+pub use diagnostics::{compiler_errors, lacking_extension};
+pub use submission::KernelSubmission;

@@ -1,0 +1,48 @@
+//! A kernel's files, with the task and the problem that they are compiled for.
+
+use std::sync::Arc;
+
+use crate::course::{KernelTask, RepoPath};
+use crate::grade::fault::Failure;
+use crate::grade::files::{Sources, Tree};
+use crate::problem::{Parameter, ProblemSpec};
+use crate::report::LaunchFinding;
+use crate::source::pipeline_comment;
+
+pub struct KernelSubmission {
+    pub task: KernelTask,
+    pub spec: ProblemSpec,
+    pub sources: Sources,
+    /// The first line of its pipeline's script, and the script.
+    pub(super) script: Option<(u32, String)>,
+}
+
+impl KernelSubmission {
+    pub fn load(task: &KernelTask, tree: &dyn Tree, main: &RepoPath) -> Result<Arc<Self>, Failure> {
+        let (spec, sources) = (task.spec()?, Sources::gather(main, task, tree)?);
+        let script =
+            pipeline_comment(sources.main_text()).map(|found| (found.line, found.text.to_owned()));
+        let submission = Self { task: task.clone(), spec, sources, script };
+        match &submission.script {
+            Some((line, _)) if !submission.takes_pipelines() => Err(submission
+                .sources
+                .error_at(LaunchFinding::PipelineNotTaken, Some(*line))
+                .into()),
+            _ => Ok(Arc::new(submission)),
+        }
+    }
+
+    pub fn is_pipeline(&self) -> bool {
+        self.script.is_some()
+    }
+
+    pub(super) fn takes_pipelines(&self) -> bool {
+        self.task.pipeline.unwrap_or(self.spec.takes_pipelines)
+    }
+
+    /// In the kernel's order.
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        let named = |name: &String| self.spec.parameters.iter().find(|known| known.name == name);
+        self.task.args.iter().filter_map(named)
+    }
+}

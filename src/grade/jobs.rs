@@ -1,0 +1,113 @@
+//! Runs one job on one device, or all of a submission's jobs in this process.
+
+use std::collections::BTreeMap;
+
+use super::fault::Fault;
+use super::files::{Enforced, flags};
+use super::grading::Grading;
+use super::kernel::{judge_all, sanitize_all};
+use super::parallel::parallel_map;
+use super::plan::{
+    Built, Demand, DevicePool, Job, JobResult, Need, Plan, assemble, plan, without_device,
+};
+use super::program::{build_project, run_programs};
+use super::runner::{DeviceLock, Sandboxed, Target};
+use crate::device::{Device, Host, Hosts};
+use crate::report::Report;
+
+/// A job that needs a device, and is given none, leaves its tasks unjudged.
+pub fn run_job(
+    job: &Job,
+    grading: &Grading,
+    hosts: &Hosts,
+    device: Option<&Device>,
+) -> Result<JobResult, Fault> {
+    let host = hosts.with_image(grading.assignment.image.as_deref());
+    let host = &*host.map_err(|error| Fault::new("there is no sandbox", error))?;
+    let source = &Enforced::new(grading.assignment, grading.source, grading.base)?;
+    let mut result = dispatch(
+        job,
+        &Grading { source, cancel: grading.cancel.clone(), ..*grading },
+        host,
+        device,
+    );
+    if let Ok(JobResult::Judged(reports) | JobResult::Built(Built { failed: reports, .. })) =
+        &mut result
+    {
+        let image = host.sandbox.image().map(|image| image.digest.clone());
+        reports.iter_mut().for_each(|report| report.image.clone_from(&image));
+    }
+    match grading.cancel.is_cancelled() {
+        true => Err(Fault::new("the job", "it was cancelled")),
+        false => result,
+    }
+}
+
+fn dispatch(
+    job: &Job,
+    grading: &Grading,
+    host: &Host,
+    device: Option<&Device>,
+) -> Result<JobResult, Fault> {
+    let seen = device.and_then(|device| host.view_of(device));
+    let through = |need: &Need| seen?.through(need.api?);
+    let unjudged = |need| Ok(without_device(job, need, grading.assignment));
+    match job {
+        Job::Kernels { need, attempts } => match seen.zip(through(need)) {
+            Some((seen, device)) => {
+                let target = Target {
+                    host,
+                    device,
+                    runners: &Sandboxed,
+                    lock: &DeviceLock::default(),
+                    cancel: &grading.cancel,
+                };
+                judge_all(attempts, grading, target, seen)
+            }
+            None => unjudged(need),
+        }
+        .map(JobResult::Judged),
+        Job::Sanitize { need, attempts } => {
+            sanitize_all(attempts, grading, host, need.as_ref().and_then(through))
+                .map(JobResult::Sanitized)
+        }
+        Job::Build { tasks } => build_project(tasks, grading, host).map(JobResult::Built),
+        Job::Programs { need, tasks, workspace } => match device {
+            Some(device) => run_programs(tasks, workspace, grading, host, device),
+            None => unjudged(need),
+        }
+        .map(JobResult::Judged),
+    }
+}
+
+/// Grades a submission in this process.
+pub fn grade_here(grading: &Grading, pool: &DevicePool) -> Result<Report, Fault> {
+    let &Grading { assignment, source, base, seed, .. } = grading;
+    let Plan { settled, jobs } = plan(assignment, source, base)?;
+    let results = run_jobs(&jobs, grading, pool)?;
+    let report = assemble(assignment, seed, &settled, &results)
+        .ok_or_else(|| Fault::new("the report", "a task has no verdict"))?;
+    let flagged = base.map(|base| flags(assignment, source, base)).transpose()?;
+    Ok(Report { flags: flagged.unwrap_or_default(), ..report })
+}
+
+/// Side by side, but one at a time on each device.
+fn run_jobs(jobs: &[Job], grading: &Grading, pool: &DevicePool) -> Result<Vec<JobResult>, Fault> {
+    let mut queues: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for job in jobs {
+        let device = pool.best_for(&job.demand()).first().copied();
+        let queue = (device.map(|device| device.index), job.demand() == Demand::Builder);
+        queues.entry(queue).or_default().push((job, device));
+    }
+    let queues: Vec<_> = queues.into_values().collect();
+    let results = parallel_map(&queues, queues.len(), |queue| {
+        let results = queue.iter().map(|(job, device)| run_job(job, grading, &pool.hosts, *device));
+        results.collect::<Result<Vec<_>, _>>()
+    });
+    let mut results = results.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
+    let next: Vec<Job> = results.iter().flat_map(JobResult::next_jobs).cloned().collect();
+    if !next.is_empty() {
+        results.extend(run_jobs(&next, grading, pool)?);
+    }
+    Ok(results)
+}

@@ -1,0 +1,14 @@
+//! Kernel tasks from start to end: `judge` for one task, and `schedule` for all of one job.
+//!
+//! Uses: `compile`, `fault`, `files`, `grading`, `oracle`, `parallel`, `plan`, `runner`,
+//! `sanitize`, `timing`, `verify`.
+
+mod judge;
+mod lints;
+mod schedule;
+
+pub use judge::Judge;
+pub use schedule::{judge_all, sanitize_all};
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,161 @@
+//! Decides which source of each task is graded, and by which job.
+
+use std::collections::BTreeMap;
+
+use super::devices::Need;
+use super::job::{Attempt, Job};
+use crate::api::Sanitizer;
+use crate::course::{Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
+use crate::grade::fault::Fault;
+use crate::grade::files::{Enforced, Entry, Tree, commit_too_large, included_files};
+use crate::report::{Finding, SourceFinding, TaskReport, Unsupported};
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// Tasks whose verdict needs no job.
+    pub settled: Vec<TaskReport>,
+    pub jobs: Vec<Job>,
+}
+
+impl Plan {
+    /// For a commit that is too large to be graded at all.
+    pub fn too_large(assignment: &Assignment) -> Self {
+        let refuse = |task| TaskReport::failed(task, &commit_too_large(), assignment.language);
+        Self { settled: assignment.tasks.iter().map(refuse).collect(), jobs: Vec::new() }
+    }
+}
+
+pub fn plan(
+    assignment: &Assignment,
+    source: &dyn Tree,
+    base: Option<&dyn Tree>,
+) -> Result<Plan, Fault> {
+    let language = assignment.language;
+    let source = &Enforced::new(assignment, source, base)?;
+    let (mut plan, mut attempts, mut builds) =
+        (Plan::default(), Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for task in &assignment.tasks {
+        let kernel = match &task.kind {
+            TaskKind::Kernel(kernel) => kernel,
+            TaskKind::Program(program) => {
+                builds.entry(&program.build).or_default().push(task.id.clone());
+                continue;
+            }
+        };
+        let changed = changed_sources(kernel, source, base)?;
+        let Some((chosen, others)) = changed.split_first() else {
+            plan.settled.push(TaskReport::failed(task, &missing(kernel, source)?, language));
+            continue;
+        };
+        let note = Finding::advice(SourceFinding::NotGraded(others.to_vec())).at(chosen, None);
+        let notes = (!others.is_empty()).then(|| note.worded(language));
+        let attempt = Attempt {
+            task: task.id.clone(),
+            source: chosen.clone(),
+            notes: notes.into_iter().collect(),
+        };
+        let prefers = kernel.speed.iter().flat_map(|speed| speed.device.clone()).collect();
+        attempts.push((Need { prefers, ..Need::of(task, chosen.api(), assignment) }, attempt));
+    }
+    plan.jobs = jobs(group_by_need(attempts), assignment.sanitize);
+    plan.jobs.extend(builds.into_values().map(|tasks| Job::Build { tasks }));
+    Ok(plan)
+}
+
+/// Those that differ only in what they prefer go together.
+pub fn group_by_need<T>(items: impl IntoIterator<Item = (Need, T)>) -> Vec<(Need, Vec<T>)> {
+    let mut groups: Vec<(Need, Vec<T>)> = Vec::new();
+    for (need, item) in items {
+        match groups
+            .iter_mut()
+            .find(|(known, _)| (known.api, &known.device) == (need.api, &need.device))
+        {
+            Some((known, items)) => {
+                known.prefers.extend(need.prefers);
+                items.push(item);
+            }
+            None => groups.push((need, vec![item])),
+        }
+    }
+    groups
+}
+
+/// Those that give verdicts come first, so that a device's sanitizing doesn't hold them up.
+fn jobs(groups: Vec<(Need, Vec<Attempt>)>, sanitize: bool) -> Vec<Job> {
+    let kernels = groups.iter().cloned().map(|(need, attempts)| Job::Kernels { need, attempts });
+    let mut jobs: Vec<Job> = kernels.collect();
+    for (need, attempts) in groups.into_iter().filter(|_| sanitize) {
+        let sanitizer = need.api.and_then(|api| api.dialect().sanitizer);
+        let need = sanitizer
+            .is_some_and(Sanitizer::needs_device)
+            .then_some(Need { prefers: Vec::new(), ..need });
+        jobs.push(Job::Sanitize { need, attempts });
+    }
+    jobs
+}
+
+/// The reports of a job's tasks, when no device can run it.
+pub fn without_device(job: &Job, need: &Need, assignment: &Assignment) -> Vec<TaskReport> {
+    let finding = Finding::error(Unsupported::Device { api: need.api, specs: need.device.clone() });
+    let report = |task: &Task| {
+        let mut report = TaskReport::failed(task, &finding, assignment.language);
+        match job {
+            Job::Kernels { attempts, .. } => {
+                let attempt = attempts.iter().find(|attempt| attempt.task == task.id)?;
+                report.findings.extend(attempt.notes.clone());
+                Some(TaskReport { source: Some(attempt.source.clone()), ..report })
+            }
+            Job::Programs { tasks, .. } => tasks.contains(&task.id).then_some(report),
+            Job::Sanitize { .. } | Job::Build { .. } => None,
+        }
+    };
+    assignment.tasks.iter().filter_map(report).collect()
+}
+
+/// The alternatives that differ from the starting files. If none does itself, those that include
+/// a file that does.
+fn changed_sources(
+    kernel: &KernelTask,
+    source: &dyn Tree,
+    base: Option<&dyn Tree>,
+) -> Result<Vec<RepoPath>, Fault> {
+    let differs = |path: &RepoPath, templates: &[SourceDigest]| {
+        let before = base.map_or(Ok(Entry::Absent), |base| base.read(path))?;
+        Ok::<_, Fault>(match (source.read(path)?, before) {
+            (Entry::Absent, _) => false,
+            (Entry::File(now), before) => {
+                let now = SourceDigest::of(&now);
+                let is_base =
+                    matches!(before, Entry::File(before) if SourceDigest::of(&before) == now);
+                !is_base && !templates.contains(&now)
+            }
+            (now, before) => now != before,
+        })
+    };
+    let mut changed = Vec::new();
+    for path in &kernel.sources {
+        changed.extend(differs(path, &kernel.templates)?.then(|| path.clone()));
+    }
+    if changed.is_empty() && base.is_some() {
+        for path in &kernel.sources {
+            for header in included_files(path, kernel, source)? {
+                if differs(&header, &[])? {
+                    changed.push(path.clone());
+                    break;
+                }
+            }
+        }
+    }
+    Ok(changed)
+}
+
+fn missing(kernel: &KernelTask, source: &dyn Tree) -> Result<Finding, Fault> {
+    let mut present = Vec::new();
+    for path in &kernel.sources {
+        present.extend((source.read(path)? != Entry::Absent).then(|| path.clone()));
+    }
+    Ok(Finding::error(match present.is_empty() {
+        true => SourceFinding::Absent(kernel.sources.clone()),
+        false => SourceFinding::Untouched(present),
+    }))
+}

@@ -1,0 +1,85 @@
+//! Jobs and their results. Both are stored as JSON, so a new field needs a default.
+
+use serde::{Deserialize, Serialize};
+
+use super::devices::{Demand, Need};
+use crate::course::RepoPath;
+use crate::report::{FindingKind, TaskReport, WordedFinding};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Job {
+    Kernels {
+        #[serde(flatten)]
+        need: Need,
+        attempts: Vec<Attempt>,
+    },
+    Sanitize {
+        /// Only CUDA is sanitized on a device.
+        #[serde(default)]
+        need: Option<Need>,
+        attempts: Vec<Attempt>,
+    },
+    /// For the program tasks that have the same build commands.
+    Build { tasks: Vec<String> },
+    /// Follows a build, and finds what that left by the name `workspace`.
+    Programs { need: Need, tasks: Vec<String>, workspace: String },
+}
+
+/// A task that the student worked on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Attempt {
+    pub task: String,
+    pub source: RepoPath,
+    pub notes: Vec<WordedFinding>,
+}
+
+impl Job {
+    pub fn demand(&self) -> Demand {
+        match self {
+            Self::Kernels { need, .. } | Self::Programs { need, .. } => {
+                Demand::Device(need.clone())
+            }
+            Self::Sanitize { need, .. } => need.clone().map_or(Demand::Nothing, Demand::Device),
+            Self::Build { .. } => Demand::Builder,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobResult {
+    Judged(Vec<TaskReport>),
+    Sanitized(Vec<Sanitized>),
+    Built(Built),
+}
+
+impl JobResult {
+    /// The jobs that could only be planned once this one was done.
+    pub fn next_jobs(&self) -> &[Job] {
+        if let Self::Built(built) = self { &built.next } else { &[] }
+    }
+}
+
+/// What the sanitizers have to add to one task's report.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Sanitized {
+    pub task: String,
+    pub findings: Vec<WordedFinding>,
+    pub ragged_advice: Option<WordedFinding>,
+    pub unchecked: Vec<FindingKind>,
+    /// Why something is unchecked.
+    pub excuse: Option<WordedFinding>,
+}
+
+/// What a build job leaves.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Built {
+    /// Its tasks, if it failed.
+    pub failed: Vec<TaskReport>,
+    /// The jobs that run its programs, if it didn't.
+    pub next: Vec<Job>,
+    /// The first of its tasks, whose log starts with the build's.
+    pub task: String,
+    pub log: String,
+}

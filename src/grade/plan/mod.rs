@@ -1,0 +1,13 @@
+//! Turns tasks into jobs, gives jobs to devices, and makes one report of the jobs' results.
+//!
+//! Uses: `fault`, `files`.
+
+mod assemble;
+mod attempts;
+mod devices;
+mod job;
+
+pub use assemble::assemble;
+pub use attempts::{Plan, group_by_need, plan, without_device};
+pub use devices::{Demand, DevicePool, Need};
+pub use job::{Attempt, Built, Job, JobResult, Sanitized};

@@ -1,0 +1,173 @@
+//! The job that builds a project, and the job that runs its programs.
+
+use std::fs::File;
+use std::io::{self, Seek};
+
+use super::build::{Build, Builder};
+use super::build_cache::{BuildCache, unwritable};
+use super::device_view::DeviceView;
+use super::errors;
+use super::verdict::OutputCheck;
+use super::workspace::{Overlay, Purpose, WorkspaceCommands, WorkspaceEnd};
+use crate::course::{Limits, ProgramTask, Task};
+use crate::device::{Device, Host};
+use crate::grade::fault::Fault;
+use crate::grade::grading::Grading;
+use crate::grade::plan::{Built, Job, Need, group_by_need};
+use crate::grade::runner::{DeviceLock, Sandboxed, Target};
+use crate::grade::verify::health_check;
+use crate::problem::Seed;
+use crate::report::{Activity, Finding, TaskReport, Unsupported, Verdict, log_text, worded};
+use crate::text::head_and_tail;
+
+/// Of a build, and of each program.
+const MAX_LOG_BYTES: usize = 1 << 20;
+/// An unpacked workspace may take that many times its archive's size, if its files are tiny.
+const UNPACKING_GROWTH: u64 = 6;
+
+fn programs<'a>(
+    ids: &[String],
+    grading: &Grading<'a>,
+) -> Result<Vec<(&'a Task, &'a ProgramTask)>, Fault> {
+    let programs: Vec<_> =
+        ids.iter().map(|id| grading.program_task(id)).collect::<Result<_, _>>()?;
+    Some(programs)
+        .filter(|programs| !programs.is_empty())
+        .ok_or_else(|| Fault::new("the job", "it has no task"))
+}
+
+fn all_fail(
+    programs: &[(&Task, &ProgramTask)],
+    finding: &Finding,
+    grading: &Grading,
+) -> Vec<TaskReport> {
+    programs
+        .iter()
+        .map(|(task, _)| TaskReport::failed(task, finding, grading.assignment.language))
+        .collect()
+}
+
+/// The tasks all have the same build commands.
+pub fn build_project(ids: &[String], grading: &Grading, host: &Host) -> Result<Built, Fault> {
+    let (programs, cache) = (programs(ids, grading)?, BuildCache::of(host).map_err(unwritable)?);
+    cache.tidy();
+    let Build { log, result } = Builder::new(programs[0], grading, host, &cache).build()?;
+    let mut built = Built {
+        failed: Vec::new(),
+        next: Vec::new(),
+        task: ids[0].clone(),
+        log: head_and_tail(&log_text(&log, grading.assignment.language), MAX_LOG_BYTES),
+    };
+    match result {
+        Err(failure) => built.failed = all_fail(&programs, &failure, grading),
+        Ok(workspace) => {
+            workspace.as_file().sync_all().map_err(unwritable)?;
+            let need = |(task, program): &(&Task, &ProgramTask)| {
+                (Need::of(task, program.api, grading.assignment), task.id.clone())
+            };
+            for (need, tasks) in group_by_need(programs.iter().map(need)) {
+                let name = Seed::fresh().map_err(unwritable)?.to_string();
+                std::fs::hard_link(workspace.path(), cache.path(&name, "built"))
+                    .map_err(unwritable)?;
+                built.next.push(Job::Programs { need, tasks, workspace: name });
+            }
+        }
+    }
+    Ok(built)
+}
+
+pub fn run_programs(
+    ids: &[String],
+    workspace: &str,
+    grading: &Grading,
+    host: &Host,
+    device: &Device,
+) -> Result<Vec<TaskReport>, Fault> {
+    let (programs, cache) = (programs(ids, grading)?, BuildCache::of(host).map_err(unwritable)?);
+    let path = cache.path(workspace, "built");
+    let workspace = match File::open(&path) {
+        Ok(file) => file,
+        // The cache was emptied in between.
+        Err(_) => match Builder::new(programs[0], grading, host, &cache).build()?.result {
+            Ok(file) => file.into_file(),
+            Err(failure) => return Ok(all_fail(&programs, &failure, grading)),
+        },
+    };
+    let reports = programs.iter().map(|(task, program)| {
+        let run = || run_one(task, program, &workspace, grading, host, device);
+        // A time-out counts only if it recurs, since the machine may have been busy.
+        run().and_then(|report| if report.verdict == Verdict::Timeout { run() } else { Ok(report) })
+    });
+    let reports: Vec<TaskReport> = reports.collect::<Result<_, _>>()?;
+
+    // A lost GPU makes a program crash, hang, or say that it has no such API.
+    let has_failed =
+        reports.iter().any(|report| !matches!(report.verdict, Verdict::Passed | Verdict::Unjudged));
+    let interface = host.view_of(device).and_then(|seen| seen.interfaces().first());
+    if let Some(interface) = interface.filter(|interface| has_failed && !interface.is_cpu()) {
+        let target = Target {
+            host,
+            device: interface,
+            runners: &Sandboxed,
+            lock: &DeviceLock::default(),
+            cancel: &grading.cancel,
+        };
+        health_check(target, Limits::default())?;
+    }
+    let _ = std::fs::remove_file(path);
+    Ok(reports)
+}
+
+fn run_one(
+    task: &Task,
+    program: &ProgramTask,
+    workspace: &File,
+    grading: &Grading,
+    host: &Host,
+    device: &Device,
+) -> Result<TaskReport, Fault> {
+    let (language, limits) = (grading.assignment.language, grading.assignment.limits);
+    grading.reporter(&task.id).tell(Activity::Running);
+    let seen = host.view_of(device);
+    let view =
+        DeviceView::new(program, seen.unwrap_or(device), seen.is_some(), &host.seen.tools.build);
+    let mut cached = workspace.try_clone().map_err(unwritable)?;
+    cached.rewind().map_err(unwritable)?;
+    let unpacked = cached
+        .metadata()
+        .map_err(unwritable)?
+        .len()
+        .saturating_mul(UNPACKING_GROWTH)
+        .min(limits.build_disk);
+    let command = WorkspaceCommands {
+        purpose: Purpose::Run,
+        commands: std::slice::from_ref(&program.run),
+        cached: Some(cached),
+        overlay: Overlay::default(),
+        files: view.files(),
+        access: &view.access,
+        limits: Limits { disk: limits.disk + unpacked, ..limits },
+        time: task.timeout,
+    };
+    let ending = match command.run(grading, host, &mut io::sink())? {
+        WorkspaceEnd::Ended(ending) => ending,
+        WorkspaceEnd::Lacks(tool) => {
+            return Ok(TaskReport::failed(
+                task,
+                &Finding::error(Unsupported::Tool(tool)),
+                language,
+            ));
+        }
+    };
+    let files = grading.source.list()?.unwrap_or_default();
+    let check = OutputCheck { task: program, files: &files, limits: &limits, time: task.timeout };
+    let (verdict, findings, figures) =
+        check.judge(&ending).map_err(|error| Fault::new("the task's patterns", error))?;
+    let log = format!("$ {}\n{}", program.run, errors::without_root(&ending.output));
+    Ok(TaskReport {
+        device: Some(seen.unwrap_or(device).name().to_owned()),
+        figures,
+        log: head_and_tail(&log, MAX_LOG_BYTES),
+        ..TaskReport::new(task, verdict, worded(&findings, language))
+    })
+}

@@ -1,0 +1,171 @@
+//! A runner whose kernel is a closure, for quick tests of the judge. It knows one problem: the
+//! transpose of `in` into `out`.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use super::interface::{Runner, Setup, StartRunner, Target, Transfer};
+use crate::grade::files::Sources;
+use crate::launch::{Argument, Step};
+use crate::protocol::{Compiled, KernelFacts, ParameterKind, Reply, Request};
+use crate::sandbox::{Access, Confined, Ending, Exit, Sandbox, Spec};
+
+/// What a kernel sees of one launch.
+pub struct FakeLaunch<'a> {
+    pub input: &'a mut [u32],
+    /// With what lies past its end.
+    pub output: &'a mut [u32],
+    pub width: usize,
+    pub height: usize,
+    /// How many runners had the student's kernel before this one.
+    pub runner: usize,
+    /// How many launches this runner has made before.
+    pub index: usize,
+}
+
+/// An error is how the runner ends.
+pub type FakeKernel = fn(&mut FakeLaunch) -> Result<(), Exit>;
+
+pub fn transpose(launch: &mut FakeLaunch) -> Result<(), Exit> {
+    for (index, value) in launch.input.iter().enumerate() {
+        launch.output[index % launch.width * launch.height + index / launch.width] = *value;
+    }
+    Ok(())
+}
+
+pub struct FakeRunners {
+    pub student: FakeKernel,
+    /// For the health check and the reference.
+    pub known: FakeKernel,
+    pub started: AtomicUsize,
+}
+
+struct FakeRunner {
+    kernel: FakeKernel,
+    number: usize,
+    launches: usize,
+    /// Each with the length of its guard.
+    buffers: HashMap<String, (Vec<u32>, usize)>,
+    step: Option<Step>,
+    exit: Exit,
+}
+
+pub struct NoSandbox;
+
+impl Sandbox for NoSandbox {
+    fn spawn(&self, _: Spec) -> io::Result<Confined> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    fn shows(&self, _: &Path, _: &Access) -> bool {
+        false
+    }
+}
+
+impl StartRunner for FakeRunners {
+    fn start(&self, _: Target, sources: &Sources, _: &Setup) -> io::Result<Box<dyn Runner>> {
+        let (kernel, number) = match sources.main.as_str().starts_with("known.") {
+            true => (self.known, 0),
+            false => (self.student, self.started.fetch_add(1, Ordering::Relaxed)),
+        };
+        Ok(Box::new(FakeRunner {
+            kernel,
+            number,
+            launches: 0,
+            buffers: HashMap::new(),
+            step: None,
+            exit: Exit::Stopped,
+        }))
+    }
+}
+
+impl FakeRunner {
+    fn words(&mut self, buffer: &str) -> &mut [u32] {
+        &mut self.buffers.get_mut(buffer).unwrap().0
+    }
+
+    fn launch(&mut self) -> io::Result<Reply> {
+        let [.., Argument::Word(width), Argument::Word(height)] =
+            self.step.take().unwrap().arguments[..]
+        else {
+            panic!("no transpose")
+        };
+        let [(input, guard), (output, _)] =
+            self.buffers.get_disjoint_mut(["in", "out"]).map(Option::unwrap);
+        let (width, height, started) = (width as usize, height as usize, Instant::now());
+        let (input, output) = (&mut input[*guard..][..width * height], &mut output[*guard..]);
+        let outcome = (self.kernel)(&mut FakeLaunch {
+            input,
+            output,
+            width,
+            height,
+            runner: self.number,
+            index: self.launches,
+        });
+        self.launches += 1;
+        outcome.map_err(|exit| {
+            self.exit = exit;
+            io::Error::from(io::ErrorKind::UnexpectedEof)
+        })?;
+        Ok(Reply::Finished { nanoseconds: started.elapsed().as_nanos() as u64 })
+    }
+}
+
+impl Runner for FakeRunner {
+    fn exchange(
+        &mut self,
+        request: Option<&Request>,
+        words: Transfer,
+        _: Duration,
+    ) -> io::Result<Reply> {
+        match (request, words) {
+            (None, _) => return self.launch(),
+            (Some(Request::Launch { steps, .. }), _) => {
+                self.step = steps.first().cloned();
+                return Ok(Reply::Started);
+            }
+            (Some(Request::Compile(_)), _) => {
+                let parameters = vec![
+                    ParameterKind::Buffer,
+                    ParameterKind::Buffer,
+                    ParameterKind::Word,
+                    ParameterKind::Word,
+                ];
+                let outcome =
+                    Compiled::Kernel(KernelFacts { parameters, ..KernelFacts::default() });
+                return Ok(Reply::Compiled { log: String::new(), outcome });
+            }
+            (Some(Request::Allocate { buffer, words, guard }), _) => {
+                self.buffers.insert(buffer.clone(), (vec![0; words + 2 * guard], *guard));
+            }
+            (Some(Request::Fill { buffer, start, words, word }), _) => {
+                self.words(buffer)[*start..][..*words].fill(*word)
+            }
+            (Some(Request::Write(runs)), Transfer::Send(spots, words)) => {
+                for (start, range) in runs.starts.iter().zip(spots.ranges()) {
+                    self.words(&runs.buffer)[*start..][..runs.words].copy_from_slice(&words[range]);
+                }
+            }
+            (Some(Request::Read(runs)), Transfer::Receive(words)) => {
+                for (start, chunk) in runs.starts.iter().zip(words.chunks_mut(runs.words)) {
+                    chunk.copy_from_slice(&self.words(&runs.buffer)[*start..][..runs.words]);
+                }
+            }
+            _ => {}
+        }
+        Ok(Reply::Done)
+    }
+
+    fn hang_up(&mut self) {}
+
+    fn wait(&mut self, _: Duration) -> io::Result<Ending> {
+        self.stop()
+    }
+
+    fn stop(&mut self) -> io::Result<Ending> {
+        Ok(Ending { exit: self.exit, output: String::new() })
+    }
+}

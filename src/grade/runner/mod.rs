@@ -1,0 +1,18 @@
+//! Talks to a runner: the sandboxed process that compiles and launches a kernel. Whatever comes
+//! back is untrusted. `failure` decides whether a runner's silence is a verdict or a fault.
+//!
+//! Uses: `fault`, `files`.
+
+mod client;
+mod device_lock;
+mod failure;
+#[cfg(test)]
+pub mod fake;
+mod interface;
+mod sandboxed;
+
+pub use client::{LaunchTime, RunnerClient};
+pub use device_lock::DeviceLock;
+pub use failure::{crash_cause, over_limit};
+pub use interface::{MAX_LOG_BYTES, Setup, Target};
+pub use sandboxed::Sandboxed;

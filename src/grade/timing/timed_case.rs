@@ -1,0 +1,143 @@
+//! The timed launches of one test case. Each has other inputs, and each is looked at.
+
+use std::time::{Duration, Instant};
+
+use super::samples::StoppingRule;
+use super::samples::summarize;
+use crate::device::Interface;
+use crate::grade::buffers::Start;
+use crate::grade::fault::Failure;
+use crate::grade::oracle::Oracle;
+use crate::grade::runner::{LaunchTime, RunnerClient};
+use crate::grade::verify::{Fastest, TestCase, TestRun};
+use crate::problem::{Case, ProblemSpec, Scale};
+use crate::report::{Finding, Occasion, OutputFinding, Setting, Timing};
+
+const GPU_BUDGET: Duration = Duration::from_secs(1);
+/// A CPU's times hardly ever settle.
+const CPU_BUDGET: Duration = Duration::from_millis(500);
+const MAX_EXTRA_SAMPLES: usize = 3;
+/// A kernel that skips half of its launches, as it must to move the median, passes one time in 500.
+const AUDITS_FOR_POINTS: usize = 8;
+/// The buffers of the largest timed shape, with room for its guard zones and the driver.
+const FULL_SCALE_BUFFER: u64 = 600 << 20;
+pub const FULL_SCALE_MEMORY: u64 = 2 << 30;
+
+pub fn scale_of(device: &Interface) -> Scale {
+    let is_large =
+        device.facts.max_buffer >= FULL_SCALE_BUFFER && device.facts.memory >= FULL_SCALE_MEMORY;
+    if is_large && !device.is_cpu() { Scale::Full } else { Scale::Reduced }
+}
+
+/// The timed case at the device's scale.
+pub fn usual_case(run: &TestRun) -> Case {
+    run.kernel.spec().shapes.timed(&run.kernel.spans, scale_of(run.runner.device()))
+}
+
+/// The usual case, or the fastest small one if the kernel would fail that through no fault of its own.
+pub fn case_to_time(run: &mut TestRun, fastest: Option<Fastest>) -> Case {
+    let (spec, usual) = (run.kernel.spec(), usual_case(run));
+    let Some(Fastest { case: small, seconds_per_unit }) = fastest else { return usual };
+    let is_too_large =
+        spec.is_huge(&usual.shape) || run.kernel.has_too_many_groups(&mut run.runner, &usual.shape);
+    let is_too_slow = run.runner.device().is_cpu()
+        && seconds_per_unit * spec.work(&usual.shape).amount
+            > run.tester.timeout.as_secs_f64() / 4.0;
+    if is_too_large || is_too_slow { small } else { usual }
+}
+
+pub struct TimedCase {
+    test: TestCase,
+    pub times: Vec<LaunchTime>,
+    /// With the warm-ups.
+    launches: usize,
+    /// The last launch's output is wrong, and is still on the device.
+    is_wrong: bool,
+}
+
+impl TimedCase {
+    pub fn start(run: &mut TestRun, case: Case, rounds: u32) -> Result<Self, Failure> {
+        if !run.runner.device().is_cpu() {
+            run.runner.reserve_flush()?;
+        }
+        let mut timed =
+            Self { test: run.upload(case)?, times: Vec::new(), launches: 0, is_wrong: false };
+        timed.add_rounds(run, rounds).map(|()| timed)
+    }
+
+    /// Times them with the device to itself, and checks the whole of the last launch's output.
+    pub fn add_rounds(&mut self, run: &mut TestRun, rounds: u32) -> Result<(), Failure> {
+        let (oracle, timeout) = (&run.oracle, run.tester.timeout);
+        run.runner.alone(|runner| {
+            (0..rounds).try_for_each(|_| {
+                if self.is_wrong { Ok(()) } else { self.round(oracle, runner, timeout) }
+            })
+        })?;
+        let wrong_launch = match (run.check(&self.test), self.is_wrong) {
+            (Err(failure), true) if self.launches > 1 => {
+                let mut occasion = Some(Occasion::TimedLaunch(self.launches));
+                return Err(failure
+                    .map_findings(|finding| Finding { occasion: occasion.take(), ..finding }));
+            }
+            (Err(failure), _) => return Err(failure),
+            // What was read first was wrong, whatever is there now.
+            (Ok(()), true) => Some(self.launches),
+            (Ok(()), false) => {
+                let count = if run.oracle.task.speed.is_some() { AUDITS_FOR_POINTS } else { 1 };
+                self.test.audit(&mut run.oracle, count)?
+            }
+        };
+        wrong_launch.map_or(Ok(()), |launch| {
+            Err(self.test.buffers.error(OutputFinding::WrongTimedLaunch(launch)).into())
+        })
+    }
+
+    /// `None` if the device's clock is too coarse to give a rate.
+    pub fn timing(&self, spec: &ProblemSpec) -> Option<Timing> {
+        let Setting { case, launch, pipeline } = &self.test.buffers.setting;
+        Some(Timing {
+            launches: *pipeline,
+            ..summarize(&self.times, spec.work(&case.shape), case, launch)?
+        })
+    }
+
+    /// Its first launch warms up, unless that alone uses up the budget.
+    fn round(
+        &mut self,
+        oracle: &Oracle,
+        runner: &mut RunnerClient,
+        timeout: Duration,
+    ) -> Result<(), Failure> {
+        let rule = StoppingRule {
+            budget: if runner.device().is_cpu() { CPU_BUDGET } else { GPU_BUDGET },
+            extra_samples: self.test.seed.child(self.launches).below(MAX_EXTRA_SAMPLES + 1),
+        };
+        let warm_up = self.launch(oracle, runner, timeout)?;
+        let (started, mut times) = (Instant::now(), Vec::new());
+        while !self.is_wrong
+            && warm_up.wall < rule.budget
+            && !rule.is_met(&times, started.elapsed())
+        {
+            times.push(self.launch(oracle, runner, timeout)?);
+        }
+        self.times.extend(if times.is_empty() { vec![warm_up] } else { times });
+        Ok(())
+    }
+
+    fn launch(
+        &mut self,
+        oracle: &Oracle,
+        runner: &mut RunnerClient,
+        timeout: Duration,
+    ) -> Result<LaunchTime, Failure> {
+        let seed = self.test.seed.child(self.launches);
+        if self.launches > 0 {
+            self.test.vary(oracle, runner, seed.child("inputs"))?;
+        }
+        self.launches += 1;
+        let start = if runner.device().is_cpu() { Start::Usual } else { Start::ColdCache };
+        let time = self.test.run(runner, start, timeout)?;
+        self.is_wrong = !self.test.passes_spot_check(runner, seed.child("spots"), self.launches)?;
+        Ok(time)
+    }
+}

@@ -1,0 +1,215 @@
+//! One compiled kernel in one runner, on its way through the test cases.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::clues::{find_clue, other_launch};
+use super::explain::wrong_output;
+use super::test_case::{CaseResult, TestCase};
+use crate::course::{Assignment, Limits, Ragged, Severities, Task};
+use crate::grade::buffers::Start;
+use crate::grade::compile::{CompiledKernel, KernelSubmission};
+use crate::grade::fault::Failure;
+use crate::grade::grading::{Grading, Reporter};
+use crate::grade::oracle::{Answers, Oracle};
+use crate::grade::runner::{RunnerClient, Setup, Target};
+use crate::problem::{Accuracy, Case, Pattern, Seed};
+use crate::report::{Activity, Clue, Finding, LogEntry, OutputFinding, Verdict};
+
+/// For all of one task's launches on shapes that are only advice.
+const ADVICE_BUDGET: Duration = Duration::from_secs(3);
+
+/// Starts one task's test runs.
+#[derive(Clone, Copy)]
+pub struct Tester<'a> {
+    pub target: Target<'a>,
+    pub answers: &'a Answers,
+    pub reporter: Reporter<'a>,
+    /// The run's.
+    pub seed: Seed,
+    /// For one launch.
+    pub timeout: Duration,
+    pub limits: Limits,
+    pub ragged: Ragged,
+    pub severities: Severities,
+}
+
+pub struct TestRun<'a> {
+    pub tester: Tester<'a>,
+    pub kernel: CompiledKernel,
+    pub oracle: Oracle<'a>,
+    pub runner: RunnerClient<'a>,
+    observed: Observed,
+}
+
+/// What a test run has seen, however it ends.
+#[derive(Default)]
+pub struct Observed {
+    pub accuracy: Option<Accuracy>,
+    /// The first stray write, if the course doesn't count those.
+    pub tolerated: Option<Finding>,
+    /// The kernel failed in a way that another launch could explain.
+    pub may_need_other_launch: bool,
+    pub log: Vec<LogEntry>,
+}
+
+/// The small case on which a kernel was quickest for its work.
+pub struct Fastest {
+    pub case: Case,
+    pub seconds_per_unit: f64,
+}
+
+impl<'a> Tester<'a> {
+    pub fn new(
+        grading: &Grading<'a>,
+        task: &'a Task,
+        target: Target<'a>,
+        answers: &'a Answers,
+    ) -> Self {
+        let &Assignment { limits, ragged, severities, .. } = grading.assignment;
+        let (reporter, seed, timeout) = (grading.reporter(&task.id), grading.seed, task.timeout);
+        Self { target, answers, reporter, seed, timeout, limits, ragged, severities }
+    }
+
+    /// A kernel that is ours or the course's has inputs of its own, so that nothing it leaves
+    /// behind could be of use to a student.
+    pub fn for_known_kernel(self) -> Self {
+        Self {
+            seed: self.seed.child("known kernel"),
+            reporter: Reporter::silent(self.reporter.task),
+            ..self
+        }
+    }
+
+    /// Compiles the kernel in a runner of its own, for `work`.
+    pub fn run<T>(
+        &self,
+        submission: &Arc<KernelSubmission>,
+        work: impl FnOnce(&mut TestRun) -> Result<T, Failure>,
+    ) -> (Result<T, Failure>, Observed) {
+        self.reporter.tell(Activity::Compiling);
+        let mut runner = match RunnerClient::start(
+            self.target,
+            &submission.sources,
+            Setup::plain(self.limits),
+        ) {
+            Ok(runner) => runner,
+            Err(fault) => return (Err(fault.into()), Observed::default()),
+        };
+        let kernel = match CompiledKernel::new(submission, &mut runner) {
+            Ok(kernel) => kernel,
+            Err(failure) => {
+                return (Err(failure), Observed { log: runner.into_log(), ..Observed::default() });
+            }
+        };
+        let seed = self.seed.child(self.reporter.task);
+        let oracle =
+            Oracle::new(&submission.task, &submission.spec, seed, self.target, self.answers);
+        let mut run =
+            TestRun { tester: *self, kernel, oracle, runner, observed: Observed::default() };
+        let outcome = work(&mut run).and_then(|result| run.runner.close().map(|()| result));
+        (outcome, Observed { log: run.runner.into_log(), ..run.observed })
+    }
+}
+
+impl TestRun<'_> {
+    /// The required shapes but for the timed one.
+    pub fn untimed_cases(&mut self) -> Result<Option<Fastest>, Failure> {
+        let fastest = self.small_cases()?;
+        if self.tester.ragged == Ragged::Required {
+            for case in self.oracle.spec.shapes.ragged() {
+                self.test(case.clone(), self.tester.timeout)?;
+            }
+        }
+        Ok(fastest)
+    }
+
+    pub fn small_cases(&mut self) -> Result<Option<Fastest>, Failure> {
+        let (spec, mut fastest) = (self.oracle.spec, None::<Fastest>);
+        self.observed.may_need_other_launch = !self.kernel.is_pipeline();
+        for case in spec.shapes.required(&self.kernel.spans) {
+            let seconds = self.test(case.clone(), self.tester.timeout)?.as_secs_f64();
+            let seconds_per_unit = seconds / spec.work(&case.shape).amount;
+            fastest = fastest
+                .filter(|best| best.seconds_per_unit < seconds_per_unit)
+                .or(Some(Fastest { case, seconds_per_unit }));
+        }
+        self.observed.may_need_other_launch = false;
+        Ok(fastest)
+    }
+
+    /// The ragged shapes, where they are only advice.
+    pub fn advisory_cases(&mut self) -> Result<(), Failure> {
+        let mut left = ADVICE_BUDGET.min(self.tester.timeout);
+        for case in self.oracle.spec.shapes.ragged() {
+            // In whole seconds, which a time-out's message shows.
+            let allowed = Duration::from_secs_f64(left.as_secs_f64().ceil().max(1.0));
+            left = left.saturating_sub(self.test(case.clone(), allowed)?);
+        }
+        Ok(())
+    }
+
+    pub fn upload(&mut self, case: Case) -> Result<TestCase, Failure> {
+        self.tester.reporter.tell(Activity::Testing(&case));
+        TestCase::upload(&self.kernel, &self.oracle, &mut self.runner, case)
+    }
+
+    /// Checks all that the last launch left.
+    pub fn check(&mut self, test: &TestCase) -> Result<(), Failure> {
+        let (result, observed) =
+            (test.inspect(&mut self.oracle, &mut self.runner)?, &mut self.observed);
+        observed.accuracy =
+            observed.accuracy.into_iter().chain(result.check.accuracy).reduce(Accuracy::worst);
+        let strays =
+            result.strays.iter().map(|stray| stray.clone().weighed(&self.tester.severities));
+        let (strays, tolerated): (Vec<_>, Vec<_>) = strays.partition(Finding::is_error);
+        observed.tolerated = observed.tolerated.take().or(tolerated.into_iter().next());
+        let verdict = match (result.is_right(), strays.is_empty()) {
+            (false, _) => Verdict::WrongAnswer,
+            (true, false) => Verdict::UnsafeKernel,
+            (true, true) => Verdict::Passed,
+        };
+        self.runner.note(LogEntry::Tested(test.buffers.setting.clone(), verdict));
+        match verdict {
+            Verdict::Passed => Ok(()),
+            _ => Err(Failure::Verdict(verdict, [self.explain(test, &result), strays].concat())),
+        }
+    }
+
+    /// The launch with which the kernel would pass the required shapes. It goes on after the
+    /// `tried` first ones.
+    pub fn find_other_launch(&mut self, tried: &mut usize) -> Result<Option<String>, Failure> {
+        other_launch(&self.kernel, &mut self.oracle, &mut self.runner, tried)
+    }
+
+    /// Launches and checks one case, and returns how long the launch took.
+    fn test(&mut self, case: Case, timeout: Duration) -> Result<Duration, Failure> {
+        let test = self.upload(case)?;
+        let time = test.run(&mut self.runner, Start::Usual, timeout)?;
+        self.check(&test).map(|()| time.wall)
+    }
+
+    fn explain(&mut self, test: &TestCase, result: &CaseResult) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        if let Some(mismatch) = &result.check.mismatch {
+            // A further launch that crashes has found nothing.
+            let clue = find_clue(&self.kernel, &mut self.oracle, &mut self.runner, test, result)
+                .unwrap_or_default();
+            let is_explained = mismatch.is_untouched
+                || matches!(clue, Some(Clue::Unrepeatable | Clue::NeedsZeroedOutput))
+                || matches!(mismatch.pattern, Some(Pattern::LowPrecision | Pattern::Truncated));
+            self.observed.may_need_other_launch &= !is_explained || !result.strays.is_empty();
+            let wrong = wrong_output(
+                &result.output,
+                mismatch,
+                clue,
+                self.kernel.spec(),
+                &self.kernel.spans,
+            );
+            findings.push(OutputFinding::Mismatch(Box::new(wrong)));
+        }
+        let too_large = result.check.accuracy.filter(|accuracy| !accuracy.is_within_limits());
+        findings.extend(too_large.map(OutputFinding::Inaccurate));
+        findings.into_iter().map(|found| test.buffers.error(found)).collect()
+    }
+}

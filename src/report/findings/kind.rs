@@ -1,0 +1,72 @@
+//! The kinds by which reports, statistics and the course file know findings.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::course::{Severities, Severity};
+use crate::report::verdict::Verdict;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    /// About which file was graded, or why none was.
+    Source,
+    Compile,
+    Signature,
+    Launch,
+    Mismatch,
+    UnwrittenOutput,
+    Assertion,
+    ForbiddenOutput,
+    MissingOutput,
+    OutOfBounds,
+    DataRace,
+    BarrierDivergence,
+    Uninitialized,
+    Crash,
+    Timeout,
+    ResourceLimit,
+    LocalMemory,
+    SmallWorkGroup,
+    DoublePrecision,
+    NoSpeedup,
+    /// What speed points a right kernel missed.
+    Speed,
+    ImplausibleTime,
+    Unsupported,
+    Unchecked,
+}
+
+impl FindingKind {
+    /// `None` if the course doesn't choose it.
+    pub fn severity_in(self, course: &Severities) -> Option<Severity> {
+        Some(match self {
+            Self::DataRace => course.data_race,
+            Self::OutOfBounds => course.out_of_bounds,
+            Self::BarrierDivergence => course.barrier_divergence,
+            Self::Uninitialized => course.uninitialized,
+            Self::SmallWorkGroup => course.small_work_group,
+            Self::DoublePrecision => course.double_precision,
+            Self::NoSpeedup => course.no_speedup,
+            _ => return None,
+        })
+    }
+
+    /// Of a task that fails with an error of this kind.
+    pub fn verdict(self) -> Verdict {
+        use FindingKind::*;
+        match self {
+            Source | Compile | Signature | Launch => Verdict::CompileError,
+            Mismatch | UnwrittenOutput | Assertion | ForbiddenOutput | MissingOutput => {
+                Verdict::WrongAnswer
+            }
+            OutOfBounds | DataRace | BarrierDivergence | Uninitialized => Verdict::UnsafeKernel,
+            Crash => Verdict::RuntimeError,
+            Timeout => Verdict::Timeout,
+            ResourceLimit => Verdict::ResourceLimit,
+            LocalMemory | SmallWorkGroup | DoublePrecision | NoSpeedup | Speed
+            | ImplausibleTime => Verdict::UnmetRequirement,
+            Unsupported | Unchecked => Verdict::Unjudged,
+        }
+    }
+}

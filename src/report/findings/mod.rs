@@ -1,0 +1,28 @@
+//! What grading can find, as typed data, and the words for it. Each file has one stage's findings,
+//! with their kinds and their messages.
+//!
+//! Uses: `verdict`.
+
+mod compile;
+mod finding;
+mod kind;
+mod launch;
+mod output;
+mod program;
+mod run;
+mod sanitizer;
+mod source;
+mod speed;
+mod unsupported;
+
+pub use compile::CompileFinding;
+pub use finding::{Diagnosis, Finding, Occasion, WordedFinding, worded};
+pub use kind::FindingKind;
+pub use launch::{LaunchFinding, Setting};
+pub use output::{Clue, Coverage, OutputFinding, WrongOutput};
+pub use program::{Bound, ProgramFinding};
+pub use run::{CrashCause, Phase, RunFinding};
+pub use sanitizer::{AccessKind, Gap, Memory, RaceFix, SanitizerFinding};
+pub use source::SourceFinding;
+pub use speed::SpeedFinding;
+pub use unsupported::Unsupported;

@@ -1,0 +1,162 @@
+//! Every student's marks. Each is worked out again only when something about it has changed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use tokio::sync::Mutex;
+
+use super::{Attention, Refusal, Service, attention};
+use crate::course::Course;
+use crate::marks::leaderboard::{self, Best, Board};
+use crate::marks::{Mark, Student, gradebook, wording};
+use crate::report::Digest;
+use crate::report::markdown::prose;
+use crate::store::{Ledger, Run, StudentId, SubmissionId};
+
+pub struct Record {
+    pub student: Student,
+    /// In the course's order.
+    pub marks: Vec<Mark>,
+    /// For each mark, the result that it counts.
+    pub results: Vec<Option<Digest>>,
+    pub attention: Vec<Attention>,
+    bests: Box<[Best]>,
+    /// On the roster, or else no member of staff and with something to their name.
+    is_in_class: bool,
+    version: i64,
+}
+
+impl Record {
+    pub fn new(course: &Course, ledger: &Ledger) -> Self {
+        let reckonings = course.schemes.iter().map(|scheme| ledger.calculation(scheme));
+        let marks: Vec<Mark> = reckonings.clone().map(|calculation| calculation.mark()).collect();
+        let results =
+            reckonings.clone().zip(&marks).map(|(calculation, mark)| calculation.digest(mark));
+        let student = ledger.student.clone();
+        let is_staff = student.login.as_ref().is_some_and(|login| course.lists_as_staff(login));
+        Self {
+            results: results.collect(),
+            attention: reckonings
+                .clone()
+                .zip(&marks)
+                .flat_map(|(of, mark)| attention::needed(of, mark))
+                .collect(),
+            bests: reckonings.flat_map(leaderboard::bests).collect(),
+            is_in_class: student.on_roster || !(is_staff || ledger.pages.is_empty()),
+            version: ledger.version,
+            student,
+            marks,
+        }
+    }
+}
+
+/// The records, and the course that they were worked out for.
+#[derive(Default)]
+pub(super) struct Cache(Mutex<Option<Cached>>);
+
+struct Cached {
+    course: Arc<Course>,
+    records: HashMap<StudentId, Arc<Record>>,
+}
+
+pub struct Class {
+    pub course: Arc<Course>,
+    /// By id.
+    pub records: Vec<Arc<Record>>,
+}
+
+impl Class {
+    /// Those on the roster first, each part by name.
+    pub fn by_name(&self) -> Vec<&Record> {
+        let mut records: Vec<&Record> = self.records.iter().map(|record| &**record).collect();
+        records.sort_by_cached_key(|record| {
+            (!record.student.on_roster, record.student.label().to_lowercase())
+        });
+        records
+    }
+
+    pub fn gradebook(&self, options: &gradebook::Options) -> Result<Vec<u8>, Refusal> {
+        if options.assignment.as_ref().is_some_and(|id| self.course.scheme(id).is_none()) {
+            return Err(Refusal::NotFound("assignment"));
+        }
+        let class: Vec<_> =
+            self.by_name().into_iter().map(|record| (&record.student, &record.marks[..])).collect();
+        let file = gradebook::Export::new(&self.course.schemes, &class, options).csv();
+        Ok(file.context("cannot write the gradebook")?)
+    }
+
+    pub fn leaderboard(&self, assignment: Option<&str>, task: Option<&str>) -> Vec<Board> {
+        let class = self.records.iter().map(|record| (&record.student, &record.bests[..]));
+        let mut boards = leaderboard::boards(&self.course, class);
+        boards.retain(|board| {
+            assignment.is_none_or(|id| id == board.assignment)
+                && task.is_none_or(|id| id == board.task)
+        });
+        boards
+    }
+}
+
+impl Service {
+    pub async fn class(&self) -> Result<Class> {
+        let mut cache = self.records.0.lock().await;
+        let course = self.course.get();
+        cache.take_if(|cached| !Arc::ptr_eq(&cached.course, &course));
+        let cached =
+            cache.get_or_insert_with(|| Cached { course: course.clone(), records: HashMap::new() });
+        let mut records = Vec::new();
+        for (id, version) in self.store.student_versions().await? {
+            if cached.records.get(&id).is_none_or(|record| record.version != version)
+                && let Some(ledger) = self.store.ledger(id).await?
+            {
+                cached.records.insert(id, Arc::new(Record::new(&course, &ledger)));
+            }
+            let record = cached.records.get(&id);
+            records.extend(
+                record.filter(|record| record.is_in_class && record.student.id == id).cloned(),
+            );
+        }
+        records.sort_by_key(|record| record.student.id);
+        Ok(Class { course, records })
+    }
+
+    pub async fn ledger(&self, student: StudentId) -> Result<Ledger, Refusal> {
+        self.store.ledger(student).await?.ok_or(Refusal::NotFound("student"))
+    }
+
+    pub async fn mark(&self, student: StudentId, assignment: &str) -> Result<Mark, Refusal> {
+        let course = self.course.get();
+        let scheme = course.scheme(assignment).ok_or(Refusal::NotFound("assignment"))?;
+        Ok(self.ledger(student).await?.calculation(scheme).mark())
+    }
+
+    /// What a run's author is told of lateness and their mark, in paragraphs of plain text.
+    pub async fn standing(&self, run: &Run) -> Result<Vec<String>> {
+        let Some(student) = run.student else { return Ok(Vec::new()) };
+        let ledger = self.store.ledger(student).await?.context("the student is gone")?;
+        Ok(standing(&self.course.get(), &ledger, &run.assignment, run.submission))
+    }
+
+    /// For the forge, so empty where anyone could read it.
+    pub async fn standing_in_markdown(&self, run: &Run) -> Result<String> {
+        Ok(if run.is_private { in_markdown(&self.standing(run).await?) } else { String::new() })
+    }
+}
+
+pub(super) fn standing(
+    course: &Course,
+    ledger: &Ledger,
+    assignment: &str,
+    submission: SubmissionId,
+) -> Vec<String> {
+    let Some(scheme) = course.scheme(assignment) else { return Vec::new() };
+    let calculation = ledger.calculation(scheme);
+    let submission = calculation.submissions.iter().find(|known| known.id == submission);
+    submission
+        .map(|submission| wording::standing(calculation, submission, course.language))
+        .unwrap_or_default()
+}
+
+pub(super) fn in_markdown(paragraphs: &[String]) -> String {
+    paragraphs.iter().map(|paragraph| prose(paragraph) + "\n\n").collect()
+}

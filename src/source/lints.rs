@@ -1,0 +1,136 @@
+//! What a kernel's text shows of how it works. No verdict on its output rests on this.
+
+use std::collections::HashSet;
+
+use super::calls::bracketed;
+use super::lexer::{Branch, Token, TokenKind, lex};
+use crate::api::Dialect;
+
+/// Without what an `#if` may leave out.
+fn certain(source: &str) -> Vec<Token<'_>> {
+    lex(source)
+        .into_iter()
+        .filter(|token| token.is_live() && token.branch == Branch::Taken)
+        .collect()
+}
+
+/// The line that fixes the kernel's work-group size.
+pub fn work_group_line(source: &str, kernel: &str, dialect: &Dialect) -> Option<u32> {
+    let (tokens, attribute) = (certain(source), dialect.work_group_attribute?);
+    let name = tokens.iter().find(|token| token.text == dialect.only_entry.unwrap_or(kernel))?;
+    Some(tokens.iter().rfind(|token| token.text == attribute && token.line <= name.line)?.line)
+}
+
+/// The first line with the type itself, or with arithmetic on a literal that lacks its `f`.
+pub fn double_precision_line(source: &str, dialect: &Dialect) -> Option<u32> {
+    let tokens = certain(source);
+    let is_operator = |token: &Token| matches!(token.text, "+" | "-" | "*" | "/");
+    let ends_operand = |token: &Token| {
+        matches!(token.text, "]" | ")") || (token.kind == TokenKind::Word && token.text != "return")
+    };
+    let is_double = |at: &usize| {
+        let text = tokens[*at].text;
+        let is_literal = text.contains('.')
+            && text.len() > 1
+            && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+        let before = &tokens[..*at];
+        let before = before
+            .split_last()
+            .filter(|(last, _)| last.text == "=")
+            .map_or(before, |(_, rest)| rest);
+        let is_operand = matches!(before, [.., left, operator] if ends_operand(left) && is_operator(operator))
+            || matches!(&tokens[at + 1..], [operator, right, ..] if is_operator(operator) && right.kind == TokenKind::Word);
+        text.trim_end_matches(|c: char| c.is_ascii_digit()) == "double"
+            || (dialect.has_double_literals && is_literal && is_operand)
+    };
+    (0..tokens.len()).find(is_double).map(|at| tokens[at].line)
+}
+
+/// Whether an OpenCL local array is named anywhere but in its declaration and as a store's target.
+pub fn reads_local_array(source: &str) -> bool {
+    let tokens: Vec<Token> = lex(source).into_iter().filter(Token::is_live).collect();
+    let (mut declared, mut read) = (HashSet::new(), HashSet::new());
+    for statement in tokens.split(|token| token.text == ";") {
+        let start = (0..statement.len()).find(|at| declares_local_array(&statement[*at..]));
+        let (code, declaration) = statement.split_at(start.unwrap_or(statement.len()));
+        let arrays = declaration
+            .windows(2)
+            .filter(|pair| pair[1].text == "[" && pair[0].branch == Branch::Taken);
+        declared
+            .extend(arrays.filter(|pair| pair[0].kind == TokenKind::Word).map(|pair| pair[0].text));
+        read.extend(
+            (0..code.len()).filter(|at| !is_stored_to(&code[at + 1..])).map(|at| code[at].text),
+        );
+    }
+    !declared.is_disjoint(&read)
+}
+
+/// As in `local volatile float tile[`.
+fn declares_local_array(tokens: &[Token]) -> bool {
+    let words = tokens.iter().take(8).take_while(|token| token.kind == TokenKind::Word).count();
+    matches!(tokens[0].text, "local" | "__local")
+        && words >= 3
+        && tokens.get(words).is_some_and(|token| token.text == "[")
+}
+
+/// Whether what follows a name is indices and an `=`.
+fn is_stored_to(following: &[Token]) -> bool {
+    let mut rest = following;
+    while let Some(length) = bracketed(rest).filter(|_| rest[0].text == "[") {
+        rest = &rest[length..];
+    }
+    rest.len() < following.len()
+        && matches!(rest, [equals, next, ..] if equals.text == "=" && next.text != "=")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::Api;
+    use crate::course::sample;
+
+    #[test]
+    fn only_double_precision_that_runs_is_found() {
+        let line = |source: &str| double_precision_line(source, Api::OpenCl.dialect());
+        for clean in [
+            "float sum = 0.0;",
+            "x = c ? a[i] : -1.0;",
+            "x *= 0.5f; // double",
+            "#if 0\ndouble x;\n#endif",
+            "doubled = 1;",
+            "return -1.0;",
+        ] {
+            assert_eq!(line(clean), None, "{clean}");
+        }
+        for slow in [
+            "/*\n*/ double sum;",
+            "\nx = a[i] * 0.5;",
+            "\nx = 2. * y;",
+            "\nx *= .5;",
+            "#if A\n#endif\ndouble4 v;",
+        ] {
+            assert!(line(slow).is_some_and(|line| line >= 2), "{slow}");
+        }
+        assert_eq!(double_precision_line("x = a[i] * 0.5;", Api::Vulkan.dialect()), None);
+    }
+
+    #[test]
+    fn a_local_array_is_told_from_the_mere_word() {
+        let declared: Vec<bool> = sample::kernels_in(Api::OpenCl)
+            .iter()
+            .map(|kernel| reads_local_array(kernel.solution))
+            .collect();
+        assert_eq!(declared, [false, true, false, true, false, true]);
+        assert!(!reads_local_array("int local = a[0]; // __local float tile[16];"));
+        assert!(!reads_local_array("__local float t[4][4]; t[y][x] = a[0]; out[0] = a[0];"));
+        for read in [
+            "x = b[0];",
+            "f(b);",
+            "out[b[0]] = 1;",
+            "if (b[0] == 1) {}",
+            "\n#if A\nb[0]++;\n#endif",
+        ] {
+            assert!(reads_local_array(&format!("local int a[4], b[4]; {read}")), "{read}");
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Reads C, C++ and GLSL source without compiling it. Everything here goes through one lexer, so
+//! all agree on what is a comment, a string, or left out by `#if`.
+//!
+//! Uses: `api`.
+
+mod calls;
+mod declarations;
+pub mod host_code;
+mod includes;
+mod launch_comments;
+mod lexer;
+pub mod lints;
+
+pub use calls::{Call, barriers, calls};
+pub use declarations::{is_kernel_keyword, items};
+pub use includes::{Include, includes};
+pub use launch_comments::{LaunchComment, launch_comments, pipeline_comment};
+pub use lexer::{Branch, Token, TokenKind, code, lex};
