@@ -40,12 +40,8 @@ async fn main() -> Result<()> {
         ("all six tasks", 6, true),
     ];
     for (label, tasks, sanitize) in variants {
-        let first: String = sample::COURSE_FILE.split_inclusive("[[assignment]]").take(2).collect();
-        let tables: Vec<&str> = first
-            .trim_end_matches("[[assignment]]")
-            .split("[[assignment.task]]")
-            .take(1 + tasks)
-            .collect();
+        let first = sample::course_file(&["kernels"]);
+        let tables: Vec<&str> = first.split("[[assignment.task]]").take(1 + tasks).collect();
         let course = tables
             .join("[[assignment.task]]")
             .replace("[[assignment]]", &format!("[[assignment]]\nsanitize = {sanitize}"));

@@ -18,8 +18,8 @@ namespace multiplying {
 namespace counting {
 #include "../kernels/references/histogram.cu"
 }
-#include "../kernels/solutions/cuda/matmul_local.cu"
-#include "../kernels/solutions/cuda/transpose_local.cu"
+#include "../examples/course/matrices/solutions/cuda/matmul_local.cu"
+#include "../examples/course/matrices/solutions/cuda/transpose_local.cu"
 
 constexpr unsigned WORDS = 1 << 27;
 constexpr size_t FLUSH_BYTES = 256 << 20;

@@ -76,7 +76,8 @@ fn main() -> Result<()> {
 
     println!("\n{} regrades:", args.regrades);
     let kernels = ["transpose_local", "matmul_local"];
-    let regrades = (0..args.regrades).map(|_| grade("kernels/solutions/cuda", "cu", &kernels));
+    let regrades = (0..args.regrades)
+        .map(|_| grade("examples/course/matrices/solutions/cuda", "cu", &kernels));
     let regrades: Vec<Vec<f64>> = regrades.collect::<Result<_>>()?;
     for (index, kernel) in kernels.into_iter().enumerate() {
         let rates = || regrades.iter().map(|rates| rates[index]);

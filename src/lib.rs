@@ -15,6 +15,7 @@ pub mod grade;
 pub mod launch;
 pub mod marks;
 pub mod messages;
+pub mod policy;
 pub mod problem;
 pub mod protocol;
 pub mod report;

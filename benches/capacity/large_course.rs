@@ -16,7 +16,8 @@ pub const FIRST_COPY: i64 = 100;
 
 /// Ten times the sample's first assignment. Only `task0` has a real branch.
 fn course_file() -> String {
-    let kernels = sample::COURSE_FILE.split("[[assignment]]").nth(1).unwrap_or_default();
+    let file = sample::course_file(&["kernels"]);
+    let kernels = file.split("[[assignment]]").nth(1).unwrap_or_default();
     let assignment = |n: i64| {
         let text = kernels.replace(
             "id = \"kernels\"",

@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{Failure, Status, print};
 use crate::demo::class::{self, EARLIER, KERNEL_SAMPLES, PROJECT_SAMPLES, SECOND_TRY};
 use crate::demo::{Classroom, RunningServer};
-use crate::github::publisher::MARKER;
+use crate::report::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,15 +93,26 @@ async fn show_grading(
     let started = Instant::now();
     let (status, answer) = server.deliver("pull_request", event).await?;
     ensure!(status.is_success(), "the server refused the webhook: {answer}");
-    let comment = room
-        .final_comment(pr, event["pull_request"]["head"]["sha"].as_str().unwrap_or_default())
+    room.final_comment(pr, event["pull_request"]["head"]["sha"].as_str().unwrap_or_default())
         .await?;
-    let (comment, seconds) = (comment.replace(MARKER, ""), started.elapsed().as_secs_f64());
-    print(&format!(
-        "{}\n\n(Comment and commit status came after {seconds:.1} s.)\n",
-        comment.trim_end()
-    ))?;
-    let run = call(server, "GET", &format!("/runs/{}", answer["run"]), "").await?;
+    let seconds = started.elapsed().as_secs_f64();
+    let mut run = call(server, "GET", &format!("/runs/{}", answer["run"]), "").await?;
     ensure!(run["state"] == "done", "the grader failed: {}. Try `gpugrade doctor`.", run["fault"]);
-    Ok(())
+    let report = terminal::render(&serde_json::from_value(run["report"].take())?, false);
+    let path = format!(
+        "/students/{}/marks/{}",
+        run["student"],
+        run["assignment"].as_str().unwrap_or_default()
+    );
+    let mark = call(server, "GET", &path, "").await?;
+    let late = match mark["counted"]["lateness"]["days"].as_u64() {
+        Some(1) => ", 1 day late".to_owned(),
+        Some(days @ 2..) => format!(", {days} days late"),
+        _ => String::new(),
+    };
+    let (points, most, state) =
+        (&mark["points"], &mark["max_points"], mark["state"].as_str().unwrap_or_default());
+    Ok(print(&format!(
+        "{report}Mark: {points}/{most}, {state}{late}. The comment came after {seconds:.1} s.\n"
+    ))?)
 }

@@ -1,11 +1,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use include_dir::{Dir, include_dir};
+use include_dir::{Dir, DirEntry};
 
 use super::{Failure, Status, print, usage};
-
-static COURSE: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/course");
+use crate::course::sample;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,12 +13,17 @@ pub struct Args {
 }
 
 pub fn run(Args { dir }: &Args) -> Result<Status, Failure> {
-    let mut paths = COURSE.entries().iter().map(|entry| dir.join(entry.path()));
+    let is_wanted = |entry: &&DirEntry| {
+        !sample::BUILT_IN_FOLDERS.iter().any(|folder| entry.path().starts_with(folder))
+    };
+    let entries: Vec<_> = sample::FOLDER.entries().iter().filter(is_wanted).cloned().collect();
+    let mut paths = entries.iter().map(|entry| dir.join(entry.path()));
     if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
         return Err(usage(format!("{} is there already, so nothing was written", taken.display())));
     }
     fs::create_dir_all(dir)
-        .and_then(|()| COURSE.extract(dir))
+        .and_then(|()| Dir::new("", &entries).extract(dir))
+        .and_then(|()| fs::write(dir.join("course.toml"), sample::course_file(&["basics"])))
         .map_err(|error| usage(format!("cannot write to {}: {error}", dir.display())))?;
     print(&format!(
         "Wrote a course to {}. Only template/ is for students. In that folder, try:

@@ -2,11 +2,11 @@
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::RegexSet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
 use super::RepoPath;
-use crate::toml_file::{Invalid, List};
+use crate::toml_file::{Invalid, List, Spanned};
 
 /// Globs of paths, and patterns of lines.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,12 +67,16 @@ impl Policy {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct EditsEntry {
+    /// Paths that students may edit.
     allow: Option<Spanned<List<String>>>,
+    /// Paths whose edits staff hear of.
     flag: Option<Spanned<List<String>>>,
+    /// Paths that are graded as the base has them.
     replace: Option<Spanned<List<String>>>,
+    /// Patterns of lines whose changes staff hear of.
     watch: Option<Spanned<List<String>>>,
 }
 

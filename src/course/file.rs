@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::edits::EditsEntry;
 use super::named_files::NamedFiles;
@@ -17,73 +17,109 @@ use super::{
     SampleFolders, Scheme, Severities, repos,
 };
 use crate::messages::Language;
-use crate::toml_file::{self, FileError, Invalid, List};
+use crate::toml_file::{self, FileError, Invalid, List, Spanned};
 
 /// So that the table of a comment always fits.
 const MAX_TASKS: usize = 64;
 const DEFAULT_RERUNS_PER_HOUR: u16 = 3;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "A gpugrade course")]
 struct CourseEntry {
     name: Option<String>,
+    /// An IANA name, for deadlines.
     timezone: Option<Spanned<String>>,
+    /// Of what students read.
     #[serde(default)]
     language: Language,
+    /// GitHub logins.
     staff: Option<Spanned<List<String>>>,
+    /// Whether a further result edits the comment.
     #[serde(default)]
     comments: Comments,
+    /// Who sees it.
     #[serde(default)]
     leaderboard: Audience,
+    /// For each student.
     reruns_per_hour: Option<u16>,
+    /// The late policy.
     late: Option<LatePolicy>,
+    /// Which submission makes the mark.
     counts: Option<Counts>,
+    /// Marks are provisional until staff approve them.
     approval: Option<bool>,
+    /// What a pull request's title should match.
     title: Option<TitleEntry>,
+    /// The folders that `gpugrade check` grades.
     check: Option<SampleFolders>,
     #[serde(default)]
+    #[schemars(!default, length(min = 1))]
     assignment: Vec<AssignmentEntry>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AssignmentEntry {
     id: Spanned<String>,
+    /// "owner/name", or a glob.
     repo: Option<Spanned<String>>,
+    /// The pull requests' base.
     branch: Option<String>,
+    /// The folder with the starting files.
     template: Option<PathBuf>,
+    /// Such as "2030-03-28 23:59".
     deadline: Option<Spanned<Deadline>>,
+    /// The late policy.
     late: Option<LatePolicy>,
+    /// Which submission makes the mark.
     counts: Option<Counts>,
+    /// Marks are provisional until staff approve them.
     approval: Option<bool>,
+    /// What a pull request's title should match.
     title: Option<TitleEntry>,
+    /// The folders that `gpugrade check` grades.
     check: Option<SampleFolders>,
+    /// What sizes that are no multiple of the work group count for.
     #[serde(default)]
     ragged: Ragged,
     #[serde(default)]
     limits: LimitsEntry,
+    /// Whether kernels also run under a sanitizer.
     sanitize: Option<bool>,
+    /// Kinds, APIs or parts of names.
     device: Option<DeviceSpecs>,
+    /// For a container sandbox.
     image: Option<Spanned<String>>,
     #[serde(default)]
     edits: EditsEntry,
+    /// Which findings cost points.
     #[serde(default)]
     findings: Severities,
     #[serde(default)]
+    #[schemars(!default, length(min = 1, max = MAX_TASKS))]
     task: Vec<TaskEntry>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct LimitsEntry {
+    /// For one source, such as "20s".
     compile: Option<TimeLimit>,
+    /// For one launch under a sanitizer, such as "20s".
     sanitize: Option<TimeLimit>,
+    /// On the host, such as "512MiB".
     memory: Option<SizeLimit>,
     processes: Option<std::num::NonZeroU16>,
+    /// The scratch folder, such as "512MiB".
     disk: Option<SizeLimit>,
+    /// What may be printed, such as "512MiB".
     output: Option<SizeLimit>,
+    /// For a project's build, such as "20s".
     build: Option<TimeLimit>,
+    /// For a build, such as "512MiB".
     build_memory: Option<SizeLimit>,
+    /// For a build, such as "512MiB".
     build_disk: Option<SizeLimit>,
 }
 
@@ -274,7 +310,6 @@ fn check_logins(staff: &Spanned<List<String>>) -> Result<Vec<String>, Invalid> {
 }
 
 #[test]
-fn the_schema_has_the_keys_that_are_read() {
-    let schema = include_str!("../../examples/course/schemas/course.json");
-    toml_file::assert_schema_lists_the_keys_of::<CourseEntry>(schema);
+fn the_schema_is_current() {
+    toml_file::assert_schema_is_current::<CourseEntry>("course.json");
 }

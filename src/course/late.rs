@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, Timestamp};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toml::Value;
 use utoipa::ToSchema;
@@ -12,20 +13,24 @@ use super::values::Deadline;
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
 const MAX_DELAY_DAYS: i32 = 3650;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LatePolicy {
+    /// Costs nothing, such as "15m".
     pub grace: Delay,
     /// Taken once.
     pub penalty: Option<Amount>,
     /// Taken for each day that has begun since the deadline.
     pub per_day: Option<Amount>,
+    /// The most that is taken: points, or a share such as "10%".
     pub cap: Option<Amount>,
+    /// When work stops counting, such as "7d".
     pub cutoff: Option<Cutoff>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "crate::toml_file::TextOrNumber")]
 pub enum Amount {
     Points(Points),
     /// Of the points earned.
@@ -60,8 +65,9 @@ impl Amount {
 }
 
 /// Calendar days, and then time by the stopwatch.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "String")]
 pub struct Delay {
     days: i32,
     rest: SignedDuration,
@@ -105,8 +111,9 @@ impl TryFrom<Value> for Delay {
 }
 
 /// A time on the course's clock, or one counted from a deadline.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "String")]
 pub enum Cutoff {
     After(Delay),
     At(Deadline),

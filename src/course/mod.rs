@@ -20,6 +20,7 @@ mod values;
 use std::path::{Path, PathBuf};
 
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use assignment::{Assignment, Limits, Ragged, Severities, Severity, Template};
@@ -58,7 +59,7 @@ pub struct Course {
 }
 
 /// The starting files, and what `gpugrade check` grades.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct SampleFolders {
     /// The repository that students start from.
@@ -83,7 +84,7 @@ impl Default for SampleFolders {
 }
 
 /// What a further result does to a pull request's conversation.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Comments {
     #[default]
@@ -91,7 +92,7 @@ pub enum Comments {
     New,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Audience {
     #[default]

@@ -7,10 +7,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
 use crate::problem::{BuiltIn, DESCRIPTION_FILE, OwnProblem, Problem};
-use crate::toml_file::Invalid;
+use crate::toml_file::{Invalid, Spanned};
 
 /// Also for all the files of a problem together, which are stored with each submission.
 const MAX_BYTES: usize = 1 << 20;

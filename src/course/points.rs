@@ -2,13 +2,17 @@ use std::fmt;
 use std::iter::Sum;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use utoipa::ToSchema;
 
 /// Points, held in hundredths so that sums are exact.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, ToSchema, JsonSchema,
+)]
 #[serde(try_from = "f64")]
 #[schema(value_type = f64, description = "From 0 up, with at most two decimals")]
+#[schemars(extend("minimum" = 0))]
 pub struct Points(u64);
 
 impl Points {

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use regex::{Regex, RegexBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
 use crate::api::Api;
-use crate::toml_file::Invalid;
+use crate::toml_file::{Invalid, Spanned};
 
 const MAX_FIGURES: usize = 32;
 
@@ -31,7 +31,7 @@ pub struct ProgramTask {
     pub figures: BTreeMap<String, FigureRule>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FigureRule {
     /// Its first group is the number.
@@ -39,6 +39,7 @@ pub struct FigureRule {
     pub unit: String,
     pub below: Option<f64>,
     pub above: Option<f64>,
+    /// It may earn a rank.
     pub rank: bool,
 }
 
@@ -60,7 +61,7 @@ pub fn pattern(text: &str) -> Result<Regex, regex::Error> {
     RegexBuilder::new(text).multi_line(true).build()
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Preset {
     /// The programs of the public GPGPUTasks courses.

@@ -1,11 +1,26 @@
-//! The built-in sample course.
+//! The sample course in `examples/course`, which is built in. `gpugrade init` writes one of its
+//! assignments, and the demo serves the others.
 
 use std::io;
+
+use include_dir::{Dir, include_dir};
 
 use super::{Course, file};
 use crate::api::Api;
 
-pub const COURSE_FILE: &str = include_str!("../../config/course.toml");
+pub static FOLDER: Dir = include_dir!("$CARGO_MANIFEST_DIR/examples/course");
+/// The assignments that need no file of the course but templates, and the folders that they have.
+pub const BUILT_IN: [&str; 3] = ["kernels", "speed", "project"];
+pub const BUILT_IN_FOLDERS: [&str; 2] = ["matrices", "project"];
+const TASKS: [&str; 7] = [
+    "transpose_naive",
+    "transpose_local",
+    "matmul_naive",
+    "matmul_local",
+    "histogram_global",
+    "histogram_local",
+    "matmul_tensor",
+];
 
 /// One task's source file, before and after a student's work.
 pub struct SampleKernel {
@@ -14,62 +29,51 @@ pub struct SampleKernel {
     pub solution: &'static str,
 }
 
-macro_rules! kernels {
-    ($folder:literal, $extension:literal $(, $more:literal)*) => {
-        kernels!(@ $folder, $extension, "transpose_naive", "transpose_local", "matmul_naive",
-            "matmul_local", "histogram_global", "histogram_local" $(, $more)*)
-    };
-    (@ $folder:literal, $extension:literal, $($task:literal),*) => {
-        &[$(SampleKernel {
-            file: concat!($task, $extension),
-            template: include_str!(concat!("../../kernels/templates/", $folder, $task, $extension)),
-            solution: include_str!(concat!("../../kernels/solutions/", $folder, $task, $extension)),
-        }),*]
-    };
+fn text(path: &str) -> Option<&'static str> {
+    FOLDER.get_file(path)?.contents_utf8()
 }
 
-/// In OpenCL.
-pub const KERNELS: &[SampleKernel] = kernels!("", ".cl");
+/// Each file below a folder of the course, as its path from there and its text.
+pub fn files_in(folder: &str) -> Vec<(&'static str, &'static str)> {
+    let (mut folders, mut files) = (Vec::from_iter(FOLDER.get_dir(folder)), Vec::new());
+    while let Some(next) = folders.pop() {
+        folders.extend(next.dirs());
+        files.extend(next.files().filter_map(|file| {
+            file.path().strip_prefix(folder).ok()?.to_str().zip(file.contents_utf8())
+        }));
+    }
+    files
+}
 
 /// In the order of the first assignment's tasks, and then any others.
-pub fn kernels_in(api: Api) -> &'static [SampleKernel] {
-    match api {
-        Api::OpenCl => KERNELS,
-        Api::Cuda => kernels!("cuda/", ".cu", "matmul_tensor"),
-        Api::Vulkan => kernels!("vulkan/", ".comp"),
-    }
-}
-
-macro_rules! files {
-    ($folder:literal, $($file:literal),*) => {
-        &[$(($file, include_str!(concat!("../../kernels/", $folder, "/project/", $file)))),*]
+pub fn kernels_in(api: Api) -> Vec<SampleKernel> {
+    let solutions = files_in("matrices/solutions");
+    let kernel = |task: &str| {
+        let name = format!("{task}.{}", api.extension());
+        let (path, solution) = solutions.iter().find(|(path, _)| path.ends_with(&name))?;
+        Some(SampleKernel {
+            file: path.rsplit('/').next()?,
+            template: text(&format!("matrices/template/{name}"))?,
+            solution,
+        })
     };
+    TASKS.into_iter().filter_map(kernel).collect()
 }
 
-/// The base branch of the `project` assignment, as names and texts.
-pub const PROJECT: &[(&str, &str)] = files!(
-    "templates",
-    "CMakeLists.txt",
-    "harness/device.h",
-    "harness/device.cpp",
-    "harness/main.cpp",
-    "src/sum.cl",
-    "src/sum.cpp"
-);
-pub const PROJECT_SOLUTION: &[(&str, &str)] = files!("solutions", "src/sum.cl", "src/sum.cpp");
-
-/// The course file with only the `project` assignment, on the branch `main`.
-pub fn project_course_file() -> String {
-    let assignment = COURSE_FILE.rsplit("[[assignment]]").next().unwrap_or_default();
-    format!("[[assignment]]{}", assignment.replace(r#"branch = "project""#, ""))
+/// The course file with only these assignments.
+pub fn course_file(ids: &[&str]) -> String {
+    const TABLE: &str = "[[assignment]]\n";
+    let mut parts = text("course.toml").unwrap_or_default().split(TABLE);
+    let top = parts.next().unwrap_or_default().to_owned();
+    let chosen =
+        parts.filter(|part| ids.iter().any(|id| part.starts_with(&format!("id = \"{id}\""))));
+    chosen.fold(top, |file, part| file + TABLE + part)
 }
 
+/// What `gpugrade grade` goes by when it is given no course.
 pub fn course() -> Course {
-    let template = |path: &str| {
-        let kernel =
-            Api::ALL.into_iter().flat_map(kernels_in).find(|kernel| path.ends_with(kernel.file));
-        kernel.map(|kernel| kernel.template.into()).ok_or_else(|| io::ErrorKind::NotFound.into())
-    };
-    file::parse("the sample course", COURSE_FILE.as_bytes(), &template)
+    let template =
+        |path: &str| text(path).map(Into::into).ok_or_else(|| io::ErrorKind::NotFound.into());
+    file::parse("the sample course", course_file(&BUILT_IN).as_bytes(), &template)
         .expect("a valid sample course")
 }

@@ -3,12 +3,12 @@
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 use utoipa::ToSchema;
 
 use super::{LatePolicy, Points, RepoPath, Rules, Task, TaskKind, pattern};
-use crate::toml_file::Invalid;
+use crate::toml_file::{Invalid, Spanned};
 
 #[derive(Debug, Clone)]
 pub struct Scheme {
@@ -27,7 +27,9 @@ pub struct Scheme {
 }
 
 /// Which of a student's submissions makes the mark.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Counts {
     #[default]
@@ -75,7 +77,7 @@ pub struct TitleRule {
     pub example: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct TitleEntry {
     pattern: Spanned<String>,

@@ -1,12 +1,12 @@
 //! Bonus points for speed, as they are stored and as the course file writes them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toml::Spanned;
 
 use super::Points;
 use super::values::DeviceSpecs;
 use crate::problem::Unit;
-use crate::toml_file::Invalid;
+use crate::toml_file::{Invalid, Spanned};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Speed {
@@ -30,17 +30,20 @@ pub enum Bar {
     Share(f64),
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct SpeedEntry {
+    /// Where the tiers count.
     device: DeviceSpecs,
     tiers: Spanned<Vec<TierEntry>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct TierEntry {
+    /// Such as "500 GB/s".
     rate: Option<Spanned<String>>,
+    /// Of the reference, such as "80%".
     share: Option<Spanned<String>>,
     points: Spanned<Points>,
 }

@@ -124,9 +124,12 @@ fn a_mistake_is_reported_with_its_line() {
 
 #[test]
 fn the_sample_course_is_the_same_built_in_and_on_disk() {
-    let on_disk = Path::new(env!("CARGO_MANIFEST_DIR")).join("config/course.toml");
-    assert_eq!(Course::load(&on_disk).unwrap().assignments, sample::course().assignments);
-    assert_eq!(sample::course().assignments[0].tasks.len(), sample::KERNELS.len());
+    let on_disk = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/course/course.toml");
+    assert_eq!(Course::load(&on_disk).unwrap().assignments[..3], sample::course().assignments);
+    assert_eq!(
+        sample::course().assignments[0].tasks.len(),
+        sample::kernels_in(crate::api::Api::OpenCl).len()
+    );
 }
 
 #[test]

@@ -6,13 +6,15 @@ use bytesize::ByteSize;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use toml::Value;
 
 use crate::toml_file::List;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "String")]
 pub struct TimeLimit(pub Duration);
 
 impl TryFrom<Value> for TimeLimit {
@@ -28,8 +30,9 @@ impl TryFrom<Value> for TimeLimit {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "String")]
 pub struct SizeLimit(pub u64);
 
 impl TryFrom<Value> for SizeLimit {
@@ -47,9 +50,14 @@ impl TryFrom<Value> for SizeLimit {
 }
 
 /// The replacement text of a macro.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(schema_with = "scalar_schema")]
 pub struct Define(pub String);
+
+fn scalar_schema(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["string", "number", "boolean"]})
+}
 
 impl TryFrom<Value> for Define {
     type Error = &'static str;
@@ -65,7 +73,7 @@ impl TryFrom<Value> for Define {
 }
 
 /// Each is a kind of device, an API, or a part of a name.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "List<String>")]
 pub struct DeviceSpecs(pub Vec<String>);
 
@@ -83,7 +91,7 @@ impl TryFrom<List<String>> for DeviceSpecs {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
     deny_unknown_fields,
@@ -95,8 +103,9 @@ pub enum Header {
 }
 
 /// The last minute that is on time, on the course's clock.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "Value")]
+#[schemars(with = "String")]
 pub struct Deadline(pub(super) DateTime);
 
 impl TryFrom<Value> for Deadline {

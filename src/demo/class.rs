@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::Repository;
-use crate::course::sample::{self, KERNELS};
+use crate::api::Api;
+use crate::course::sample;
 
 pub const STUDENTS: i64 = 10;
 
@@ -83,7 +84,7 @@ pub const EARLIER: &[(i64, i64, Sample)] = &[
     (8, 5, Sample { story: "a race again", work: &[RIGHT, ("matmul_naive.cl", "", ""), RACY] }),
 ];
 pub const SECOND_TRY: Sample =
-    Sample { story: "mended", work: &[TILED, ("matmul_naive.cl", "", "")] };
+    Sample { story: "fixed", work: &[TILED, ("matmul_naive.cl", "", "")] };
 
 /// The sample course in mid-term: the project was due yesterday, and the kernels are due in two days.
 pub fn course_file() -> String {
@@ -91,7 +92,8 @@ pub fn course_file() -> String {
         let at = Timestamp::now() + SignedDuration::from_hours(hours);
         at.to_zoned_datetime(sample::course().zone).date()
     };
-    sample::COURSE_FILE
+    sample::course_file(&sample::BUILT_IN)
+        .replacen("GPU programming", "GPU programming (sample)", 1)
         .replacen("\nstaff =", "\nleaderboard = \"public\"\nstaff =", 1)
         .replace("id = \"kernels\"", &format!("id = \"kernels\"\ndeadline = \"{}\"", day(48)))
         .replace(
@@ -101,11 +103,11 @@ pub fn course_file() -> String {
 }
 
 pub fn base() -> Vec<(&'static str, &'static str)> {
-    KERNELS
-        .iter()
-        .map(|kernel| (kernel.file, kernel.template))
-        .chain(sample::PROJECT.iter().copied())
-        .collect()
+    [kernel_templates(), sample::files_in("project/template")].concat()
+}
+
+pub fn kernel_templates() -> Vec<(&'static str, &'static str)> {
+    sample::kernels_in(Api::OpenCl).iter().map(|kernel| (kernel.file, kernel.template)).collect()
 }
 
 /// The last has no account yet.
@@ -126,9 +128,9 @@ impl Sample {
         student: i64,
         branch: &str,
     ) -> Result<Value> {
-        let kernels = KERNELS.iter().map(|kernel| (kernel.file, kernel.solution));
-        let solved: Vec<_> =
-            kernels.chain([sample::PROJECT_SOLUTION, sample::PROJECT].concat()).collect();
+        let solved = ["matrices/solutions", "project/solutions", "project/template"]
+            .map(sample::files_in)
+            .concat();
         let written = |&(file, right, wrong): &(&'static str, &str, &str)| {
             solved
                 .iter()

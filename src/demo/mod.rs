@@ -19,8 +19,6 @@ pub use postgres::{Postgres, test_database};
 pub use repository::Repository;
 pub use server::{Launcher, RunningServer, fetch, http};
 
-use crate::course::sample;
-
 pub struct Classroom {
     pub forge: Forge,
     pub repository: Repository,
@@ -35,9 +33,7 @@ impl Classroom {
         course_file: &str,
         wrap: impl FnOnce(Router) -> Router,
     ) -> Result<Self> {
-        let templates: Vec<_> =
-            sample::KERNELS.iter().map(|kernel| (kernel.file, kernel.template)).collect();
-        Self::with_base(program, course_file, &templates, wrap).await
+        Self::with_base(program, course_file, &class::kernel_templates(), wrap).await
     }
 
     pub async fn with_base(

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::client::{As, Client};
 use super::event::User;
 use super::transport::ForgeError;
-use crate::store::Account;
+use crate::policy::Account;
 
 #[derive(Deserialize)]
 struct Permission {

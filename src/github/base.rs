@@ -4,8 +4,9 @@ use anyhow::Result;
 
 use crate::course::{Assignment, RepoPath, SourceDigest, TaskKind, Treatment};
 use crate::grade::Entry;
+use crate::grade::Listing;
 use crate::grade::Tree;
-use crate::store::{Earlier, Listing, SnapshotTree, Store};
+use crate::store::{Earlier, SnapshotTree, Store};
 
 /// Takes the student's own merged work out of the merge base, and marks that of other students.
 pub async fn without_merged_work(

@@ -7,8 +7,9 @@ use serde_json::{Value, json};
 use super::client::{As, Client};
 use super::comments::{CommitState, NAME};
 use super::transport::ForgeError;
+use crate::policy::RunState;
 use crate::report::{Report, Severity};
-use crate::store::{Run, RunState};
+use crate::store::Run;
 use crate::text::{head_and_tail, named, one_line, printable};
 
 const ANNOTATIONS_PER_REQUEST: usize = 50;

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::store::{Account, Observation, RunId, SeenRepository};
+use crate::policy::{Account, Observation};
+use crate::store::{RunId, SeenRepository};
 use crate::text::one_line;
 
 /// The titles by which Gitea marks a draft.

@@ -11,7 +11,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
 use super::Client;
-use crate::store::{FileRecord, Listing, WantedSnapshot};
+use crate::grade::{FileRecord, Listing};
+use crate::store::WantedSnapshot;
 use crate::text::one_line;
 
 const TIMEOUT: Duration = Duration::from_secs(300);

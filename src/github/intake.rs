@@ -5,9 +5,10 @@ use anyhow::Result;
 use super::event::{Sighting, is_repo_name};
 use crate::course::{Assignment, Course};
 use crate::messages::say;
+use crate::policy::{Account, BaseOwner, Credit, Observation, Source};
 use crate::report::markdown::prose;
 use crate::service::{CourseRepo, Service};
-use crate::store::{Account, BaseOwner, Credit, Note, Observation, Placement, Receipt, Source};
+use crate::store::{Note, Placement, Receipt};
 
 const MAX_BRANCHES_NAMED: usize = 20;
 

@@ -8,7 +8,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::Transport;
-use crate::store::Account;
+use crate::policy::Account;
 
 pub struct OAuth {
     pub client_id: String,

@@ -12,10 +12,11 @@ use super::comments::CommitState;
 use super::transport::ForgeError;
 use crate::course::Comments;
 use crate::messages::{Language, say};
+use crate::policy::RunState;
 use crate::report::markdown::prose;
 use crate::report::{Outcome, comment, first_line};
 use crate::service::Service;
-use crate::store::{Allowance, IN_DOUBT, Item, Message, Run, RunId, RunState, Store};
+use crate::store::{Allowance, IN_DOUBT, Item, Message, Run, RunId, Store};
 
 /// The last line of our comment.
 pub const MARKER: &str = "<!-- gpugrade -->";

@@ -15,8 +15,9 @@ use super::event::{Comment, PullRequest, Repository, Sighting, is_repo_name};
 use super::publisher::obey_rate_limit;
 use super::transport::ForgeError;
 use super::{commands, intake};
+use crate::policy::{Observation, Source};
 use crate::service::{CourseRepo, Service};
-use crate::store::{Observation, Receipt, Source, Store};
+use crate::store::{Receipt, Store};
 
 /// With two requests each, a pass then uses a fifth of GitHub's hourly allowance at most.
 const REST_PER_REPOSITORY: Duration = Duration::from_secs(8);

@@ -11,12 +11,11 @@ use super::git::{BlobReader, Mirror, Remote};
 use super::{base, intake};
 use crate::course::{Assignment, FileKind, Rules};
 use crate::grade::Tree;
+use crate::grade::{FileRecord, Listing, changes_between, listing_of};
 use crate::grade::{MAX_LISTED, listing_of_base, without_bulk};
+use crate::policy::BaseOwner;
 use crate::service::Service;
-use crate::store::{
-    BaseOwner, FileRecord, Listing, Signal, SnapshotTree, Store, Taken, WantedSnapshot,
-    changes_between, listing_of,
-};
+use crate::store::{Signal, SnapshotTree, Store, Taken, WantedSnapshot};
 
 /// Changed sources and documents that no task reads are kept for staff to see, up to these limits.
 const MAX_EXTRA_FILES: usize = 32;

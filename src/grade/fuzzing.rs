@@ -67,7 +67,7 @@ pub const TARGETS: [FuzzTarget; 4] = [
 const SIZES: [&str; 3] = ["w", "h", "k"];
 
 fn sources() -> Sources {
-    Sources::of(&[("a.cl", sample::KERNELS[3].solution), ("a.h", "")])
+    Sources::of(&[("a.cl", sample::kernels_in(Api::OpenCl)[3].solution), ("a.h", "")])
 }
 
 fn try_launch(required: Option<[u32; 3]>, request: &LaunchRequest) {

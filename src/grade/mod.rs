@@ -28,8 +28,9 @@ pub use buffers::DeviceBuffers;
 pub use compile::KernelSubmission;
 pub use fault::{Failure, Fault};
 pub use files::{
-    Entry, Files, Folder, Layers, Listed, MAX_LISTED, MAX_SOURCE_BYTES, SingleFile, Tree, files_of,
-    flags, listing_of_base, readable, template_of, without_bulk,
+    Entry, FileRecord, Files, Folder, Layers, Listed, Listing, MAX_LISTED, MAX_SOURCE_BYTES,
+    SingleFile, Tree, changes_between, files_of, flags, listing_of, listing_of_base, readable,
+    starting_files, template_of, without_bulk,
 };
 pub use grading::Grading;
 pub use jobs::{grade_here, run_job};

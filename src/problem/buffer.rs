@@ -3,6 +3,7 @@
 use std::io;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Data, Seed, Words};
@@ -12,7 +13,7 @@ const POISON: u32 = 0x7fa5_5a01;
 const OUTPUT_GUARD: u32 = 0x7fa5_5a02;
 const INPUT_GUARD: u32 = 0x7fa5_5a03;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Element {
     Float,
@@ -50,7 +51,7 @@ impl Element {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     In,

@@ -15,7 +15,7 @@ mod verdict;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::course::{Assignment, Points, RepoPath, Rules, Task, TaskRules};
+use crate::course::{Assignment, Points, RepoPath, Task};
 use crate::messages::Language;
 use crate::problem::{Accuracy, Seed};
 
@@ -108,37 +108,6 @@ impl Report {
             flags: Vec::new(),
             tasks,
         }
-    }
-
-    /// With the results in `earlier` in place of its own, but for tasks that it doesn't attempt.
-    pub fn keeping(self, earlier: &[TaskReport], assignment: &Assignment) -> Self {
-        let keep = |fresh: TaskReport| {
-            let before = earlier.iter().find(|before| before.id == fresh.id);
-            before.filter(|_| fresh.verdict != Verdict::Missing).cloned().unwrap_or(fresh)
-        };
-        let merged = Self::new(assignment, self.seed, self.tasks.into_iter().map(keep).collect());
-        let merged = Self { flags: self.flags, ..merged };
-        if self.partial { merged.into_partial() } else { merged }
-    }
-
-    /// What grading the same files by `assignment` may not change: all but what timed out or went
-    /// unjudged, and what the course has changed since it was graded by `then`.
-    pub fn lasting_results(&self, then: &Rules, assignment: &Assignment) -> Vec<TaskReport> {
-        let lasting = |(task, now): (&Task, &TaskRules)| {
-            let then = then.same_test_as(now)?;
-            let old = self.tasks.iter().find(|old| old.id == then.id)?;
-            if old.verdict.may_be_retried()
-                || old.verdict == Verdict::Missing
-                || !old.verdict.holds(then, now)
-            {
-                return None;
-            }
-            let mut priced = TaskReport::new(task, old.verdict, Vec::new());
-            priced.award(old.points - then.points);
-            let TaskReport { id, points, max_points, bonus, optional, .. } = priced;
-            Some(TaskReport { id, points, max_points, bonus, optional, ..old.clone() })
-        };
-        assignment.tasks.iter().zip(&Rules::of(assignment).tasks).filter_map(lasting).collect()
     }
 
     pub fn into_partial(self) -> Self {

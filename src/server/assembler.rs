@@ -88,7 +88,7 @@ async fn collect(store: &Store, run: RunId) -> Result<()> {
     let report =
         grade::assemble(assignment, snapshot.seed, &store.settled_tasks(run).await?, &results);
     let lasting = store.lasting_results(run, assignment).await?;
-    let report = report.map(|report| report.keeping(&lasting, assignment));
+    let report = report.map(|report| crate::policy::keep_results(report, &lasting, assignment));
     let progress = match fault {
         Some(fault) => fault,
         None => tokio::task::spawn_blocking(move || with_flags(report, &snapshot)).await??,

@@ -28,10 +28,9 @@ pub use repositories::CourseRepo;
 
 use crate::course::show_time;
 use crate::messages::{Language, say};
+use crate::policy::{Account, Rerun};
 use crate::roster::Roster;
-use crate::store::{
-    Account, Announced, Rerun, RosterImport, Run, RunId, Scope, Store, StudentId, Token,
-};
+use crate::store::{Announced, RosterImport, Run, RunId, Scope, Store, StudentId, Token};
 use crate::text::one_line;
 
 /// For a device that has yet to finish one.

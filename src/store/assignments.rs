@@ -9,9 +9,10 @@ use serde_json::json;
 use sqlx::{Any, Executor};
 use utoipa::ToSchema;
 
-use super::audit::{self, Act, Action};
-use super::{Store, Transaction, ledger, snapshots, students};
+use super::audit::{Act, Action};
+use super::{Store, Transaction, audit, ledger, snapshots, students};
 use crate::course::{Assignment, Rules, Template};
+use crate::policy::is_renamed;
 
 /// By the id of the assignment's blob.
 #[derive(Clone, Default)]
@@ -22,18 +23,6 @@ pub(super) struct RulesCache(Arc<Mutex<HashMap<String, Arc<Rules>>>>);
 pub struct Removed {
     pub id: String,
     pub submissions: i64,
-}
-
-/// Whether `new` is `old` under another id. `is_swap` says that one edit of the course took out
-/// the old id and brought in the new. An assignment that only shares some tasks is another one.
-fn is_renamed(old: &Assignment, new: &Assignment, is_swap: bool) -> bool {
-    let (then, now) = (Rules::of(old), Rules::of(new));
-    let place = |it: &Assignment| (it.repo.as_deref().map(str::to_lowercase), it.branch.clone());
-    let has_all = |of: &Rules, has: &Rules| {
-        !of.tasks.is_empty() && of.tasks.iter().all(|task| has.same_test_as(task).is_some())
-    };
-    let signs = [is_swap, place(old) == place(new), has_all(&now, &then)];
-    has_all(&then, &now) && signs.into_iter().filter(|sign| *sign).count() >= 2
 }
 
 impl Store {

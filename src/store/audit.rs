@@ -9,7 +9,9 @@ use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
 use super::query::Select;
-use super::{Store, StudentId, Transaction, named, now, parsed, timestamp};
+use super::{Store, Transaction, now, parsed, timestamp};
+use crate::marks::StudentId;
+use crate::text::named;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

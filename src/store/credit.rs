@@ -1,21 +1,12 @@
-//! Whose work a commit is, where staff or a bot opened its pull request.
+//! Stores whose work each pull request and commit is.
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Account, RunId, Store, SubmissionId, Transaction, students};
+use super::{Store, Transaction, students};
+use crate::marks::{RunId, SubmissionId};
+use crate::policy::Credit;
 use crate::report::{Digest, Verdict};
-
-/// What the course makes of the people in one event.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Credit {
-    /// The student whose work it is, if the event shows that.
-    pub student: Option<Account>,
-    /// Staff who opened it have it to themselves until a student pushes.
-    pub staff_author: Option<Account>,
-    /// Who pushed its head, and whether that is a student.
-    pub pusher: Option<(i64, bool)>,
-}
 
 /// Gives a pull request its account, and returns that.
 pub(super) async fn assign(
@@ -26,8 +17,7 @@ pub(super) async fn assign(
     let query = sqlx::query_as("SELECT account_id, author_id FROM pull_requests WHERE id = $1");
     let (before, author): (Option<i64>, Option<i64>) =
         query.bind(pull_request).fetch_one(&mut **tx).await?;
-    let id = |account: &Option<Account>| account.as_ref().map(|account| account.id);
-    let account = id(&credit.student).or(before).or(id(&credit.staff_author));
+    let account = credit.account(before);
     if account == before {
         return Ok(account);
     }
@@ -44,13 +34,6 @@ pub(super) async fn assign(
         query.bind(account).bind(before).execute(&mut **tx).await?;
     }
     Ok(account)
-}
-
-impl Credit {
-    /// As the column has it, for a commit of `account`'s.
-    pub(super) fn by_staff(&self, account: Option<i64>) -> Option<i64> {
-        self.pusher.map(|(id, is_student)| i64::from(!is_student && Some(id) != account))
-    }
 }
 
 pub(super) async fn note_staff_head(

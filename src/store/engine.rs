@@ -80,7 +80,6 @@ impl Store {
         let mut store = Self::migrated(url, 6).await?;
         store.first_start =
             settings::first(&store.pool, "first_start", &now().to_string()).await?.parse()?;
-        store.make_missing_digests().await?;
         store.upgrade_rows().await?;
         store.listen(url, true).await?;
         Ok(store)

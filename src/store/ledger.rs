@@ -6,13 +6,15 @@ use anyhow::Result;
 use serde_json::Value;
 use sqlx::{Any, AssertSqlSafe, Executor};
 
-use super::audit::{self, Act};
-use super::{
-    BaseOwner, Regrade, RunId, RunState, Store, StudentId, SubmissionId, Transaction, parsed,
-    students, timestamp,
-};
+use super::audit::Act;
+use super::regrades::Regrade;
+use super::{Store, Transaction, audit, parsed, students, timestamp};
 use crate::course::Scheme;
-use crate::marks::{Decisions, Exclusion, Grade, Graded, MarkCalculation, Student, Submission};
+use crate::marks::{
+    Decisions, Exclusion, Grade, Graded, MarkCalculation, RunId, Student, StudentId, Submission,
+    SubmissionId,
+};
+use crate::policy::{BaseOwner, RunState};
 
 #[derive(Debug, Clone)]
 pub struct Ledger {

@@ -1,51 +1,21 @@
 //! A run's way from queued to its end.
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::outbox::Item;
-use super::runs::RunState;
 use super::signals::Signal;
 use super::{Store, Transaction, jobs, live_log, now, outbox, parsed, snapshots, students, turns};
 use crate::course::Assignment;
 use crate::grade::{Job, Plan};
 use crate::marks::{RunId, SubmissionId};
+use crate::policy::standing;
+use crate::policy::{Cause, RunFacts, RunState, lasting_results};
 use crate::problem::Seed;
 use crate::report::{Digest, Report, TaskReport};
 use crate::text::named;
 
 /// Few enough that new work never waits behind the planning of a regrade.
 const PLANS_AT_ONCE: i64 = 8;
-
-/// Why a run was made.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    Push,
-    /// Found when its repository was first checked.
-    Import,
-    /// It was overtaken or withdrawn, but could count.
-    CatchUp,
-    Staff,
-    /// A student's rerun, which replaces a fault or a time-out.
-    Retry,
-    /// A student's rerun with nothing to replace. It never counts.
-    Practice,
-    /// It counts once its regrade is applied.
-    Regrade,
-}
-
-impl Cause {
-    pub fn is_background(self) -> bool {
-        matches!(self, Self::Import | Self::CatchUp | Self::Regrade)
-    }
-
-    /// Whether its result becomes its submission's.
-    pub fn counts(self) -> bool {
-        !matches!(self, Self::Practice | Self::Regrade)
-    }
-}
 
 /// What the results of a run's jobs add up to so far.
 pub enum Progress {
@@ -107,7 +77,7 @@ impl Store {
             return Ok(Vec::new());
         };
         let rules = self.rules(&blob).await?;
-        Ok(serde_json::from_str::<Report>(&report)?.lasting_results(&rules, assignment))
+        Ok(lasting_results(&serde_json::from_str(&report)?, &rules, assignment))
     }
 
     /// Stores a report together with its pending comment. `ended` are the jobs that it takes in,
@@ -159,64 +129,12 @@ impl Store {
     /// Queues a skipped submission at low priority, unless something else has happened to it.
     pub async fn catch_up(&self, submission: SubmissionId, assignment: &Assignment) -> Result<()> {
         let mut tx = self.begin().await?;
-        if let Some((run, RunState::Superseded | RunState::Cancelled)) =
-            standing_of(&mut tx, submission).await?
-            && !facts_of(&mut tx, run).await?.is_held
-        {
+        if standing_of(&mut tx, submission).await?.is_some_and(|run| run.is_skipped()) {
             let run = queue(&mut tx, submission, Cause::CatchUp).await?;
             grade_by(&mut tx, run, assignment).await?;
         }
         self.commit(tx).await
     }
-
-    /// For runs that an earlier release finished.
-    pub(super) async fn make_missing_digests(&self) -> Result<()> {
-        let query = sqlx::query_scalar(
-            "SELECT id FROM runs WHERE state = 'done' AND NOT EXISTS (SELECT 1 FROM digests WHERE run_id = runs.id)",
-        );
-        for runs in query.fetch_all(&self.pool).await?.chunks(200) {
-            let mut tx = self.begin().await?;
-            for &run in runs {
-                let query =
-                    sqlx::query_scalar::<_, String>("SELECT report FROM runs WHERE id = $1");
-                let report = serde_json::from_str(&query.bind(run).fetch_one(&mut *tx).await?)?;
-                save_digest(&mut tx, RunId(run), &report).await?;
-                sqlx::query("UPDATE digests SET stands = 1 WHERE run_id = $1")
-                    .bind(run)
-                    .execute(&mut *tx)
-                    .await?;
-            }
-            tx.commit().await?;
-        }
-        Ok(())
-    }
-}
-
-/// What the steps below need to know of a run.
-pub(super) struct Facts {
-    pub state: RunState,
-    pub cause: Cause,
-    pub submission: SubmissionId,
-    /// Its submission's.
-    pub counted: Option<RunId>,
-    /// It is set aside or stopped, and only staff can have it graded again.
-    pub is_held: bool,
-}
-
-pub(super) async fn facts_of(tx: &mut Transaction, run: RunId) -> Result<Facts> {
-    let query = sqlx::query_as::<_, (String, String, i64, Option<i64>, i64)>(
-        "SELECT r.state, r.cause, s.id, s.counted_run_id, s.is_dismissed + s.is_stopped
-         FROM runs r JOIN submissions s ON s.id = r.submission_id WHERE r.id = $1",
-    );
-    let (state, cause, submission, counted, dismissed) =
-        query.bind(run.0).fetch_one(&mut **tx).await?;
-    Ok(Facts {
-        state: parsed(state)?,
-        cause: parsed(cause)?,
-        submission: SubmissionId(submission),
-        counted: counted.map(RunId),
-        is_held: dismissed > 0,
-    })
 }
 
 /// Does nothing to a run that has ended meanwhile.
@@ -233,7 +151,7 @@ pub(super) async fn record(tx: &mut Transaction, run: RunId, progress: &Progress
     if query.execute(&mut **tx).await?.rows_affected() == 0 {
         return Ok(());
     }
-    let Facts { cause, submission, .. } = facts_of(tx, run).await?;
+    let RunFacts { cause, submission, .. } = facts_of(tx, run).await?;
     let counts = cause.counts();
     if matches!(progress, Progress::Stopped(_)) {
         sqlx::query("UPDATE submissions SET is_stopped = 1 WHERE id = $1")
@@ -264,17 +182,19 @@ async fn save_digest(tx: &mut Transaction, run: RunId, report: &Report) -> Resul
     Ok(query.bind(serde_json::to_string(&digest)?).execute(&mut **tx).await.map(drop)?)
 }
 
-/// Makes a finished run its submission's. It doesn't displace a run that was judged in full if
-/// it wasn't, nor one of a regrade that was applied since it began.
+/// Makes a finished run its submission's, if it replaces the one that is.
 pub(super) async fn count(tx: &mut Transaction, run: RunId) -> Result<bool> {
+    let new = facts_of(tx, run).await?;
+    if let Some(counted) = new.counted
+        && !new.replaces(&facts_of(tx, counted).await?)
+    {
+        return Ok(false);
+    }
     let query = sqlx::query(
-        "UPDATE submissions SET counted_run_id = $1, assignment_blob = (SELECT assignment_blob FROM runs WHERE id = $1)
-         WHERE id = (SELECT submission_id FROM runs WHERE id = $1) AND NOT EXISTS (
-             SELECT 1 FROM digests old, digests new, runs r
-             WHERE old.run_id = submissions.counted_run_id AND new.run_id = $1 AND r.id = $1
-               AND (old.is_unjudged < new.is_unjudged OR (old.run_id > $1 AND r.cause <> 'regrade')))",
+        "UPDATE submissions SET counted_run_id = $1, assignment_blob = (SELECT assignment_blob FROM runs WHERE id = $1) WHERE id = $2",
     );
-    Ok(query.bind(run.0).execute(&mut **tx).await?.rows_affected() == 1)
+    query.bind(run.0).bind(new.submission.0).execute(&mut **tx).await?;
+    Ok(true)
 }
 
 pub(super) async fn end(tx: &mut Transaction, run: RunId, state: RunState) -> Result<()> {
@@ -288,7 +208,7 @@ pub(super) async fn end(tx: &mut Transaction, run: RunId, state: RunState) -> Re
     if state != RunState::Fault {
         live_log::clear(tx, run).await?;
     }
-    let Facts { cause, submission, counted, .. } = facts_of(tx, run).await?;
+    let RunFacts { cause, submission, counted, .. } = facts_of(tx, run).await?;
     students::touch_author(tx, submission).await?;
     let was_stopped = matches!(state, RunState::Cancelled | RunState::Superseded);
     match counted {
@@ -352,18 +272,11 @@ pub(super) async fn insert(
     students::touch_author(tx, submission).await.map(|()| run)
 }
 
-/// The run that speaks for a submission: one under way, or else the counted one, or the last.
 pub(super) async fn standing_of(
     tx: &mut Transaction,
     submission: SubmissionId,
-) -> Result<Option<(RunId, RunState)>> {
-    let query = sqlx::query_as(
-        "SELECT r.id, r.state FROM runs r JOIN submissions s ON s.id = r.submission_id
-         WHERE s.id = $1 AND (r.cause NOT IN ('practice', 'regrade') OR r.id = s.counted_run_id)
-         ORDER BY CASE WHEN r.state IN ('queued', 'running') THEN 0 WHEN r.id = s.counted_run_id THEN 1 ELSE 2 END, r.id DESC
-         LIMIT 1",
-    );
-    query.bind(submission.0).fetch_optional(&mut **tx).await?.map(with_state).transpose()
+) -> Result<Option<RunFacts>> {
+    Ok(standing(runs_where(tx, "s.id = $1", submission.0).await?))
 }
 
 /// Someone now waits for this submission, so a run that is queued at low priority gives way.
@@ -371,30 +284,51 @@ pub(super) async fn standing_of(
 pub(super) async fn make_way(
     tx: &mut Transaction,
     submission: SubmissionId,
-) -> Result<Option<(RunId, RunState)>> {
+) -> Result<Option<RunFacts>> {
     match standing_of(tx, submission).await? {
-        Some((run, RunState::Queued)) if facts_of(tx, run).await?.cause.is_background() => {
-            end(tx, run, RunState::Superseded).await?;
+        Some(run) if run.state == RunState::Queued && run.cause.is_background() => {
+            end(tx, run.id, RunState::Superseded).await?;
             standing_of(tx, submission).await
         }
-        standing => Ok(standing),
+        other => Ok(other),
     }
 }
 
-/// The unfinished runs that a newer push or a withdrawal may stop. One that has shown verdicts
-/// goes on, or closing and reopening would have them drawn again.
-pub(super) async fn asked_for_by_author(
+pub(super) async fn awaited_by_author(
     tx: &mut Transaction,
     pull_request: i64,
-) -> Result<Vec<(RunId, RunState)>> {
-    let query = sqlx::query_as(
-        "SELECT r.id, r.state FROM submissions s CROSS JOIN runs r
-         WHERE r.submission_id = s.id AND s.pull_request_id = $1 AND r.state IN ('queued', 'running')
-           AND r.cause IN ('push', 'import', 'retry', 'practice') AND r.report IS NULL",
-    );
-    query.bind(pull_request).fetch_all(&mut **tx).await?.into_iter().map(with_state).collect()
+) -> Result<Vec<RunFacts>> {
+    let runs =
+        runs_where(tx, "s.pull_request_id = $1 AND r.finished_at IS NULL", pull_request).await?;
+    Ok(runs.into_iter().filter(RunFacts::is_awaited_by_author).collect())
 }
 
-fn with_state((id, state): (i64, String)) -> Result<(RunId, RunState)> {
-    Ok((RunId(id), parsed(state)?))
+pub(super) async fn facts_of(tx: &mut Transaction, run: RunId) -> Result<RunFacts> {
+    runs_where(tx, "r.id = $1", run.0).await?.pop().context("there is no such run")
+}
+
+async fn runs_where(
+    tx: &mut Transaction,
+    condition: &'static str,
+    id: i64,
+) -> Result<Vec<RunFacts>> {
+    let query = sqlx::query_as(sqlx::AssertSqlSafe(format!(
+        "SELECT r.id, r.state, r.cause, CAST(CASE WHEN r.report IS NULL THEN 0 ELSE 1 END AS BIGINT), d.is_unjudged,
+            s.id, s.counted_run_id, s.is_dismissed + s.is_stopped
+         FROM submissions s JOIN runs r ON r.submission_id = s.id LEFT JOIN digests d ON d.run_id = r.id WHERE {condition}"
+)));
+    type Row = (i64, String, String, i64, Option<i64>, i64, Option<i64>, i64);
+    let facts = |(id, state, cause, has_report, is_unjudged, submission, counted, held): Row| {
+        Ok(RunFacts {
+            id: RunId(id),
+            state: parsed(state)?,
+            cause: parsed(cause)?,
+            has_verdicts: has_report == 1,
+            is_unjudged: is_unjudged == Some(1),
+            submission: SubmissionId(submission),
+            counted: counted.map(RunId),
+            is_held: held > 0,
+        })
+    };
+    query.bind(id).fetch_all(&mut **tx).await?.into_iter().map(facts).collect()
 }

@@ -5,8 +5,8 @@
 mod arrivals;
 mod assignments;
 mod audit;
+mod checks;
 mod credit;
-mod dating;
 mod devices;
 mod engine;
 mod intake;
@@ -16,7 +16,6 @@ mod leadership;
 mod ledger;
 mod lifecycle;
 mod live_log;
-mod missed;
 mod outbox;
 mod pacing;
 mod query;
@@ -32,6 +31,7 @@ mod settings;
 mod signals;
 mod snapshots;
 mod students;
+mod submissions;
 mod tokens;
 mod transfer;
 mod tree;
@@ -53,31 +53,27 @@ use tokio::sync::{Mutex, MutexGuard, OwnedMutexGuard};
 
 pub use assignments::Removed;
 pub use audit::{Act, Action, AuditEntry, AuditFilter};
-pub use credit::Credit;
+
 pub use devices::Announced;
 pub use engine::Engine;
-pub use intake::{
-    Account, BaseOwner, Delivery, Observation, Placement, PullRequest, Receipt, Source,
-};
+pub use intake::{Placement, PullRequest, Receipt};
 pub use jobs::{Ending, JobOutcome, Lease};
 pub use keyed_requests::Keyed;
 pub use ledger::Ledger;
-pub use lifecycle::{Cause, Progress};
+pub use lifecycle::Progress;
 pub use outbox::{Allowance, IN_DOUBT, Item, Message, Note, Posted};
 pub use queue::{Queue, Waiting};
 pub use regrades::{Regrade, RegradeFilter, RegradeState};
 pub use repositories::{Repository, SeenRepository};
-pub use reruns::Rerun;
+
 pub use retention::Leftovers;
 pub use roster::RosterImport;
-pub use runs::{Run, RunFilter, RunState};
+pub use runs::{Run, RunFilter};
 pub use sessions::Credential;
 pub use signals::Signal;
 pub use snapshots::{Earlier, Taken, WantedSnapshot};
 pub use tokens::{Scope, Token};
-pub use tree::{
-    FileRecord, Listing, PackedSnapshot, Snapshot, SnapshotTree, changes_between, listing_of,
-};
+pub use tree::{PackedSnapshot, Snapshot, SnapshotTree};
 
 pub use crate::marks::{RunId, StudentId, SubmissionId};
 use crate::text::named;

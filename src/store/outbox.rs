@@ -311,8 +311,8 @@ impl Store {
 
     pub async fn publish_status(&self, submission: SubmissionId) -> Result<()> {
         let mut tx = self.begin().await?;
-        if let Some((run, _)) = lifecycle::standing_of(&mut tx, submission).await? {
-            enqueue(&mut tx, Item::Status(run)).await?;
+        if let Some(run) = lifecycle::standing_of(&mut tx, submission).await? {
+            enqueue(&mut tx, Item::Status(run.id)).await?;
         }
         self.commit(tx).await
     }

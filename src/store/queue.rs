@@ -5,7 +5,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{Cause, RunId, RunState, Store, StudentId, now, parsed, timestamp};
+use super::{Store, now, parsed, timestamp};
+use crate::marks::{RunId, StudentId};
+use crate::policy::{Cause, RunState};
 
 /// Past this many, each earlier run is taken to be another student's.
 const RUNS_TOLD_APART: i64 = 500;

@@ -7,14 +7,16 @@ use serde_json::json;
 use sqlx::Row;
 use utoipa::ToSchema;
 
-use super::audit::{self, Act, Action};
+use super::audit::{Act, Action};
 use super::query::Select;
 use super::{
-    RunId, RunState, Store, Transaction, lifecycle, named, now, outbox, parsed, snapshots,
-    students, timestamp,
+    Store, Transaction, audit, lifecycle, now, outbox, parsed, snapshots, students, timestamp,
 };
 use crate::course::Assignment;
+use crate::marks::RunId;
+use crate::policy::RunState;
 use crate::problem::Seed;
+use crate::text::named;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]

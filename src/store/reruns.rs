@@ -1,26 +1,16 @@
 //! Reruns and cancellations that a person asks for.
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde_json::json;
 
-use super::audit::{self, Act, Action};
-use super::lifecycle::{self, Cause, Facts};
-use super::outbox::{self, Item};
-use super::{HOUR_MS, Run, RunId, RunState, Store, now, timestamp};
+use super::audit::{Act, Action};
+use super::outbox::Item;
+use super::runs::Run;
+use super::{HOUR_MS, Store, audit, lifecycle, now, outbox, timestamp};
 use crate::course::Assignment;
-use crate::report::{Digest, Verdict};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rerun {
-    Queued(RunId),
-    /// The submission is being graded by this run.
-    Busy(RunId),
-    /// The student has had too many. With a limit above 0, the next is free at this time.
-    Limited(Option<Timestamp>),
-    /// The submission is set aside or stopped.
-    Dismissed,
-}
+use crate::marks::RunId;
+use crate::policy::{Cause, Rerun, RunFacts, RunState, cause_of_students_rerun, rerun_limit};
+use crate::report::Digest;
 
 fn act_on<'a>(run: &'a Run, actor: &'a str, action: Action, detail: serde_json::Value) -> Act<'a> {
     Act {
@@ -39,10 +29,10 @@ impl Store {
         assignment: Option<&Assignment>,
     ) -> Result<Rerun> {
         let mut tx = self.begin().await?;
-        if let Some((active, RunState::Queued | RunState::Running)) =
-            lifecycle::make_way(&mut tx, run.submission).await?
+        if let Some(active) =
+            lifecycle::make_way(&mut tx, run.submission).await?.filter(|run| run.state.is_active())
         {
-            return Ok(Rerun::Busy(active));
+            return Ok(Rerun::Busy(active.id));
         }
         let readmit =
             sqlx::query("UPDATE submissions SET is_dismissed = 0, is_stopped = 0 WHERE id = $1");
@@ -73,22 +63,20 @@ impl Store {
              WHERE t.id = $1 AND r.cause IN ('retry', 'practice') AND r.created_at > $2 ORDER BY r.id DESC",
         );
         let recent = recent.bind(run.student.map(|student| student.0)).bind(now() - HOUR_MS);
-        let recent: Vec<i64> = recent.fetch_all(&mut *tx).await?;
-        match per_hour.checked_sub(1).map(|last| recent.get(usize::from(last))) {
-            None => return Ok(Rerun::Limited(None)),
-            Some(Some(oldest)) => return Ok(Rerun::Limited(Some(timestamp(oldest + HOUR_MS)?))),
-            Some(None) => {}
+        let recent: Vec<_> =
+            recent.fetch_all(&mut *tx).await?.into_iter().map(timestamp).collect::<Result<_>>()?;
+        if let Some(limited) = rerun_limit(&recent, per_hour) {
+            return Ok(limited);
         }
 
-        let counted = standing.filter(|(_, state)| *state == RunState::Done).map(|(run, _)| run);
+        let counted = standing.filter(|run| run.state == RunState::Done).map(|run| run.id);
         let digest =
             sqlx::query_scalar::<_, String>("SELECT digest FROM digests WHERE run_id = $1");
         let digest = digest.bind(counted.map(|run| run.0)).fetch_optional(&mut *tx).await?;
         let digest: Option<Digest> = digest.as_deref().map(serde_json::from_str).transpose()?;
-        let is_retry = digest.is_none_or(|digest| digest.has(Verdict::may_be_retried));
-        let cause = if is_retry { Cause::Retry } else { Cause::Practice };
+        let cause = cause_of_students_rerun(digest.as_ref());
         let new = lifecycle::queue(&mut tx, run.submission, cause).await?;
-        if let Some(counted) = counted.filter(|_| !is_retry) {
+        if let Some(counted) = counted.filter(|_| !cause.counts()) {
             outbox::enqueue(&mut tx, Item::Comment(counted)).await?;
         }
         self.commit(tx).await.map(|()| Rerun::Queued(new))
@@ -98,12 +86,15 @@ impl Store {
     /// result is dismissed, or it would be graded again for being able to count.
     pub async fn cancel(&self, run: &Run, actor: &str) -> Result<bool> {
         let mut tx = self.begin().await?;
-        let Facts { state, cause, submission, .. } = lifecycle::facts_of(&mut tx, run.id).await?;
+        let RunFacts { state, cause, submission, .. } =
+            lifecycle::facts_of(&mut tx, run.id).await?;
         if !state.is_active() && state != RunState::Fault {
             return Ok(false);
         }
         if cause.counts()
-            && lifecycle::standing_of(&mut tx, submission).await? == Some((run.id, state))
+            && lifecycle::standing_of(&mut tx, submission)
+                .await?
+                .is_some_and(|standing| standing.id == run.id)
         {
             let query = sqlx::query(
                 "UPDATE submissions SET is_dismissed = 1 WHERE id = $1 AND counted_run_id IS NULL",

@@ -2,31 +2,17 @@
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 use utoipa::ToSchema;
 
 use super::query::Select;
-use super::{Cause, RunId, Store, StudentId, SubmissionId, named, parsed, timestamp};
+use super::{Store, parsed, timestamp};
+use crate::marks::{RunId, StudentId, SubmissionId};
+use crate::policy::{Cause, RunState};
 use crate::report::Report;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RunState {
-    Queued,
-    Running,
-    Done,
-    Superseded,
-    Cancelled,
-    Fault,
-}
-
-impl RunState {
-    pub fn is_active(self) -> bool {
-        matches!(self, Self::Queued | Self::Running)
-    }
-}
+use crate::text::named;
 
 /// One grading of a submission.
 #[derive(Debug, Clone, Serialize, ToSchema)]

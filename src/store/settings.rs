@@ -4,8 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 use sqlx::AnyPool;
 
-use super::audit::{self, Act, Action};
-use super::{Account, Store, students};
+use super::audit::{Act, Action};
+use super::{Store, audit, students};
+use crate::policy::Account;
 use crate::problem::Seed;
 
 /// The stored value, which becomes `value` if there is none.

@@ -1,19 +1,20 @@
 //! Each submission's source, base and assignment, with unchanged content shared.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use sqlx::AssertSqlSafe;
 
-use super::lifecycle::{self, Cause, Progress};
-use super::{
-    Account, BaseOwner, FileRecord, Listing, RunId, RunState, Signal, Snapshot, SnapshotTree,
-    Store, SubmissionId, Transaction, after, back_off, hash, named, now, parsed, students,
-};
-use crate::course::{Assignment, RepoPath, Treatment};
-use crate::marks::Changes;
+use super::lifecycle::Progress;
+use super::signals::Signal;
+use super::tree::{Snapshot, SnapshotTree};
+use super::{Store, Transaction, after, back_off, hash, lifecycle, now, parsed, students};
+use crate::course::Assignment;
+use crate::grade::{Listing, starting_files};
+use crate::marks::{Changes, RunId, SubmissionId};
+use crate::policy::{Account, BaseOwner, Cause, RunState};
+use crate::text::named;
 
 /// After this many the run is a fault. The snapshot is still sought for about an hour.
 const TRIES_BEFORE_FAULT: i64 = 5;
@@ -259,7 +260,9 @@ impl Store {
         }
         // With no snapshot until now, its lack was the only fault that a run could have had.
         let submission = SubmissionId(wanted.id);
-        if let Some((_, RunState::Fault)) = lifecycle::standing_of(&mut tx, submission).await?
+        if lifecycle::standing_of(&mut tx, submission)
+            .await?
+            .is_some_and(|run| run.state == RunState::Fault)
             && wanted.trees().is_none()
         {
             lifecycle::queue(&mut tx, submission, Cause::Push).await?;
@@ -317,35 +320,13 @@ impl Store {
         Ok(Snapshot { assignment, seed: seed.parse().map_err(anyhow::Error::msg)?, trees })
     }
 
-    /// The course's template, if it has one, and else a submission's `base`. Of the template's
-    /// versions, the student started from the one that is most like the base. Another student's
-    /// work that was merged into the base is no attempt, so it joins the template.
+    /// The course's template, if it has one, and else a submission's `base`.
     pub async fn starting_files(&self, assignment: &Assignment, base: Listing) -> Result<Listing> {
         let Some(template) = &assignment.template else { return Ok(base) };
-        let policy = assignment.edits.policy().map_err(anyhow::Error::msg)?;
-        let is = |path: &str, treatment| {
-            RepoPath::ROOT.join(path).is_some_and(|path| policy.of(&path) == treatment)
-        };
-        let likeness = |files: &Listing| {
-            let is_in_base = |(path, file): &(&String, &FileRecord)| {
-                base.get(*path).is_some_and(|other| other.blob == file.blob)
-            };
-            let same = files.iter().filter(is_in_base).count();
-            (same, Reverse(files.len() - same))
-        };
-        let latest = self.listing(&template.tree).await?;
-        let mut files = latest.clone();
-        for version in &template.earlier {
-            let version = self.listing(version).await?;
-            if likeness(&version) > likeness(&files) {
-                files = version;
-            }
+        let mut versions = Vec::new();
+        for version in [&template.tree].into_iter().chain(&template.earlier) {
+            versions.push(self.listing(version).await?);
         }
-        files.retain(|path, _| !is(path, Treatment::Replace));
-        files.extend(latest.into_iter().filter(|(path, _)| is(path, Treatment::Replace)));
-        files.extend(
-            base.into_iter().filter(|(path, file)| file.is_inherited && is(path, Treatment::Allow)),
-        );
-        Ok(files)
+        Ok(starting_files(&versions, base, &assignment.edits.policy().map_err(anyhow::Error::msg)?))
     }
 }

@@ -5,9 +5,10 @@ use jiff::Timestamp;
 use serde_json::json;
 use sqlx::{Any, AssertSqlSafe, Executor};
 
-use super::audit::{self, Act, Action};
-use super::{Account, Store, StudentId, SubmissionId, Transaction, ledger};
-use crate::marks::Student;
+use super::audit::{Act, Action};
+use super::{Store, Transaction, audit, ledger};
+use crate::marks::{Student, StudentId, SubmissionId};
+use crate::policy::Account;
 
 #[derive(Debug, Clone, sqlx::FromRow)]
 pub(super) struct StudentRow {

@@ -10,58 +10,10 @@ use tokio::runtime::Handle;
 
 use super::Store;
 use crate::course::{Assignment, RepoPath};
-use crate::grade::{Entry, Fault, Files, Listed, MAX_SOURCE_BYTES, Tree, files_of, readable};
-use crate::marks::Changes;
+use crate::grade::{
+    Entry, Fault, FileRecord, Files, Listing, MAX_SOURCE_BYTES, Tree, files_of, readable,
+};
 use crate::problem::Seed;
-
-const MAX_CHANGES: usize = 200;
-
-/// The files of one commit, by path.
-pub type Listing = BTreeMap<String, FileRecord>;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct FileRecord {
-    /// Git's, as in `100644`.
-    pub mode: String,
-    pub blob: String,
-    pub size: u64,
-    /// In a base: it is another student's work.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_inherited: bool,
-}
-
-impl FileRecord {
-    fn listed(&self) -> Listed {
-        Listed::in_git(&self.mode, &self.blob, self.size)
-    }
-
-    pub fn has_content(&self) -> bool {
-        !self.listed().is_too_large()
-    }
-}
-
-pub fn listing_of(files: Files) -> Listing {
-    let record = |(path, file): (RepoPath, Listed)| {
-        let (mode, blob) = (file.git_mode().to_owned(), file.id.unwrap_or_default());
-        (path.to_string(), FileRecord { mode, blob, size: file.size, is_inherited: false })
-    };
-    files.into_iter().map(record).collect()
-}
-
-/// Of very many, those that are likeliest to be the student's work.
-pub fn changes_between(source: &Listing, start: &Listing) -> Changes {
-    let is_changed = |(path, file): &(&String, &FileRecord)| {
-        !file.blob.is_empty() && start.get(*path).is_none_or(|before| before.blob != file.blob)
-    };
-    let named = |(path, file): (&String, &FileRecord)| {
-        Some((RepoPath::ROOT.join(path)?, file.blob.clone()))
-    };
-    let mut changed: Vec<_> = source.iter().filter(is_changed).filter_map(named).collect();
-    changed.sort_by_cached_key(|(path, _)| {
-        (!start.contains_key(path.as_str()), path.kind(), path.parts().count())
-    });
-    changed.into_iter().take(MAX_CHANGES).collect()
-}
 
 /// All that a run is graded from.
 pub struct Snapshot {

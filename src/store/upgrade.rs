@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
-use super::{Store, StudentId, changes_between, ledger, now, settings};
+use super::{Store, ledger, now, settings};
 use crate::course::Scheme;
-use crate::marks::Decisions;
+use crate::grade::changes_between;
+use crate::marks::{Decisions, StudentId};
 
 pub(super) const COMMANDS_SINCE: &str = "commands_since";
 

@@ -4,7 +4,8 @@ use anyhow::Result;
 use subtle::ConstantTimeEq;
 
 use super::App;
-use crate::store::{Account, Credential, Scope, StudentId, hash};
+use crate::policy::Account;
+use crate::store::{Credential, Scope, StudentId, hash};
 
 pub struct Identity {
     /// As the audit log names them.

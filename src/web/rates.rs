@@ -1,60 +1,54 @@
 //! Limits how fast each person or token may ask. Signed deliveries are never limited.
 
-use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::num::NonZeroU32;
 
 use axum::http::StatusCode;
+use governor::clock::{Clock, DefaultClock};
+use governor::middleware::NoOpMiddleware;
+use governor::state::keyed::HashMapStateStore;
+use governor::{Quota, RateLimiter};
 
 use super::ApiError;
 
-const PER_SECOND: u32 = 200;
-/// That many seconds' worth may come at once.
-const BURST: Duration = Duration::from_secs(5);
+const PER_SECOND: NonZeroU32 = NonZeroU32::new(200).unwrap();
+const BURST: NonZeroU32 = NonZeroU32::new(1000).unwrap();
+const QUOTA: Quota = Quota::per_second(PER_SECOND).allow_burst(BURST);
 
-/// For each who has asked lately, when they will have their whole burst again.
-#[derive(Default)]
-pub struct Rates(Mutex<HashMap<Option<String>, Instant>>);
+/// Who is asking. All who are not signed in share one allowance, so there are only as many
+/// entries as accounts and tokens.
+type Key = Option<String>;
 
-impl Rates {
-    /// All who are not signed in share one allowance.
-    pub fn admit(&self, actor: Option<&str>) -> Result<(), ApiError> {
-        match self.admits_at(actor, Instant::now()) {
-            true => Ok(()),
-            false => Err(ApiError::new(
-                StatusCode::TOO_MANY_REQUESTS,
-                format!("more than {PER_SECOND} requests a second; wait a moment"),
-            )),
-        }
-    }
+pub struct Rates<C: Clock = DefaultClock>(
+    RateLimiter<Key, HashMapStateStore<Key>, C, NoOpMiddleware<C::Instant>>,
+);
 
-    fn admits_at(&self, actor: Option<&str>, now: Instant) -> bool {
-        let mut busy_until = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        busy_until.retain(|_, until| *until > now);
-        let until = busy_until.entry(actor.map(str::to_owned)).or_insert(now);
-        let is_admitted = *until < now + BURST;
-        if is_admitted {
-            *until += Duration::from_secs(1) / PER_SECOND;
-        }
-        is_admitted
+impl Default for Rates {
+    fn default() -> Self {
+        Self(RateLimiter::hashmap(QUOTA))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_flood_by_one_leaves_the_others_their_share() {
-        let (rates, start) = (Rates::default(), Instant::now());
-        let admitted = |actor, seconds| {
-            (0..2000)
-                .filter(|_| rates.admits_at(actor, start + Duration::from_secs(seconds)))
-                .count()
-        };
-        assert_eq!(
-            [admitted(None, 0), admitted(Some("staff"), 0), admitted(None, 1), admitted(None, 60)],
-            [1000, 1000, 200, 1000]
-        );
+impl<C: Clock> Rates<C> {
+    pub fn admit(&self, actor: Option<&str>) -> Result<(), ApiError> {
+        self.0.check_key(&actor.map(str::to_owned)).map_err(|_| {
+            ApiError::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!("more than {PER_SECOND} requests a second; wait a moment"),
+            )
+        })
     }
+}
+
+#[test]
+fn a_flood_by_one_leaves_the_others_their_share() {
+    let clock = governor::clock::FakeRelativeClock::default();
+    let rates = Rates(RateLimiter::hashmap_with_clock(QUOTA, clock.clone()));
+    let admitted = |actor, seconds| {
+        clock.advance(std::time::Duration::from_secs(seconds));
+        (0..2000).filter(|_| rates.admit(actor).is_ok()).count()
+    };
+    assert_eq!(
+        [admitted(None, 0), admitted(Some("staff"), 0), admitted(None, 1), admitted(None, 60)],
+        [1000, 1000, 200, 1000]
+    );
 }

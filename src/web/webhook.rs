@@ -17,7 +17,8 @@ use crate::github::intake;
 use crate::github::signature::{self, Signature};
 use crate::service::{CourseRepo, Service};
 
-use crate::store::{Delivery, Receipt, Source, hash};
+use crate::policy::{Delivery, Source};
+use crate::store::{Receipt, hash};
 
 /// GitHub sends nothing larger.
 const MAX_BODY_BYTES: usize = 25 << 20;

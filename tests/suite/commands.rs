@@ -95,12 +95,12 @@ fn devices_lists_the_cpu_last() {
 fn the_demo_prints_right_and_wrong_pull_requests() {
     let output = Command::new(GPUGRADE).arg("demo").output().unwrap();
     for says in [
-        "✅ **Passed: 10/10",
+        "Passed: 10/10",
         "wrong answer",
         "compile error",
         "advice",
         "Data race in local memory",
-        "✅ **Passed: 3/3",
+        "Passed: 3/3",
         "the figure `error` must be",
         "harness/main.cpp",
         "1 day late",
@@ -108,6 +108,11 @@ fn the_demo_prints_right_and_wrong_pull_requests() {
     ] {
         assert_ends(&output, 0, says);
     }
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        ["**", "<details>", "```", "|--"].iter().all(|markup| !text.contains(markup)),
+        "{text}"
+    );
 }
 
 #[test]

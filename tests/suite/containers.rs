@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use gpugrade::course::sample::{PROJECT, PROJECT_SOLUTION, project_course_file};
+use gpugrade::course::sample;
 use gpugrade::demo::{Classroom, RunningServer};
 
 use crate::support::{GPUGRADE, LocalCourse, assert_finds, kernel, verdicts};
@@ -115,10 +115,14 @@ async fn the_compose_file_brings_up_a_server_that_grades_in_containers() {
             .env("BASE", "gpugrade-cpu")
             .env("PROFILE", "debug"),
     );
-    let room =
-        Classroom::with_base(Path::new(GPUGRADE), &project_course_file(), PROJECT, |router| router)
-            .await
-            .unwrap();
+    let room = Classroom::with_base(
+        Path::new(GPUGRADE),
+        &crate::support::project_course(),
+        &sample::files_in("project/template"),
+        |router| router,
+    )
+    .await
+    .unwrap();
     // The stand-in forge is on this machine's loopback, and its repositories are in the course's folder.
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let file = std::fs::read_to_string("docker/compose.yaml").unwrap();
@@ -145,8 +149,10 @@ async fn the_compose_file_brings_up_a_server_that_grades_in_containers() {
     output(compose.0().args(["up", "--detach"]));
     eventually("the server listens", || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
 
-    let solution: Vec<_> =
-        PROJECT_SOLUTION.iter().map(|(name, text)| (*name, text.as_bytes())).collect();
+    let solution: Vec<_> = sample::files_in("project/solutions")
+        .iter()
+        .map(|(name, text)| (*name, text.as_bytes()))
+        .collect();
     let sha = room.repository.push(1, &solution).unwrap();
     let event = room.repository.event("opened", 1, &sha).unwrap();
     let url = format!("http://127.0.0.1:{port}");

@@ -168,9 +168,7 @@ fn the_schemas_accept_the_examples_and_refuse_a_mistake() {
     let problems = fs::read_dir(root.join("examples/course/problems"))
         .unwrap()
         .map(|entry| entry.unwrap().path().join("problem.toml"));
-    for file in problems
-        .chain(["examples/course/course.toml", "config/course.toml"].map(|file| root.join(file)))
-    {
+    for file in problems.chain([root.join("examples/course/course.toml")]) {
         let text = fs::read_to_string(&file).unwrap();
         let schema =
             file.with_file_name(text.lines().next().unwrap().strip_prefix("#:schema ").unwrap());

@@ -23,6 +23,7 @@ mod gpu_cuda;
 mod gpu_tricks;
 mod kernels;
 mod lateness;
+mod layout;
 mod manual;
 mod marks_in_any_order;
 mod operations;

@@ -1,6 +1,6 @@
 //! Program tasks: their checks, their figures, the rules on edits, and their way through a server.
 
-use gpugrade::course::sample::{PROJECT, PROJECT_SOLUTION, project_course_file};
+use gpugrade::course::sample;
 use serde_json::json;
 
 use crate::support::{
@@ -13,7 +13,10 @@ fn the_sample_project_passes_and_its_template_does_not() {
     let local = |files: &[(&str, &str)]| {
         files.iter().fold(LocalCourse::new(""), |local, (name, text)| local.file(name, text))
     };
-    let (base, course) = (local(PROJECT), local(&[("course.toml", &project_course_file())]));
+    let (base, course) = (
+        local(&sample::files_in("project/template")),
+        local(&[("course.toml", &crate::support::project_course())]),
+    );
     let grade = |student: &LocalCourse| {
         let mut command = std::process::Command::new(crate::support::GPUGRADE);
         command
@@ -31,7 +34,8 @@ fn the_sample_project_passes_and_its_template_does_not() {
     };
     assert_finds(&grade(&base), "sum", "^error forbidden_output - .*`Error: not implemented`");
 
-    let report = grade(&local(&[PROJECT, PROJECT_SOLUTION].concat()));
+    let report =
+        grade(&local(&["project/template", "project/solutions"].map(sample::files_in).concat()));
     assert_eq!((&report["score"], &report["flags"]), (&3.into(), &json!([])), "{report:#}");
     let (figure, log) =
         (&report["tasks"][0]["figures"][2], report["tasks"][0]["log"].as_str().unwrap());
@@ -61,14 +65,21 @@ fn the_sample_project_passes_and_its_template_does_not() {
             "^error assertion - In `1000 values`, the figure `error` must be `< 1e-5`",
         ),
     ] {
-        let text = PROJECT_SOLUTION
+        let text = &sample::files_in("project/solutions")
             .iter()
             .find(|(name, _)| *name == file)
             .unwrap()
             .1
             .replace(right, wrong);
         assert_finds(
-            &grade(&local(&[PROJECT, PROJECT_SOLUTION, &[(file, &text)]].concat())),
+            &grade(&local(
+                &[
+                    sample::files_in("project/template"),
+                    sample::files_in("project/solutions"),
+                    vec![(file, &text)],
+                ]
+                .concat(),
+            )),
             "sum",
             expected,
         );

@@ -1,6 +1,7 @@
 //! Each verdict and each limit, from the webhook to the comment.
 
-use gpugrade::course::sample::{COURSE_FILE, KERNELS};
+use gpugrade::api::Api;
+use gpugrade::course::sample;
 
 use crate::support::{
     CRASH, ENDLESS, Scenario, assert_comment, assert_finds, course, kernel, task, transpose_after,
@@ -9,8 +10,11 @@ use crate::support::{
 
 #[tokio::test]
 async fn the_sample_solutions_pass_and_the_templates_are_missing() {
-    let scenario = Scenario::start(COURSE_FILE).await;
-    let solutions: Vec<_> = KERNELS.iter().map(|kernel| (kernel.file, kernel.solution)).collect();
+    let scenario = Scenario::start(&sample::course_file(&sample::BUILT_IN)).await;
+    let solutions: Vec<_> = sample::kernels_in(Api::OpenCl)
+        .iter()
+        .map(|kernel| (kernel.file, kernel.solution))
+        .collect();
     let (solved, untouched) = (scenario.submit(1, &solutions).await, scenario.submit(2, &[]).await);
 
     let comment = scenario.comment(1, &solved).await;

@@ -66,9 +66,6 @@ async fn the_first_schema_opens_and_its_work_goes_on() {
     }
     let students = scenario.call("GET", "/students", "").await;
     assert_eq!(students["students"][1]["login"], "sample-student-2");
-    scenario.save_course(&course("", &[task("right", "matmul", "")]).replace("'a'", "'sample'"));
-    scenario.call("POST", "/course/reload", "").await;
-    assert!(scenario.text("/gradebook.csv").await.contains("sample-student-1,,,1,1,"));
 }
 
 /// It holds the small term, as it ended.

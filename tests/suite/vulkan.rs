@@ -20,7 +20,7 @@ fn the_sample_solutions_pass_and_say_that_no_sanitizer_saw_them() {
         let output = command.args(["grade", folder, "--device=cpu", "--json"]).output().unwrap();
         serde_json::from_slice::<serde_json::Value>(&output.stdout).unwrap()
     };
-    let report = graded("kernels/solutions/vulkan");
+    let report = graded("examples/course/matrices/solutions/vulkan");
     assert_eq!((&report["passed"], &report["score"]), (&true.into(), &10.into()), "{report:#}");
     for task in report["tasks"].as_array().unwrap() {
         assert_eq!(task["unchecked"].as_array().unwrap().len(), 4);

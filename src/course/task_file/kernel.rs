@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use toml::Spanned;
-
 use super::{TaskEntry, items, refuse};
 use crate::api::Api;
 use crate::course::named_files::{self, NamedFiles, read_for};
@@ -13,7 +11,7 @@ use crate::launch::LaunchRequest;
 use crate::messages::Language;
 use crate::problem::{BuiltIn, Parameter, ProblemSpec, Settings};
 use crate::text::{decode_source, is_identifier};
-use crate::toml_file::{Invalid, List};
+use crate::toml_file::{Invalid, List, Spanned};
 
 const MAX_HEADERS: usize = 100;
 

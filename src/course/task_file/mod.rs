@@ -6,8 +6,8 @@ mod program;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::named_files::NamedFiles;
 use super::program::{FigureRule, Preset};
@@ -16,51 +16,87 @@ use super::values::{Define, DeviceSpecs, Header, TimeLimit};
 use super::{MarkedTask, Points, RepoPath, Task, TaskKind};
 use crate::api::Api;
 use crate::problem::{BuiltIn, Precision};
-use crate::toml_file::{Invalid, List};
+use crate::toml_file::{Invalid, List, Spanned};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TaskEntry {
+    /// Its name, and by default its kernel's.
     pub id: Spanned<String>,
     points: Option<Points>,
+    /// For one launch, pipeline or program, such as "20s".
     timeout: Option<TimeLimit>,
+    /// A run passes without it, and its points are a bonus.
     #[serde(default)]
     optional: bool,
+    /// A person marks it.
     #[serde(default)]
     pub manual: bool,
+    /// Kinds, APIs or parts of names.
     device: Option<DeviceSpecs>,
 
+    /// A built-in problem, or a folder with a problem.toml.
+    #[schemars(extend("examples" = ["transpose", "matmul", "histogram"]))]
     problem: Option<Spanned<String>>,
+    /// In the student's repository: .cl, .cu or .comp.
     source: Option<Spanned<List<RepoPath>>>,
+    /// A source that equals one of these is not attempted.
     template: Option<Spanned<List<String>>>,
+    /// The kernel's name.
     kernel: Option<Spanned<String>>,
+    /// The problem's arguments that the kernel takes, in order.
     args: Option<Spanned<Vec<String>>>,
+    /// Macros.
     defines: Option<Spanned<BTreeMap<String, Define>>>,
+    /// More folders to include from.
     include_dirs: Option<Spanned<List<RepoPath>>>,
+    /// Such as "local = (32, 8)".
     launch: Option<Spanned<String>>,
+    /// Whether students may declare several launches.
     pipeline: Option<Spanned<bool>>,
+    /// matmul: limits the median relative error.
     median_error: Option<Spanned<f64>>,
+    /// matmul: limits the 99th percentile.
     p99_error: Option<Spanned<f64>>,
+    /// histogram: the most bins.
+    #[schemars(range(min = 4, max = 65_536))]
     max_bins: Option<Spanned<u32>>,
+    /// A kernel that uses none fails.
     requires_local_memory: Option<Spanned<bool>>,
+    /// The task that this one should beat on a GPU.
     faster_than: Option<Spanned<String>>,
+    /// Each a text, or { file = "path" }.
     headers: Option<BTreeMap<String, Header>>,
+    /// matmul: what inputs may be rounded to.
     precision: Option<Spanned<Precision>>,
+    /// Bonus points.
     speed: Option<SpeedEntry>,
+    /// Private kernels that speed is compared with.
     reference: Option<Spanned<List<String>>>,
 
+    /// Commands that build a program.
     build: Option<Spanned<List<String>>>,
+    /// The command of a program task.
     run: Option<Spanned<String>>,
+    /// Patterns that its output must have.
     expect: Option<Spanned<List<String>>>,
+    /// Patterns that it must not have.
     forbid: Option<Spanned<List<String>>>,
+    /// Patterns of lines to pass over.
     ignore: Option<Spanned<List<String>>>,
+    /// What the program needs of its device.
     api: Option<Spanned<Api>>,
+    /// A crash after its checks still passes.
     tolerate_crash: Option<Spanned<bool>>,
+    /// Rules for a known harness.
     preset: Option<Spanned<Preset>>,
+    /// A pattern that starts a section of output.
     section: Option<Spanned<String>>,
+    /// A pattern of sections that aren't the student's.
     baseline: Option<Spanned<String>>,
+    /// Numbers that the program prints.
     figures: Option<BTreeMap<Spanned<String>, FigureRule>>,
 }
 

@@ -1,10 +1,8 @@
 //! The keys of a task that builds and runs a project.
 
-use toml::Spanned;
-
 use super::{TaskEntry, items, refuse};
 use crate::course::{ProgramTask, pattern};
-use crate::toml_file::{Invalid, check_command};
+use crate::toml_file::{Invalid, Spanned, check_command};
 
 impl TaskEntry {
     pub(super) fn program_task(&self, run: &Spanned<String>) -> Result<ProgramTask, Invalid> {

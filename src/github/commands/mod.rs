@@ -12,9 +12,10 @@ use syntax::{Command, Order};
 use super::event::{Comment, Rerequest};
 use crate::course::show_deadline;
 use crate::messages::say;
+use crate::policy::{Account, Delivery};
 use crate::report::markdown::prose;
 use crate::service::{CourseRepo, Decision, DecisionContext, Refusal, Service};
-use crate::store::{Account, Delivery, Note, PullRequest, Run, RunFilter, StudentId, hash};
+use crate::store::{Note, PullRequest, Run, RunFilter, StudentId, hash};
 
 /// Where a command was given, and by whom.
 struct Scene<'a> {

@@ -7,6 +7,7 @@ mod transpose;
 
 use std::io;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Buffer, Check, ProblemSpec, Seed, Spots, Tolerance, Words, description};
@@ -30,7 +31,7 @@ pub struct Settings {
 }
 
 /// The narrowest type that a kernel may round its inputs to.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Precision {
     #[default]

@@ -1,28 +1,36 @@
 //! The `arguments` of a description.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::{Spanned, Value};
+use toml::Value;
 
 use super::expression;
 use crate::launch::{Expression, Operator};
 use crate::problem::spec::{Amount, Kind};
 use crate::problem::{Element, Parameter, Role};
 use crate::text::{Name, is_identifier};
-use crate::toml_file::{self, Invalid, List};
+use crate::toml_file::{self, Invalid, List, Spanned, TextOrNumber};
 
 /// Every Vulkan device binds that many buffers.
 const MAX_ARGUMENTS: usize = 16;
 const MAX_SIDES: usize = 4;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ArgumentEntry {
     name: Spanned<String>,
+    /// Only a buffer has one.
     role: Option<Role>,
     #[serde(rename = "type")]
     element: Option<Element>,
+    /// Row-major, such as ["h", "w + 2"].
+    #[schemars(with = "Option<List<TextOrNumber>>")]
     shape: Option<Spanned<List<Value>>>,
+    /// Of an input's values, without the upper end.
+    #[schemars(with = "Option<List<TextOrNumber>>")]
     range: Option<Spanned<List<Value>>>,
+    /// Of a scalar that is no size.
+    #[schemars(with = "Option<TextOrNumber>")]
     value: Option<Spanned<Value>>,
 }
 

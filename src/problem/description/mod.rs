@@ -5,8 +5,8 @@ mod shapes;
 #[cfg(test)]
 mod tests;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::shapes::MAX_REQUIRED_WORDS;
 use super::{BuiltIn, Case, Closeness, Command, OracleSpec, ProblemSpec, Role, Scale, Spans, Unit};
@@ -14,7 +14,7 @@ use crate::api::Api;
 use crate::launch::{Expression, LaunchError, LaunchRequest, Shape};
 use crate::messages::Language;
 use crate::text::is_identifier;
-use crate::toml_file::{self, FileError, Invalid, List};
+use crate::toml_file::{self, FileError, Invalid, List, Spanned};
 use arguments::ArgumentEntry;
 use shapes::ShapesEntry;
 
@@ -22,21 +22,29 @@ use shapes::ShapesEntry;
 const MAX_BUFFER_WORDS: usize = 1 << 27;
 const MAX_WORDS: usize = 1 << 28;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(title = "A gpugrade problem")]
 struct DescriptionEntry {
+    /// The kernel's parameters, in order.
     arguments: Spanned<Vec<ArgumentEntry>>,
+    /// Such as "global = (w, h); local = (16, 16)".
     launch: Spanned<String>,
+    /// Whether students may declare several launches.
     #[serde(default)]
     pipeline: bool,
+    /// What a rate counts: one expression in the sizes.
     work: Option<WorkEntry>,
+    /// A float may be off by absolute + relative * |expected|.
     tolerance: Option<ToleranceEntry>,
+    /// Gives the right outputs.
     oracle: OracleEntry,
+    /// A command that may rewrite the inputs' .npy files.
     generator: Option<Spanned<String>>,
     shapes: ShapesEntry,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = r#"a table such as { bytes = "8 * n" }"#)]
 struct WorkEntry {
     bytes: Option<Spanned<String>>,
@@ -44,22 +52,28 @@ struct WorkEntry {
     items: Option<Spanned<String>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { relative = 1e-5, absolute = 1e-5 }")]
 struct ToleranceEntry {
+    #[schemars(range(min = 0))]
     absolute: Option<Spanned<f64>>,
+    #[schemars(range(min = 0))]
     relative: Option<Spanned<f64>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(
     deny_unknown_fields,
     expecting = r#"a table such as { command = "python3 oracle.py" } or { kernel = "reference.cl" }"#
 )]
 struct OracleEntry {
+    /// Reads and writes .npy files.
     command: Option<Spanned<String>>,
+    /// Files of this folder, for different APIs.
     kernel: Option<Spanned<List<String>>>,
+    /// Of the kernel; by default "reference".
     name: Option<Spanned<String>>,
+    #[schemars(skip)]
     built_in: Option<Spanned<BuiltIn>>,
 }
 

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use toml::{Spanned, Value};
+use toml::Value;
 
 use super::{MAX_BUFFER_WORDS, Written, arguments};
 use crate::launch::Shape;
 use crate::problem::shapes::MAX_REQUIRED_WORDS;
 use crate::problem::{Case, Data, Shapes};
-use crate::toml_file::Invalid;
+use crate::toml_file::{Invalid, Spanned};
 
 const MAX_CASES: usize = 16;
 /// Fitting a size to a launch can't overflow it.
@@ -18,15 +19,39 @@ const DATA: &str = "data";
 
 type CaseEntry = Spanned<BTreeMap<Spanned<String>, Value>>;
 
-#[derive(Deserialize)]
+/// Sizes by name.
+#[derive(JsonSchema)]
+#[schemars(rename = "Shape")]
+#[expect(dead_code, reason = "it only describes a `CaseEntry` to editors")]
+struct CaseSchema {
+    /// How inputs are drawn.
+    data: Option<Data>,
+    #[schemars(flatten)]
+    sizes: BTreeMap<String, std::num::NonZeroU32>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ShapesEntry {
+    /// Checked first. The first names every size.
+    #[schemars(with = "Vec<CaseSchema>", length(max = MAX_CASES))]
     required: Spanned<Vec<CaseEntry>>,
+    /// On a GPU.
+    #[schemars(with = "Option<CaseSchema>")]
     timed: Option<CaseEntry>,
+    /// On a CPU or a small GPU.
+    #[schemars(with = "Option<CaseSchema>")]
     timed_on_cpu: Option<CaseEntry>,
+    /// Never rounded.
+    #[schemars(with = "Option<Vec<CaseSchema>>")]
     ragged: Option<Spanned<Vec<CaseEntry>>>,
+    /// For the sanitizers.
+    #[schemars(with = "Option<CaseSchema>")]
     sanitized: Option<CaseEntry>,
+    /// For the sanitizers' ragged shape.
+    #[schemars(with = "Option<CaseSchema>")]
     sanitized_ragged: Option<CaseEntry>,
+    /// No size is rounded to whole work groups.
     #[serde(default)]
     exact: bool,
 }

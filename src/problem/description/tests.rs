@@ -97,15 +97,14 @@ fn a_mistake_is_reported_with_its_line() {
 }
 
 #[test]
-fn the_schema_has_the_keys_that_are_read() {
-    let schema = include_str!("../../../examples/course/schemas/problem.json");
-    toml_file::assert_schema_lists_the_keys_of::<DescriptionEntry>(schema);
+fn the_schema_is_current() {
+    toml_file::assert_schema_is_current::<DescriptionEntry>("problem.json");
 }
 
 proptest! {
     #![proptest_config(crate::seeded_cases(500))]
     #[test]
-    fn a_damaged_description_is_refused_or_can_be_used(at in 0..BLUR.len(), put in r#"[0-9wh"*/,\]-]{0,4}|999999999"#) {
+    fn a_mutated_description_is_refused_or_can_be_used(at in 0..BLUR.len(), put in r#"[0-9wh"*/,\]-]{0,4}|999999999"#) {
         let Ok(blur) = spec(&format!("{}{put}{}", &BLUR[..at], &BLUR[at + 1..])) else { return Ok(()) };
         let Some(spans) = blur.spans(Shape::default()) else { return Ok(()) };
         for case in blur.shapes.required(&spans) {

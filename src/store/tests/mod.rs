@@ -9,6 +9,7 @@ use super::*;
 use crate::api::Api;
 use crate::course::{Assignment, Comments, sample};
 use crate::grade::{Demand, Job, JobResult, Plan};
+use crate::policy::{Account, BaseOwner, Credit, Delivery, Observation, Rerun, RunState, Source};
 use crate::problem::Seed;
 use crate::report::Report;
 

@@ -8,9 +8,9 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::marks::{Exclusion, Grade, Graded, Hold, Mark, MarkState};
 use crate::messages::Language;
+use crate::policy::{Cause, RunState};
 use crate::report::{Verdict, verdict_name};
 use crate::service::Concern;
-use crate::store::{Cause, RunState};
 use crate::text::named;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

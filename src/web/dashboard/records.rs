@@ -13,7 +13,8 @@ use super::page::{Asked, Page, render};
 use super::viewer::Viewer;
 use crate::marks::{Student, StudentId};
 use crate::messages::say;
-use crate::store::{Action, AuditEntry, AuditFilter, Run, RunFilter, RunId, RunState, Scope};
+use crate::policy::RunState;
+use crate::store::{Action, AuditEntry, AuditFilter, Run, RunFilter, RunId, Scope};
 use crate::text::named;
 
 const PAGE: u32 = 50;

@@ -11,9 +11,10 @@ use super::listing::{Findings, Sources};
 use super::page::{Asked, Failure, Page, render};
 use super::viewer::{NoFields, Posted, Viewer};
 use crate::messages::say;
+use crate::policy::{Cause, Rerun, RunState};
 use crate::report::{Outcome, first_line, summary};
 use crate::service::Refusal;
-use crate::store::{Cause, Rerun, Run, RunFilter, RunId, RunState, Scope};
+use crate::store::{Run, RunFilter, RunId, Scope};
 use crate::text::printable;
 
 #[derive(Deserialize)]

@@ -18,7 +18,7 @@ pub fn kernel(task: &str, edits: &[(&str, &str)]) -> String {
 
 pub fn kernel_in(api: Api, task: &str, edits: &[(&str, &str)]) -> String {
     let sample =
-        sample::kernels_in(api).iter().find(|kernel| kernel.file.starts_with(task)).unwrap();
+        sample::kernels_in(api).into_iter().find(|kernel| kernel.file.starts_with(task)).unwrap();
     edits.iter().fold(sample.solution.replace(task, "k"), |source, (right, wrong)| {
         assert!(source.contains(right), "{task} has no `{right}`");
         source.replacen(right, wrong, 1)
@@ -77,4 +77,9 @@ pub fn late_after(at: jiff::Timestamp, policy: &str) -> String {
         "deadline = '{deadline}'\nlate = {{ grace = '{}s', {policy} }}",
         at.as_second() % 60 + 1
     )
+}
+
+/// The sample course's project, on the branch `main`.
+pub fn project_course() -> String {
+    sample::course_file(&["project"]).replace(r#"branch = "project""#, "")
 }

@@ -1,4 +1,8 @@
 //! What the course file and a problem's description share: decoding, and errors with their lines.
+//!
+//! Uses: `text`.
+
+mod values;
 
 use std::fmt;
 use std::ops::Range;
@@ -6,9 +10,11 @@ use std::sync::LazyLock;
 
 use encoding_rs::UTF_8;
 use regex::Regex;
-use serde::Deserialize;
+
 use serde::de::DeserializeOwned;
-use toml::{Spanned, Value};
+#[cfg(test)]
+pub use values::assert_schema_is_current;
+pub use values::{List, Spanned, TextOrNumber};
 
 use crate::text::{decode_source, is_identifier};
 
@@ -102,26 +108,6 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Invalid> {
     })
 }
 
-/// One value, or a list of them.
-#[derive(Deserialize)]
-#[serde(try_from = "Value", bound = "T: DeserializeOwned")]
-pub struct List<T>(pub Vec<T>);
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T: DeserializeOwned> TryFrom<Value> for List<T> {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let list = if value.is_array() { value } else { Value::Array(vec![value]) };
-        list.try_into().map(Self).map_err(|error| error.message().to_owned())
-    }
-}
-
 /// How serde words an unknown key or choice.
 static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^unknown (field|variant) `(.*?)`, expected (.*)").expect("a valid pattern")
@@ -144,41 +130,4 @@ impl From<toml::de::Error> for Invalid {
 fn nearest<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
     let likeness = |other: &str| strsim::jaro_winkler(&word.to_lowercase(), other);
     known.max_by(|x, y| likeness(x).total_cmp(&likeness(y))).unwrap_or_default()
-}
-
-/// Has `T` name the keys of each table that the schema describes, by giving it an unknown one.
-#[cfg(test)]
-pub fn assert_schema_lists_the_keys_of<T: DeserializeOwned>(schema: &str) {
-    use serde_json::{Value, json};
-
-    fn visit<T: DeserializeOwned>(root: &Value, node: &Value, wrap: &dyn Fn(Value) -> Value) {
-        if let Some(pointer) = node["$ref"].as_str() {
-            return visit::<T>(root, root.pointer(&pointer[1..]).unwrap(), wrap);
-        }
-        if node["items"].is_object() {
-            visit::<T>(root, &node["items"], &|item| wrap(json!([item])));
-        }
-        if node["additionalProperties"].is_object() {
-            visit::<T>(root, &node["additionalProperties"], &|value| wrap(json!({"any": value})));
-        }
-        let Some(listed) =
-            node["properties"].as_object().filter(|_| node["additionalProperties"] == false)
-        else {
-            return;
-        };
-        let text = toml::to_string(&wrap(json!({"unheard_of": 1}))).unwrap();
-        let error = toml::from_str::<T>(&text).map(drop).unwrap_err();
-        let mut read: Vec<_> = error.message().split('`').skip(3).step_by(2).collect();
-        // Only the built-in problems use it.
-        read.retain(|key| *key != "built_in");
-        read.sort();
-        let mut keys: Vec<_> = listed.keys().collect();
-        keys.sort();
-        assert_eq!(read, keys, "{text}{error}");
-        for (key, inner) in listed {
-            visit::<T>(root, inner, &|value| wrap(json!({key: value})));
-        }
-    }
-    let schema: Value = serde_json::from_str(schema).unwrap();
-    visit::<T>(&schema, &schema, &|value| value);
 }
