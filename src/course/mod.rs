@@ -1,4 +1,6 @@
 //! The instructor's course file: what is asked, and what it is worth.
+//!
+//! Uses: `api`, `launch`, `messages`, `problem`, `text`, `toml_file`.
 
 mod assignment;
 mod edits;

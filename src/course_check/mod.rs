@@ -1,7 +1,7 @@
 //! `gpugrade check`: tests an assignment before students see it. Its solutions must pass. Its
 //! template, its wrong solutions and mutations of its solutions must not.
 //!
-//! Uses: `api`, `course`, `device`, `grade`, `messages`, `problem`, `report`, `source`, `text`.
+//! Uses: `api`, `course`, `grade`, `messages`, `problem`, `report`, `source`, `text`.
 
 mod candidate;
 mod checker;

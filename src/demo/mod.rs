@@ -1,5 +1,7 @@
 //! A course in miniature, on loopback: a stand-in for GitHub, a real git repository and a real
 //! server. The demo, the scenario tests and the benchmark share it.
+//!
+//! Uses: `api`, `course`, `github`, `problem`.
 
 pub mod class;
 mod forge;

@@ -40,6 +40,10 @@ pub struct RunningServer {
 }
 
 impl Launcher {
+    /// Shortens leases and the waits between tries.
+    pub fn speed_up(&mut self, factor: u32) {
+        self.environment.push(("GPUGRADE_TEST_SPEED".to_owned(), factor.to_string()));
+    }
     /// For a stand-in forge, whose repositories lie in `folder`.
     pub fn new(program: PathBuf, folder: PathBuf, api_url: String) -> Result<Self> {
         let (git_url, secret) =

@@ -1,4 +1,6 @@
 //! The devices of this machine, as the runner finds them.
+//!
+//! Uses: `api`, `course`, `protocol`, `sandbox`, `text`.
 
 mod access;
 mod discovery;

@@ -1,4 +1,6 @@
 //! The forge: its webhooks, its git repositories and its API. GitHub, or Gitea.
+//!
+//! Uses: `course`, `grade`, `marks`, `messages`, `policy`, `report`, `service`, `store`, `text`.
 
 mod access;
 mod auth;

@@ -146,12 +146,14 @@ impl Snapshotter {
         git.store_all(needed.iter().map(|(_, file)| file)).await.map(|()| taken)
     }
 
-    /// Staff or a bot may open a pull request for a student's commit, or push to one unseen.
+    /// Staff or a bot may open a pull request for a student's commit, or push to one unseen. The
+    /// forge knows of pushes only to the repository's own branches.
     async fn find_pusher(&self, wanted: &WantedSnapshot) -> Result<()> {
         let course = self.service.course.get();
+        let may_be_staffs = !wanted.is_first() && wanted.base_owner()? != BaseOwner::Course;
         if let Some(author) = wanted
             .author_without_pusher()
-            .filter(|author| !wanted.is_first() || !intake::is_student(&course, author))
+            .filter(|author| may_be_staffs || !intake::is_student(&course, author))
             && let Some(pusher) = self.remote.client.pusher_of(&wanted.repo, &wanted.sha).await?
         {
             let credit = intake::credit(&course, Some(&author), Some(&pusher), None);

@@ -1,4 +1,6 @@
 //! Marks: a pure function of counted runs, the course's policy and staff decisions.
+//!
+//! Uses: `course`, `messages`, `report`, `roster`, `text`.
 
 mod answers;
 mod calculation;

@@ -1,6 +1,8 @@
 //! Everything that a student reads, looked up in the catalogues under `locales/`.
 //!
 //! Messages are plain text in which backticks mark code.
+//!
+//! Uses: nothing.
 
 use std::sync::LazyLock;
 

@@ -2,12 +2,15 @@
 //!
 //! Every problem is a description, which `description` reads. Three are built in, with oracles
 //! that need no other program.
+//!
+//! Uses: `api`, `launch`, `messages`, `text`, `toml_file`.
 
 mod buffer;
 mod built_in;
 mod case;
 mod check;
 mod description;
+mod names;
 pub mod npy;
 mod own;
 mod random;
@@ -20,10 +23,12 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 pub use buffer::{Buffer, Element, Role};
-pub use built_in::{BuiltIn, Instance, Precision, Settings};
+pub use built_in::{Instance, Precision, Settings};
 pub use case::{Case, Data};
 pub use check::{Accuracy, Check, Closeness, Mismatch, Pattern, Tolerance, WrongElement};
-pub use own::{DESCRIPTION_FILE, OwnProblem};
+pub use description::DESCRIPTION_FILE;
+pub use names::BuiltIn;
+pub use own::OwnProblem;
 pub use random::Seed;
 pub use shapes::{Scale, Shapes, Simulated, Spans};
 pub use spec::{Command, OracleSpec, Parameter, ProblemSpec, Unit, Work};

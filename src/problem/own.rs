@@ -6,10 +6,8 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::{ProblemSpec, description};
+use super::{DESCRIPTION_FILE, ProblemSpec, description};
 use crate::toml_file::FileError;
-
-pub const DESCRIPTION_FILE: &str = "problem.toml";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OwnProblem {

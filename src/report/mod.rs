@@ -1,6 +1,8 @@
 //! What a run found, as plain data, and its Markdown and terminal forms.
 //!
 //! Reports are stored as JSON, so a field added to one needs a default.
+//!
+//! Uses: `api`, `course`, `launch`, `messages`, `problem`, `text`.
 
 mod activity;
 pub mod comment;

@@ -1,4 +1,6 @@
 //! Reads a class list, as spreadsheets and registrars save it.
+//!
+//! Uses: `text`.
 
 mod table;
 

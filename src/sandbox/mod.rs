@@ -1,4 +1,6 @@
 //! Where student code runs. One interface, and one set of limits.
+//!
+//! Uses: `course`, `text`.
 
 mod bubblewrap;
 mod capture;

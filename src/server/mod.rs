@@ -1,4 +1,6 @@
 //! Puts the parts of `gpugrade serve` together.
+//!
+//! Uses: `course`, `github`, `grade`, `marks`, `policy`, `report`, `store`, `web`, `worker`.
 
 mod assembler;
 mod housekeeping;

@@ -1,5 +1,7 @@
 //! What staff and students can do to a running course. The API, the dashboard and the commands
 //! in comments all go through here.
+//!
+//! Uses: `course`, `grade`, `marks`, `messages`, `policy`, `report`, `roster`, `store`, `text`.
 
 mod attention;
 mod class;

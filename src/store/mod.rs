@@ -1,6 +1,9 @@
 //! All SQL: submissions, snapshots, runs, the job queue, the outbox, students and their ledgers.
 //!
 //! Queries keep to what SQLite and PostgreSQL share, but for the claim and what `engine` holds.
+//!
+//! Uses: `api`, `course`, `device`, `grade`, `marks`, `policy`, `problem`, `report`, `roster`,
+//! `text`.
 
 mod arrivals;
 mod assignments;
@@ -197,7 +200,13 @@ fn after(delay: Duration) -> i64 {
 
 /// One second, doubled for each earlier try, up to about an hour.
 fn back_off(earlier_tries: i64) -> Duration {
-    Duration::from_secs(1 << earlier_tries.clamp(0, 12))
+    shortened(Duration::from_secs(1 << earlier_tries.clamp(0, 12)))
+}
+
+/// A lease or a wait between tries. Tests of a debug build divide these by `GPUGRADE_TEST_SPEED`.
+pub fn shortened(time: Duration) -> Duration {
+    let speed = std::env::var("GPUGRADE_TEST_SPEED").ok().filter(|_| cfg!(debug_assertions));
+    speed.and_then(|speed| time.checked_div(speed.parse().ok()?)).unwrap_or(time)
 }
 
 #[cfg(test)]

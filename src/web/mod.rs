@@ -1,4 +1,7 @@
 //! The HTTP routes.
+//!
+//! Uses: `course`, `github`, `grade`, `marks`, `messages`, `policy`, `problem`, `report`,
+//! `roster`, `service`, `source`, `store`, `text`.
 
 mod api;
 pub mod app_setup;

@@ -1,4 +1,6 @@
 //! Claims jobs for one device, or those that need none, one at a time, and runs them from their snapshots.
+//!
+//! Uses: `api`, `device`, `grade`, `protocol`, `sandbox`, `store`, `text`.
 
 mod live_log;
 mod local;
@@ -17,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use crate::grade::Demand;
-use crate::store::{Ending, Lease, Signal};
+use crate::store::{Ending, Lease, Signal, shortened};
 use crate::text::one_line;
 use live_log::LiveLog;
 use local::HealthCheck;
@@ -81,7 +83,8 @@ impl Worker {
                 return Ok(true);
             }
         }
-        let Some(lease) = in_time(store.claim(&self.name, &demand, LEASE_TERM)).await? else {
+        let Some(lease) = in_time(store.claim(&self.name, &demand, shortened(LEASE_TERM))).await?
+        else {
             return Ok(false);
         };
         let span = tracing::info_span!("job", run = lease.run.0, worker = self.name);
@@ -265,8 +268,8 @@ impl Worker {
     /// Never returns, so that the device stays ours until a cancelled job has really stopped.
     async fn keep_lease(&self, lease: &Lease, cancel: &CancellationToken) -> Infallible {
         loop {
-            tokio::time::sleep(HEARTBEAT).await;
-            match in_time(self.workers.store.renew(lease, LEASE_TERM)).await {
+            tokio::time::sleep(shortened(HEARTBEAT)).await;
+            match in_time(self.workers.store.renew(lease, shortened(LEASE_TERM))).await {
                 Ok(true) => {}
                 Ok(false) => cancel.cancel(),
                 Err(error) => tracing::warn!("cannot renew the lease: {error:#}"),

@@ -89,6 +89,7 @@ async fn play(postgres: Option<Postgres>) {
             );
             room.launcher.environment = vec![("GPUGRADE_DATABASE_URL".into(), url.clone())];
             room.launcher.listen = free_address().unwrap().to_string();
+            room.launcher.speed_up(2);
         },
     )
     .await;

@@ -101,7 +101,8 @@ async fn a_commit_that_staff_pushed_to_a_draft_or_unseen_does_not_count() {
 
     let sha = scenario.push(1, &[("a", "right again")]);
     *pushes.lock().unwrap() = json!([{"after": sha, "actor": teacher()}]);
-    let pull = scenario.own_event("synchronize", 1, &sha)["pull_request"].take();
+    let mut pull = scenario.own_event("synchronize", 1, &sha)["pull_request"].take();
+    pull["head"]["repo"] = pull["base"]["repo"].clone();
     scenario.room.forge.state().pulls.insert(1, pull);
     scenario.restart().await;
     scenario.run_in_state(3, "done").await;

@@ -1,5 +1,6 @@
 //! Webhooks, snapshots and the API.
 
+use gpugrade::demo::Classroom;
 use gpugrade::demo::http;
 use gpugrade::github::signature::sign;
 use http::{Request, StatusCode};
@@ -133,7 +134,8 @@ async fn changes_are_measured_against_the_merge_base() {
 
 #[tokio::test]
 async fn a_commit_that_cannot_be_fetched_is_a_fault_until_it_can() {
-    let scenario = Scenario::start(&one_task()).await;
+    let hurry = |room: &mut Classroom| room.launcher.speed_up(4);
+    let scenario = Scenario::start_in(&one_task(), &["--no-pacing"], |api| api, hurry).await;
     let sha = scenario.push(1, &[]);
     let event = scenario.event("opened", 1, &sha);
     let (there, away) =

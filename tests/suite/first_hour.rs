@@ -52,7 +52,7 @@ fn assert_check(name: &str, said: &str) {
         (r"no points on .*", "no points on [device]"),
         // Whether a race spoils the result is up to the Vulkan driver.
         (r"(sum.comp fails.*\n)(.*Vulkan has no sanitizer.*\n)*.*caught", "$1  [mutations]"),
-        (r"(histogram_global.cl fails:) (wrong answer|unsafe kernel)", "$1 [by its race]"),
+        (r"(wrong/histogram_global.cl fails:) (wrong answer|unsafe kernel)", "$1 [by its race]"),
         (r"Failures: 0. Warnings: \d+", "Failures: 0. Warnings: [count]"),
     ];
     insta::with_settings!({filters => filters, omit_expression => true}, { insta::assert_snapshot!(name, said) });

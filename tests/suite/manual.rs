@@ -119,7 +119,9 @@ async fn the_apis_examples_work() {
 fn the_debian_package_grades_from_where_it_is_unpacked() {
     let out = TempDir::new().unwrap();
     let mut make = Command::new(Path::new(ROOT).join("scripts/make-deb"));
-    make.arg(out.path()).env("BINARIES", Path::new(GPUGRADE).parent().unwrap());
+    make.arg(out.path())
+        .env("DPKG_DEB_COMPRESSOR_LEVEL", "0")
+        .env("BINARIES", Path::new(GPUGRADE).parent().unwrap());
     let package = output_of(&mut make);
     let unpack = |how: &str, what: &str| {
         output_of(Command::new("dpkg-deb").args([how, package.trim(), what]).current_dir(&out))

@@ -76,7 +76,7 @@ fn the_sample_project_passes_and_its_template_does_not() {
                 &[
                     sample::files_in("project/template"),
                     sample::files_in("project/solutions"),
-                    vec![(file, &text)],
+                    vec![(file, text)],
                 ]
                 .concat(),
             )),

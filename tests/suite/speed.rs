@@ -1,4 +1,4 @@
-//! Timing, yardsticks and speed points, as far as a CPU shows them.
+//! Timing, references and speed points, as far as a CPU shows them.
 
 use gpugrade::api::Api;
 use serde_json::Value;

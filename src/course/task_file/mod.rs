@@ -1,4 +1,6 @@
 //! One `[[assignment.task]]` table as it is written, and its checks.
+//!
+//! Uses: `named_files`, `path`, `points`, `program`, `scheme`, `speed`, `task`, `values`.
 
 mod kernel;
 mod program;

@@ -1,4 +1,6 @@
 //! Commands in a pull request's comments, and the re-run button.
+//!
+//! Uses: `event`.
 
 mod syntax;
 

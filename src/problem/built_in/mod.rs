@@ -1,5 +1,8 @@
 //! The three problems whose oracles are built in. Those are fast, follow small changes of their
 //! inputs, and know the usual mistakes.
+//!
+//! Uses: `buffer`, `case`, `check`, `description`, `names`, `random`, `shapes`, `spec`, `spots`,
+//! `survey`, `words`.
 
 mod histogram;
 mod matmul;
@@ -10,16 +13,8 @@ use std::io;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, Check, ProblemSpec, Seed, Spots, Tolerance, Words, description};
+use super::{Buffer, BuiltIn, Check, ProblemSpec, Seed, Spots, Tolerance, Words, description};
 use crate::launch::Shape;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BuiltIn {
-    Transpose,
-    Matmul,
-    Histogram,
-}
 
 /// What a task can change about a built-in problem.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -62,20 +57,6 @@ pub trait Instance: Send + Sync {
 }
 
 impl BuiltIn {
-    pub const ALL: [Self; 3] = [Self::Transpose, Self::Matmul, Self::Histogram];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|problem| problem.name() == name)
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Transpose => "transpose",
-            Self::Matmul => "matmul",
-            Self::Histogram => "histogram",
-        }
-    }
-
     pub fn spec(self, settings: Settings) -> ProblemSpec {
         let text = match self {
             Self::Transpose => include_str!("../../../kernels/problems/transpose.toml"),

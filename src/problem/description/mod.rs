@@ -1,4 +1,6 @@
 //! A `problem.toml` as it is written, and its checks.
+//!
+//! Uses: `buffer`, `case`, `check`, `names`, `shapes`, `spec`.
 
 mod arguments;
 mod shapes;
@@ -18,6 +20,7 @@ use crate::toml_file::{self, FileError, Invalid, List, Spanned};
 use arguments::ArgumentEntry;
 use shapes::ShapesEntry;
 
+pub const DESCRIPTION_FILE: &str = "problem.toml";
 /// What any device that is given a full-size shape has room for.
 const MAX_BUFFER_WORDS: usize = 1 << 27;
 const MAX_WORDS: usize = 1 << 28;
@@ -215,7 +218,7 @@ impl OracleEntry {
     fn check(&self, text: &str, has_file: &dyn Fn(&str) -> bool) -> Result<OracleSpec, Invalid> {
         let why = "`oracle` has either a `command`, or a `kernel` and perhaps its `name`";
         match (&self.command, &self.kernel, &self.name, &self.built_in) {
-            (None, None, None, Some(problem)) if !has_file(super::DESCRIPTION_FILE) => {
+            (None, None, None, Some(problem)) if !has_file(DESCRIPTION_FILE) => {
                 Ok(OracleSpec::BuiltIn(*problem.get_ref()))
             }
             (_, _, _, Some(problem)) => Err(Invalid::at(problem, why)),

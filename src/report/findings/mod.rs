@@ -1,7 +1,7 @@
 //! What grading can find, as typed data, and the words for it. Each file has one stage's findings,
 //! with their kinds and their messages.
 //!
-//! Uses: `verdict`.
+//! Uses: `timing`, `verdict`.
 
 mod compile;
 mod finding;

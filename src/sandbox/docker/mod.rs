@@ -1,5 +1,7 @@
 //! The sandbox of Docker and Podman. It shares no folder with the engine, so it also works from
 //! inside a container.
+//!
+//! Uses: `capture`, `seccomp`, `usage`.
 
 mod container;
 pub mod owner;

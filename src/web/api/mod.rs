@@ -1,4 +1,6 @@
 //! The staff's API, under `/api/v1`. Its OpenAPI document is made from these routes.
+//!
+//! Uses: `error`, `extract`.
 
 mod access;
 mod course;

@@ -1,4 +1,6 @@
 //! The staff's dashboard and the students' pages. Whatever they change, they change through the service.
+//!
+//! Uses: `error`, `extract`, `identity`.
 
 mod assignment;
 mod charts;

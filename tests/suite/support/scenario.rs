@@ -121,6 +121,13 @@ impl Scenario {
             arguments.iter().chain(&["--device=cpu"]).map(|word| word.to_string()).collect();
         let database = gpugrade::demo::test_database().await.unwrap();
         room.launcher.environment.extend(database.map(|url| (DATABASE.to_owned(), url)));
+        // Scenarios share the references' rates, so that each need not measure them again.
+        let (shared, cache) = (
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("gpugrade/references"),
+            room.launcher.folder.join("data/cache"),
+        );
+        [&shared, &cache].into_iter().try_for_each(std::fs::create_dir_all).unwrap();
+        std::os::unix::fs::symlink(shared, cache.join("references")).unwrap();
         prepare(&mut room);
         Self { server: room.launcher.start().await.unwrap(), room, wire }
     }
