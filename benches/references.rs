@@ -1,7 +1,7 @@
 //! Compares the reference kernels with NVIDIA's libraries, and gpugrade's times with those of a
 //! plain event-timed program. It needs an NVIDIA GPU, nvcc, cuBLAS and CUB.
 //!
-//! `cargo bench --bench yardsticks -- [--regrades N] [--program PATH]`
+//! `cargo bench --bench references -- [--regrades N] [--program PATH]`
 
 use std::collections::HashMap;
 use std::path::PathBuf;

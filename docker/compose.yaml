@@ -1,4 +1,4 @@
-# A server that grades each pull request in containers of its own. See docs/containers.md.
+# A server that grades each pull request in containers of its own. See docs/guides/containers.md.
 services:
   server:
     image: gpugrade-server

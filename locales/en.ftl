@@ -111,7 +111,7 @@ case-setting =
     launch: { $launch }
 crash-compile = The compiler crashed on this source ({ $cause }).
 crash-launch = The kernel crashed ({ $cause }). The usual cause is an index outside a buffer or an array.
-crash-garbled = the runner's memory was damaged
+crash-garbled = the runner's memory was corrupted
 timeout-compile = Compiling took longer than { $seconds } s.
 timeout-launch = One launch took longer than { $seconds } s. Look for a loop that never ends, or a barrier that only some work items reach.
 limit-memory = The task used more than { $limit } of memory.
@@ -252,7 +252,7 @@ program-output =
 program-assertion = An assertion failed.
 program-forbidden = The program printed `{ $line }`, which counts as a failure.
 program-crash = The program crashed ({ $cause }).
-program-crash-tolerated = The program crashed ({ $cause }) after every check had passed. This course tolerates that, but it is a fault worth mending.
+program-crash-tolerated = The program crashed ({ $cause }) after every check had passed. This course tolerates that, but it is a bug that you should fix.
 program-exit = The program reported a failure ({ $cause }).
 program-expected = No part of the output matches this pattern.
 program-nothing-expected = Nothing failed, but the course gives this task no `expect` and no bound on a figure, so nothing shows that the program did its work. The mark waits for staff.

@@ -1,4 +1,4 @@
-//! Measures a large course, on loopback. See docs/performance.md.
+//! Measures a large course, on loopback. See docs/reference/performance.md.
 //!
 //! `cargo bench --bench capacity -- [pages] [queue] [load] [postgres] [scale]`
 

@@ -1,4 +1,4 @@
-// The yardstick for histogram. Few groups each count a long stretch in local memory, with four
+// The reference for histogram. Few groups each count a long stretch in local memory, with four
 // sixteen-byte loads in flight per work item.
 
 #define GROUP 256

@@ -1,4 +1,4 @@
-// The yardstick for histogram. Few blocks each count a long stretch in shared memory, with four
+// The reference for histogram. Few blocks each count a long stretch in shared memory, with four
 // sixteen-byte loads in flight per thread.
 
 constexpr int GROUP = 512, LOADS = 4, FAST_BINS = 1024;

@@ -1,4 +1,4 @@
-// The yardstick for matmul. A work group computes a 128×128 tile, and each work item 8×16 of it in
+// The reference for matmul. A work group computes a 128×128 tile, and each work item 8×16 of it in
 // registers. While one slice along k is multiplied, the next is on its way from global memory.
 
 #define TILE 128

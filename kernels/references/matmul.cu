@@ -1,4 +1,4 @@
-// The yardstick for matmul. A block computes a 128×128 tile, and each thread 8×8 of it in registers.
+// The reference for matmul. A block computes a 128×128 tile, and each thread 8×8 of it in registers.
 // While one slice along k is multiplied, the next is on its way from global memory.
 
 constexpr int TILE = 128, DEPTH = 16, THREADS = 256;

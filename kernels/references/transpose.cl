@@ -1,4 +1,4 @@
-// The yardstick for transpose. A work group moves a 64×64 tile, sixteen bytes at a time.
+// The reference for transpose. A work group moves a 64×64 tile, sixteen bytes at a time.
 
 #define TILE 64
 #define ITEMS 256

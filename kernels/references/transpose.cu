@@ -1,4 +1,4 @@
-// The yardstick for transpose. A block moves a 64×64 tile, sixteen bytes at a time, and tells the
+// The reference for transpose. A block moves a 64×64 tile, sixteen bytes at a time, and tells the
 // cache that it needs none of them again.
 
 constexpr unsigned TILE = 64, THREADS = 512;

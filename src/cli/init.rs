@@ -23,7 +23,7 @@ pub fn run(Args { dir }: &Args) -> Result<Status, Failure> {
     }
     fs::create_dir_all(dir)
         .and_then(|()| Dir::new("", &entries).extract(dir))
-        .and_then(|()| fs::write(dir.join("course.toml"), sample::course_file(&["basics"])))
+        .and_then(|()| fs::write(dir.join("course.toml"), sample::starter_file()))
         .map_err(|error| usage(format!("cannot write to {}: {error}", dir.display())))?;
     print(&format!(
         "Wrote a course to {}. Only template/ is for students. In that folder, try:

@@ -39,7 +39,7 @@ struct Cli {
 enum Command {
     /// Write a ready course: its file, its problems, the students' template and the solutions
     Init(init::Args),
-    /// Test a course's grading with its solutions, its template and damaged solutions
+    /// Test a course's grading with its solutions, its template and mutations of its solutions
     Check(check::Args),
     /// Grade a folder, and print its report
     Grade(grade::Args),

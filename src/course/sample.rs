@@ -70,6 +70,11 @@ pub fn course_file(ids: &[&str]) -> String {
     chosen.fold(top, |file, part| file + TABLE + part)
 }
 
+/// What `gpugrade init` writes: the assignment with problems of its own, as the course's first.
+pub fn starter_file() -> String {
+    course_file(&["basics"]).replacen("id = \"basics\"", "id = \"kernels\"", 1)
+}
+
 /// What `gpugrade grade` goes by when it is given no course.
 pub fn course() -> Course {
     let template =

@@ -51,7 +51,7 @@ impl Mirror {
         tokio::fs::create_dir_all(&self.folder).await?;
         if self.git(&["init", "--bare", "--quiet"]).await.is_err() {
             self.discard().await?;
-            return Err(anyhow!("the git cache was damaged"));
+            return Err(anyhow!("the git cache was corrupt"));
         }
         let WantedSnapshot { sha, base_sha, number, .. } = wanted;
         let (head_ref, tip) = (
@@ -80,7 +80,7 @@ impl Mirror {
         Ok(self.merge_base(base_sha, sha).await)
     }
 
-    /// A killed git can leave locks behind, and starting afresh mends that.
+    /// A killed git can leave locks behind, and starting afresh fixes that.
     pub async fn discard(&self) -> Result<()> {
         Ok(tokio::fs::remove_dir_all(&self.folder).await?)
     }

@@ -86,7 +86,7 @@ impl Snapshotter {
             Err(error) => {
                 let fault = format!("cannot take a snapshot: {error:#}");
                 tracing::warn!(repo = wanted.repo, pr = wanted.number, "{fault}");
-                if ["lock", "corrupt", "bad object"].iter().any(|damage| fault.contains(damage)) {
+                if ["lock", "corrupt", "bad object"].iter().any(|word| fault.contains(word)) {
                     mirror.discard().await?;
                 }
                 self.store.snapshot_failed(wanted, fault).await

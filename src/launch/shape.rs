@@ -1,3 +1,5 @@
+//! The sizes of one case, by name.
+
 use std::fmt;
 
 /// The values of a problem's sizes.

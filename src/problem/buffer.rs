@@ -120,7 +120,7 @@ impl Buffer {
         self.role == Role::Out && word == POISON
     }
 
-    /// Surrounds the buffer, and spoils any result that is computed from it.
+    /// Surrounds the buffer, and corrupts any result that is computed from it.
     pub fn guard(&self) -> u32 {
         match self.range {
             _ if self.role != Role::In => OUTPUT_GUARD,

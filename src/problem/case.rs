@@ -1,3 +1,5 @@
+//! A shape, with the kind of data that its inputs hold.
+
 use std::fmt;
 
 use schemars::JsonSchema;

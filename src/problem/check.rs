@@ -1,3 +1,5 @@
+//! Compares an output with the expected one, within the problem's tolerance.
+
 use std::ops::Range;
 
 use rayon::prelude::*;

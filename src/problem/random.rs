@@ -1,3 +1,5 @@
+//! Seeds, and the random inputs that they give.
+
 use std::str::FromStr;
 use std::{fmt, io};
 

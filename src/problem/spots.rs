@@ -1,3 +1,5 @@
+//! Secret places of a buffer, for a quick check or a small change.
+
 use std::ops::Range;
 
 use super::Seed;

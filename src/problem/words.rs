@@ -1,3 +1,5 @@
+//! Memory for large inputs and outputs.
+
 use std::io;
 use std::ops::{Deref, DerefMut};
 

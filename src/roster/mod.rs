@@ -95,7 +95,7 @@ pub fn parse(bytes: &[u8], charset: Option<&str>) -> Result<Roster, Unreadable> 
             }
             Some(((what, value), (line, _))) => {
                 return Err(Unreadable(format!(
-                    "rows {line} and {} have the {what} `{value}` but differ; mend or remove one",
+                    "rows {line} and {} have the {what} `{value}` but differ; fix or remove one",
                     row.line
                 )));
             }

@@ -29,20 +29,20 @@ pub struct Record {
 
 impl Record {
     pub fn new(course: &Course, ledger: &Ledger) -> Self {
-        let reckonings = course.schemes.iter().map(|scheme| ledger.calculation(scheme));
-        let marks: Vec<Mark> = reckonings.clone().map(|calculation| calculation.mark()).collect();
+        let calculations = course.schemes.iter().map(|scheme| ledger.calculation(scheme));
+        let marks: Vec<Mark> = calculations.clone().map(|calculation| calculation.mark()).collect();
         let results =
-            reckonings.clone().zip(&marks).map(|(calculation, mark)| calculation.digest(mark));
+            calculations.clone().zip(&marks).map(|(calculation, mark)| calculation.digest(mark));
         let student = ledger.student.clone();
         let is_staff = student.login.as_ref().is_some_and(|login| course.lists_as_staff(login));
         Self {
             results: results.collect(),
-            attention: reckonings
+            attention: calculations
                 .clone()
                 .zip(&marks)
                 .flat_map(|(of, mark)| attention::needed(of, mark))
                 .collect(),
-            bests: reckonings.flat_map(leaderboard::bests).collect(),
+            bests: calculations.flat_map(leaderboard::bests).collect(),
             is_in_class: student.on_roster || !(is_staff || ledger.pages.is_empty()),
             version: ledger.version,
             student,

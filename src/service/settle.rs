@@ -1,4 +1,4 @@
-//! Follows up each change to a student's ledger: grades what could now count, and mends comments.
+//! Follows up each change to a student's ledger: grades what could now count, and updates comments.
 
 use std::time::{Duration, Instant};
 

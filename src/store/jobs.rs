@@ -46,7 +46,7 @@ impl Lease {
 pub enum Ending {
     Done(JobResult),
     Fault(String),
-    /// The device failed its probe afterwards.
+    /// The device failed its health check afterwards.
     BrokeDevice(String),
     /// It failed it beforehand, so the job was not begun.
     DeviceWasBroken(String),

@@ -93,7 +93,7 @@ fn the_examples_numpy_oracles_agree_with_their_solutions() {
 
 #[test]
 fn check_lists_what_weak_grading_lets_through() {
-    let (course, blocks) = (Starter::new(), code_blocks("docs/problems.md"));
+    let (course, blocks) = (Starter::new(), code_blocks("docs/guides/problems.md"));
     let squares = "[shapes]\nrequired = [{ w = 128, h = 128 }]\nragged = [{ w = 75, h = 75 }]\n";
     course.write(
         "problems/convolve/problem.toml",

@@ -16,8 +16,9 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(ROOT);
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs.chain(["README.md", "examples/course/README.md"].map(|page| root.join(page)));
+    let folders = ["", "docs", "docs/guides", "docs/reference", "examples/course"];
+    let entries = folders.into_iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let pages = entries.map(|entry| entry.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|extension| extension == "md"));
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
@@ -83,15 +84,48 @@ fn every_command_and_flag_exists() {
 fn the_excerpts_of_course_files_are_valid() {
     let around = format!("[[assignment]]\nid = 'a'\n{}", task("k", "transpose", ""));
     for (page, before) in [("marks", ""), ("programs", &around), ("speed", &around)] {
-        let blocks = code_blocks(&format!("docs/{page}.md"));
+        let blocks = code_blocks(&format!("docs/guides/{page}.md"));
         let excerpt = blocks.iter().find(|block| block.contains("[assignment")).unwrap();
         Course::parse(page, &format!("{before}{excerpt}")).unwrap();
     }
 }
 
 #[test]
+fn the_tutorial_prints_what_it_shows() {
+    let (folder, blocks) = (TempDir::new().unwrap(), code_blocks("docs/tutorial.md"));
+    let [_install, init, task, hand_in, failed, fix, passed, check, checked, _demo] = &blocks[..]
+    else {
+        panic!("{blocks:?}");
+    };
+    let run = |script: &str, within: &str| {
+        let script = format!("gpugrade() {{ '{GPUGRADE}' \"$@\"; }}\n{script}");
+        let mut bash = Command::new("bash");
+        bash.args(["-ec", &script]).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        let output = bash.current_dir(folder.path().join(within)).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    };
+    assert_eq!(run(init, "").0, 0);
+    let course = fs::read_to_string(folder.path().join("my-course/course.toml")).unwrap();
+    assert!(task.lines().all(|line| course.contains(line)), "{course}");
+    for (script, code, shown) in [(hand_in, 1, failed), (fix, 0, passed), (check, 0, checked)] {
+        let (ended, said) = run(script, "my-course");
+        assert_eq!(ended, code, "{said}");
+        assert!(shown.lines().all(|line| said.contains(line)), "{said}");
+    }
+}
+
+#[test]
+fn each_guide_opens_with_an_example() {
+    for (page, text) in
+        pages().iter().filter(|(page, _)| page.parent().unwrap().ends_with("guides"))
+    {
+        assert!(text.lines().take(14).any(|line| line.starts_with("```")), "{page:?}");
+    }
+}
+
+#[test]
 fn the_students_pipeline_passes() {
-    let (course, blocks) = (Starter::new(), code_blocks("docs/students.md"));
+    let (course, blocks) = (Starter::new(), code_blocks("docs/guides/students.md"));
     course.write("mine/sum.cl", blocks.iter().find(|block| block.contains("pipeline")).unwrap());
     let (code, said) = course.run("grade mine --course course.toml --task sum --device=cpu");
     assert_eq!(code, 0, "{said}");
@@ -105,7 +139,7 @@ async fn the_apis_examples_work() {
     fs::write(folder.join("roster.csv"), "name,id,github\nSample Student,7,octocat\n").unwrap();
     let request = class.server.request("GET", "/").body(()).unwrap();
     let token = request.headers()["authorization"].to_str().unwrap().trim_start_matches("Bearer ");
-    let script = code_blocks("docs/api.md").concat();
+    let script = code_blocks("docs/guides/api.md").concat();
     let script = script.replace("http://127.0.0.1:8080", &class.server.url);
     let script = script.replace("$(cat /etc/gpugrade/admin-token)", token);
     let script = script.replace("curl ", "curl --fail --noproxy '*' ");
@@ -132,7 +166,7 @@ fn the_debian_package_grades_from_where_it_is_unpacked() {
     for file in [
         "lib/systemd/system/gpugrade.service",
         "usr/share/bash-completion/completions/gpugrade",
-        "usr/share/doc/gpugrade/docs/going-live.md",
+        "usr/share/doc/gpugrade/docs/guides/going-live.md",
     ] {
         assert!(fs::metadata(out.path().join("root").join(file)).unwrap().len() > 0, "{file}");
     }

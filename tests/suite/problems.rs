@@ -24,7 +24,8 @@ const DOUBLE: &str = "kernel void k(global const float* x, global float* y, uint
 
 #[tokio::test]
 async fn the_manuals_convolution_grades_pull_requests_and_a_broken_oracle_costs_nothing() {
-    let [description, oracle, task, solution, ..] = &code_blocks("docs/problems.md")[..] else {
+    let [description, oracle, task, solution, ..] = &code_blocks("docs/guides/problems.md")[..]
+    else {
         panic!()
     };
     assert!(description.lines().count() + oracle.lines().count() < 60);
@@ -141,7 +142,7 @@ pub fn every_role(apis: &[Api]) -> LocalCourse {
     generator = "python3 shuffle.py"
     oracle.command = "python3 oracle.py"
     shapes.required = [{ n = 256 }]"#;
-    let shuffle = code_blocks("docs/problems.md")
+    let shuffle = code_blocks("docs/guides/problems.md")
         .into_iter()
         .find(|block| block.contains("seed.npy"))
         .unwrap();

@@ -37,7 +37,7 @@ fn the_references_are_right_on_every_shape() {
 #[test]
 fn the_runner_that_students_share_a_sandbox_with_holds_no_kernel() {
     let runner = std::fs::read(env!("CARGO_BIN_EXE_gpugrade-runner")).unwrap();
-    let kernels = regex::bytes::Regex::new("The yardstick for|void matmul_local").unwrap();
+    let kernels = regex::bytes::Regex::new("The reference for|void matmul_local").unwrap();
     assert!(!kernels.is_match(&runner));
     assert!(kernels.is_match(&std::fs::read(crate::support::GPUGRADE).unwrap()));
 }

@@ -1,3 +1,5 @@
+//! The histogram: its oracle and its usual mistakes.
+
 use std::io;
 
 use rayon::prelude::*;

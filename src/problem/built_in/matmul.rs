@@ -1,3 +1,5 @@
+//! The matrix product: its oracle in f64, its error bound and its usual mistakes.
+
 use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;

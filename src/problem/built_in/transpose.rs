@@ -1,3 +1,5 @@
+//! The transpose: its oracle and its usual mistakes.
+
 use std::io;
 
 use rayon::prelude::*;
