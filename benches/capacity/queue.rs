@@ -41,8 +41,8 @@ pub async fn measure_claims(url: &str) -> Result<()> {
         (count(url, "runs").await?, count(url, "jobs WHERE state = 'queued'").await?);
     for _ in 0..300 {
         let started = Instant::now();
-        let demand = store.next_demand(|_| true).await?.context("the queue is empty")?;
-        store.claim("benchmark/0", &demand, TERM).await?.context("nothing was claimed")?;
+        let worker_kind = store.next_demand(|_| true).await?.context("the queue is empty")?;
+        store.claim("benchmark/0", &worker_kind, TERM).await?.context("nothing was claimed")?;
         times.push(started.elapsed());
     }
     println!("A claim, with {runs} runs and {queued} jobs queued: {}", spread(&times));
@@ -81,8 +81,8 @@ pub async fn measure_scale(launcher: &Launcher, url: &str) -> Result<()> {
 }
 
 async fn simulate(store: &Store, index: usize) -> Result<bool> {
-    let Some(demand) = store.next_demand(|_| true).await? else { return Ok(false) };
-    let Some(lease) = store.claim(&format!("simulated/{index}"), &demand, TERM).await? else {
+    let Some(worker_kind) = store.next_demand(|_| true).await? else { return Ok(false) };
+    let Some(lease) = store.claim(&format!("simulated/{index}"), &worker_kind, TERM).await? else {
         return Ok(false);
     };
     let (Job::Kernels { attempts, .. }, snapshot) =

@@ -60,7 +60,7 @@ enum Command {
     Job(worker::JobArgs),
     /// Make the course's GitHub App, in a browser
     GithubApp(github_app::Args),
-    /// Grade a sample class through the real server, print its comments, and open its dashboard
+    /// Grade a sample class through the real server, print its reports, and open its dashboard
     Demo(demo::Args),
     /// Prove that the sandbox and the devices work on this host
     Doctor(host::SandboxArgs),

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::problem::{BuiltIn, DESCRIPTION_FILE, OwnProblem, Problem};
+use crate::problem::{BuiltIn, CustomProblem, DESCRIPTION_FILE, Problem};
 use crate::toml_file::{Invalid, Spanned};
 
 /// Also for all the files of a problem together, which are stored with each submission.
@@ -134,5 +134,5 @@ pub fn problem(name: &Spanned<String>, files: &dyn NamedFiles) -> Result<Problem
         return Err(too_large());
     }
     let contents = contents.into_iter().map(|(bytes, file)| (file, bytes));
-    Ok(Problem::Own(OwnProblem::new(folder, contents)))
+    Ok(Problem::Own(CustomProblem::new(folder, contents)))
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::dry_run::{accepts_zeros, answer_at_full_size};
 use crate::course::{Assignment, Ragged, Task, TaskKind};
 use crate::grade::{
-    Answers, Attempt, DeviceLock, DevicePool, Failure, Fault, Grading, Job, Judge,
-    KernelSubmission, Plan, Sandboxed, Target, TestRun, grade_here, plan, sanitize,
+    AttemptedTask, DeviceLock, DevicePool, Failure, Fault, Grading, Job, Judge, KernelSource,
+    OracleCache, Plan, Sandboxed, Target, TestRun, grade_here, plan, sanitize,
 };
 use crate::report::{TaskReport, Verdict, WordedFinding};
 
@@ -26,12 +26,12 @@ pub enum CandidateResult {
 pub struct Candidates<'a> {
     pool: &'a DevicePool,
     lock: DeviceLock,
-    answers: Answers,
+    answers: OracleCache,
 }
 
 impl<'a> Candidates<'a> {
     pub fn new(pool: &'a DevicePool) -> Self {
-        Self { pool, lock: DeviceLock::default(), answers: Answers::default() }
+        Self { pool, lock: DeviceLock::default(), answers: OracleCache::default() }
     }
 
     /// `grading` is of one task.
@@ -44,7 +44,7 @@ impl<'a> Candidates<'a> {
 
     /// `grading` is of a solution. Returns whether zeros would pass for it.
     pub fn dry_run(&self, grading: &Grading) -> Result<bool, Fault> {
-        let try_oracle = |judge: &Judge, attempt: &Attempt| {
+        let try_oracle = |judge: &Judge, attempt: &AttemptedTask| {
             let (outcome, _) = judge
                 .test(attempt, |run, _| answer_at_full_size(run).and_then(|()| accepts_zeros(run)));
             outcome.map_err(|failure| match failure {
@@ -59,7 +59,7 @@ impl<'a> Candidates<'a> {
     fn on_device<T>(
         &self,
         grading: &Grading,
-        work: impl FnOnce(&Judge, &Attempt) -> Result<T, Fault>,
+        work: impl FnOnce(&Judge, &AttemptedTask) -> Result<T, Fault>,
     ) -> Result<Option<T>, Fault> {
         let Plan { jobs, .. } = plan(grading.assignment, grading.source, grading.base)?;
         let host = self.pool.hosts.with_image(grading.assignment.image.as_deref());
@@ -67,7 +67,7 @@ impl<'a> Candidates<'a> {
             return Ok(None);
         };
         let seen =
-            self.pool.best_for(&job.demand()).first().and_then(|device| host.view_of(device));
+            self.pool.best_for(&job.worker_kind()).first().and_then(|device| host.view_of(device));
         let Some(device) = seen.zip(need.api).and_then(|(seen, api)| seen.through(api)) else {
             return Ok(None);
         };
@@ -81,9 +81,13 @@ impl<'a> Candidates<'a> {
         work(&Judge { grading, target, answers: &self.answers }, &attempts[0]).map(Some)
     }
 
-    fn grade_kernel(&self, judge: &Judge, attempt: &Attempt) -> Result<CandidateResult, Fault> {
+    fn grade_kernel(
+        &self,
+        judge: &Judge,
+        attempt: &AttemptedTask,
+    ) -> Result<CandidateResult, Fault> {
         let (grading, assignment) = (judge.grading, judge.grading.assignment);
-        let quickly = |run: &mut TestRun, _: &KernelSubmission| {
+        let quickly = |run: &mut TestRun, _: &KernelSource| {
             run.tester.timeout = run.tester.timeout.min(SMALL_TIMEOUT);
             run.untimed_cases()
         };

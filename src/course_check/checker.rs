@@ -8,8 +8,8 @@ use crate::api::Api;
 use crate::course::{Assignment, KernelTask, RepoPath, SampleFolders, Severity, Task, TaskKind};
 use crate::grade::Entry;
 use crate::grade::{
-    Demand, DevicePool, Fault, Folder, Grading, Layers, Need, SingleFile, Tree, cores, grade_here,
-    parallel_map, scale_of,
+    DevicePool, DeviceRequirement, Fault, Folder, Grading, Layers, SingleFile, Tree, WorkerKind,
+    cores, grade_here, parallel_map, scale_of,
 };
 use crate::messages::Language;
 use crate::problem::{Scale, Seed};
@@ -137,8 +137,8 @@ impl Checker<'_> {
     }
 
     fn warn_of_device(&self, task: &Task, kernel: &KernelTask, path: &RepoPath) {
-        let need = Need::of(task, path.api(), self.assignment);
-        let Some(device) = self.pool.best_for(&Demand::Device(need)).first().copied() else {
+        let need = DeviceRequirement::of(task, path.api(), self.assignment);
+        let Some(device) = self.pool.best_for(&WorkerKind::Device(need)).first().copied() else {
             return;
         };
         let is_small = path

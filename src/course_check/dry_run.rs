@@ -14,7 +14,7 @@ pub fn accepts_zeros(run: &mut TestRun) -> Result<bool, Failure> {
         let drawn = run.oracle.draw(&buffers, run.oracle.seed_of(buffers.case()))?;
         let answer = run.oracle.answer(&buffers, &drawn)?;
         let is_near_zero = buffers.outputs().zip(answer.iter()).all(|(output, words)| {
-            words.iter().all(|word| spec.closeness.accepts(output.element, 0, *word))
+            words.iter().all(|word| spec.tolerance.accepts(output.element, 0, *word))
         });
         if !is_near_zero {
             return Ok(false);

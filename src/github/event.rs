@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::policy::{Account, Observation};
+use crate::policy::{Account, PullRequestState};
 use crate::store::{RunId, SeenRepository};
 use crate::text::one_line;
 
@@ -28,7 +28,7 @@ pub enum Event {
 /// A pull request as one event or listing shows it, with what tells whose work it is.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Sighting {
-    pub seen: Observation,
+    pub seen: PullRequestState,
     pub sender: Option<Account>,
     /// Whether its branch is in a fork, if the forge says.
     pub is_from_fork: Option<bool>,
@@ -201,7 +201,7 @@ fn observe(payload: &[u8]) -> Result<Option<(SeenRepository, Event)>> {
     let is_draft = pull_request.is_draft() && action != "ready_for_review";
     let is_closed = pull_request.is_closed() && action != "reopened";
     let (repo, sighting) = pull_request.observe(&repository)?;
-    let seen = Observation {
+    let seen = PullRequestState {
         replaced_sha: before.filter(|sha| is_commit_id(sha) && sha.contains(|c| c != '0')),
         wants_grade: !(is_withdrawal || is_draft || is_closed),
         is_opening: action == "opened",
@@ -239,7 +239,7 @@ impl PullRequest {
             !self.base.branch.contains(char::is_control),
             "the base branch's name is malformed"
         );
-        let seen = Observation {
+        let seen = PullRequestState {
             repo: repo.name.clone(),
             is_push: false,
             opened_at: self.created_at,
@@ -296,7 +296,10 @@ mod tests {
 
     use super::*;
 
-    fn observe_with(action: &str, change: impl FnOnce(&mut Value)) -> Result<Option<Observation>> {
+    fn observe_with(
+        action: &str,
+        change: impl FnOnce(&mut Value),
+    ) -> Result<Option<PullRequestState>> {
         let mut payload = json!({
             "action": action,
             "repository": {"full_name": "course/tasks"},

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::event::{Sighting, is_repo_name};
 use crate::course::{Assignment, Course};
 use crate::messages::say;
-use crate::policy::{Account, BaseOwner, Credit, Observation, Source};
+use crate::policy::{Account, Authorship, BaseOwner, PullRequestState, Source};
 use crate::report::markdown::prose;
 use crate::service::{CourseRepo, Service};
 use crate::store::{Note, Placement, Receipt};
@@ -19,7 +19,7 @@ pub async fn take(
     sighting: &Sighting,
 ) -> Result<Receipt> {
     let course = service.course.get();
-    let seen = &Observation { repo: repo.name.clone(), ..sighting.seen.clone() };
+    let seen = &PullRequestState { repo: repo.name.clone(), ..sighting.seen.clone() };
     let in_repo: Vec<_> = course.assignments_in(&repo.in_course).collect();
     let assignment = in_repo.iter().copied().find(|known| known.branch == seen.base_branch);
     let is_course_repo = !in_repo.is_empty();
@@ -27,7 +27,8 @@ pub async fn take(
         .sender
         .as_ref()
         .filter(|sender| seen.is_push || (seen.is_opening && is_student(&course, sender)));
-    let credit = credit(&course, seen.author.as_ref(), pusher, sighting.fork_owner.as_ref());
+    let authorship =
+        authorship(&course, seen.author.as_ref(), pusher, sighting.fork_owner.as_ref());
     let note = match assignment {
         _ if !is_course_repo
             || !seen.author.as_ref().is_some_and(|author| is_student(&course, author)) =>
@@ -40,8 +41,8 @@ pub async fn take(
         None => Some(wrong_branch(&course, &in_repo, seen)),
     };
     let base_owner =
-        assignment.map(|known| base_owner(known, sighting, &credit)).unwrap_or_default();
-    let placement = Placement { is_course_repo, assignment, note, credit, base_owner };
+        assignment.map(|known| base_owner(known, sighting, &authorship)).unwrap_or_default();
+    let placement = Placement { is_course_repo, assignment, note, authorship, base_owner };
     service.store.accept(source, seen, &placement).await
 }
 
@@ -55,25 +56,27 @@ pub(super) fn is_student(course: &Course, account: &Account) -> bool {
 }
 
 /// A student's pull request is theirs. Any other is the work of the student who pushes to it.
-pub(super) fn credit(
+pub(super) fn authorship(
     course: &Course,
     author: Option<&Account>,
     pusher: Option<&Account>,
     fork_owner: Option<&Account>,
-) -> Credit {
-    let Some(author) = author else { return Credit::default() };
+) -> Authorship {
+    let Some(author) = author else { return Authorship::default() };
     let mut people = [Some(author), pusher, fork_owner].into_iter().flatten();
-    Credit {
+    Authorship {
         student: people.find(|account| is_student(course, account)).cloned(),
         staff_author: course.lists_as_staff(&author.login).then(|| author.clone()),
         pusher: pusher.map(|pusher| (pusher.id, is_student(course, pusher))),
     }
 }
 
-fn base_owner(assignment: &Assignment, sighting: &Sighting, credit: &Credit) -> BaseOwner {
+fn base_owner(assignment: &Assignment, sighting: &Sighting, authorship: &Authorship) -> BaseOwner {
     let owner = sighting.seen.repo.split('/').next().unwrap_or_default();
-    let is_owner =
-        credit.student.as_ref().is_some_and(|student| student.login.eq_ignore_ascii_case(owner));
+    let is_owner = authorship
+        .student
+        .as_ref()
+        .is_some_and(|student| student.login.eq_ignore_ascii_case(owner));
     let is_one_of_many = assignment.repo.as_deref().is_some_and(|repo| !is_repo_name(repo));
     match is_owner || (is_one_of_many && sighting.is_from_fork != Some(true)) {
         // A fork's history doesn't start with the starting files.
@@ -83,7 +86,11 @@ fn base_owner(assignment: &Assignment, sighting: &Sighting, credit: &Credit) -> 
     }
 }
 
-async fn moved(service: &Service, new: &Assignment, seen: &Observation) -> Result<Option<Note>> {
+async fn moved(
+    service: &Service,
+    new: &Assignment,
+    seen: &PullRequestState,
+) -> Result<Option<Note>> {
     if seen.is_push || seen.is_opening {
         return Ok(None);
     }
@@ -96,7 +103,7 @@ async fn moved(service: &Service, new: &Assignment, seen: &Observation) -> Resul
     }))
 }
 
-fn wrong_branch(course: &Course, in_repo: &[&Assignment], seen: &Observation) -> Note {
+fn wrong_branch(course: &Course, in_repo: &[&Assignment], seen: &PullRequestState) -> Note {
     let branches =
         in_repo.iter().take(MAX_BRANCHES_NAMED).map(|known| format!("`{}`", known.branch));
     let branches = branches.collect::<Vec<_>>().join(" / ");
@@ -105,7 +112,7 @@ fn wrong_branch(course: &Course, in_repo: &[&Assignment], seen: &Observation) ->
     Note { topic: "branch".to_owned(), body: prose(&text) }
 }
 
-fn wrong_title(course: &Course, assignment: &Assignment, seen: &Observation) -> Option<Note> {
+fn wrong_title(course: &Course, assignment: &Assignment, seen: &PullRequestState) -> Option<Note> {
     let rule = course.scheme(&assignment.id)?.title.as_ref();
     let rule = rule.filter(|rule| !rule.pattern.is_match(seen.title.trim()))?;
     let form = rule.example.as_deref().unwrap_or(rule.pattern.as_str()).replace('`', "'");

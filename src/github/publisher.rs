@@ -108,7 +108,7 @@ impl Publisher {
             store.practice_after(&run).await?.map(|practice| format!("/{}", practice.id));
         let summary = match run.report.is_some() || run.state == RunState::Fault {
             true => {
-                self.describe(&run, &self.service.standing_in_markdown(&run).await?, &[]).await?
+                self.describe(&run, &self.service.mark_note_in_markdown(&run).await?, &[]).await?
             }
             false => title.clone(),
         };
@@ -148,8 +148,8 @@ impl Publisher {
                 message.comment.filter(|_| message.comment_run == Some(run.id)),
             ),
         };
-        let standing = self.service.standing_in_markdown(&run).await?;
-        let body = format!("{}\n{marker}", self.describe(&run, &standing, &course.staff).await?);
+        let mark_note = self.service.mark_note_in_markdown(&run).await?;
+        let body = format!("{}\n{marker}", self.describe(&run, &mark_note, &course.staff).await?);
         let existing = match known {
             None => self.client.find_own_comment(&run.repo, run.pr, &marker).await?,
             known => known,
@@ -168,7 +168,7 @@ impl Publisher {
         {
             store.forget_comment(message).await?;
         }
-        Ok(store.remember_comment(message, written?, run.id, &standing).await?)
+        Ok(store.remember_comment(message, written?, run.id, &mark_note).await?)
     }
 
     async fn send_note(&self, message: &Message, note: i64) -> Result<(), ForgeError> {
@@ -202,7 +202,7 @@ impl Publisher {
         result
     }
 
-    async fn describe(&self, run: &Run, standing: &str, staff: &[String]) -> Result<String> {
+    async fn describe(&self, run: &Run, mark_note: &str, staff: &[String]) -> Result<String> {
         let language = self.service.store.assignment_of(run.id).await?.language;
         let practice = self.service.store.practice_after(run).await?.and_then(|practice| {
             match &practice.report {
@@ -216,14 +216,14 @@ impl Publisher {
                 None => None,
             }
         });
-        let standing =
-            standing.to_owned() + &practice.map(|line| prose(&line) + "\n\n").unwrap_or_default();
+        let mark_note =
+            mark_note.to_owned() + &practice.map(|line| prose(&line) + "\n\n").unwrap_or_default();
         let link = self.service.links.to(run);
         let context = comment::Context {
             commit: &run.sha,
             run: run.id.0,
             staff,
-            standing: &standing,
+            mark_note: &mark_note,
             link: link.as_deref(),
         };
         Ok(match &run.report {

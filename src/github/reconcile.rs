@@ -15,7 +15,7 @@ use super::event::{Comment, PullRequest, Repository, Sighting, is_repo_name};
 use super::publisher::obey_rate_limit;
 use super::transport::ForgeError;
 use super::{commands, intake};
-use crate::policy::{Observation, Source};
+use crate::policy::{PullRequestState, Source};
 use crate::service::{CourseRepo, Service};
 use crate::store::{Receipt, Store};
 
@@ -247,7 +247,7 @@ impl Reconciler {
             && !service.store.has_submission(seen).await?
         {
             let open = Sighting {
-                seen: Observation { wants_grade: true, at, ..seen.clone() },
+                seen: PullRequestState { wants_grade: true, at, ..seen.clone() },
                 ..sighting.clone()
             };
             intake::take(service, repo, source.clone(), &open).await?;

@@ -156,8 +156,8 @@ impl Snapshotter {
             .filter(|author| may_be_staffs || !intake::is_student(&course, author))
             && let Some(pusher) = self.remote.client.pusher_of(&wanted.repo, &wanted.sha).await?
         {
-            let credit = intake::credit(&course, Some(&author), Some(&pusher), None);
-            self.store.credit(wanted.submission(), &credit).await?;
+            let authorship = intake::authorship(&course, Some(&author), Some(&pusher), None);
+            self.store.authorship(wanted.submission(), &authorship).await?;
         }
         Ok(())
     }

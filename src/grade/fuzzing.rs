@@ -152,7 +152,7 @@ fn publish(findings: Vec<Finding>, log: &[u8]) {
             worded(&findings, Language::English),
         )
     };
-    let context = comment::Context { commit: "0", run: 1, staff: &[], standing: "", link: None };
+    let context = comment::Context { commit: "0", run: 1, staff: &[], mark_note: "", link: None };
     let comment =
         comment::render(&Report::new(assignment, Seed::for_tests(), vec![task]), &context);
     assert!(comment.len() <= comment::MAX_BYTES);

@@ -8,7 +8,8 @@ use super::grading::Grading;
 use super::kernel::{judge_all, sanitize_all};
 use super::parallel::parallel_map;
 use super::plan::{
-    Built, Demand, DevicePool, Job, JobResult, Need, Plan, assemble, plan, without_device,
+    Built, DevicePool, DeviceRequirement, Job, JobResult, Plan, WorkerKind, assemble, plan,
+    without_device,
 };
 use super::program::{build_project, run_programs};
 use super::runner::{DeviceLock, Sandboxed, Target};
@@ -50,7 +51,7 @@ fn dispatch(
     device: Option<&Device>,
 ) -> Result<JobResult, Fault> {
     let seen = device.and_then(|device| host.view_of(device));
-    let through = |need: &Need| seen?.through(need.api?);
+    let through = |need: &DeviceRequirement| seen?.through(need.api?);
     let unjudged = |need| Ok(without_device(job, need, grading.assignment));
     match job {
         Job::Kernels { need, attempts } => match seen.zip(through(need)) {
@@ -95,8 +96,8 @@ pub fn grade_here(grading: &Grading, pool: &DevicePool) -> Result<Report, Fault>
 fn run_jobs(jobs: &[Job], grading: &Grading, pool: &DevicePool) -> Result<Vec<JobResult>, Fault> {
     let mut queues: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for job in jobs {
-        let device = pool.best_for(&job.demand()).first().copied();
-        let queue = (device.map(|device| device.index), job.demand() == Demand::Builder);
+        let device = pool.best_for(&job.worker_kind()).first().copied();
+        let queue = (device.map(|device| device.index), job.worker_kind() == WorkerKind::Builder);
         queues.entry(queue).or_default().push((job, device));
     }
     let queues: Vec<_> = queues.into_values().collect();

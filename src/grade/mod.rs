@@ -25,7 +25,7 @@ mod timing;
 mod verify;
 
 pub use buffers::DeviceBuffers;
-pub use compile::KernelSubmission;
+pub use compile::KernelSource;
 pub use fault::{Failure, Fault};
 pub use files::{
     Entry, FileRecord, Files, Folder, Layers, Listed, Listing, MAX_LISTED, MAX_SOURCE_BYTES,
@@ -35,9 +35,9 @@ pub use files::{
 pub use grading::Grading;
 pub use jobs::{grade_here, run_job};
 pub use kernel::Judge;
-pub use oracle::Answers;
+pub use oracle::OracleCache;
 pub use parallel::{cores, parallel_map};
-pub use plan::{Attempt, Demand, DevicePool, Need, Plan, assemble, plan};
+pub use plan::{AttemptedTask, DevicePool, DeviceRequirement, Plan, WorkerKind, assemble, plan};
 pub use plan::{Job, JobResult};
 pub use runner::{DeviceLock, Sandboxed, Target};
 pub use sanitize::sanitize;

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use super::choice::{Choice, Chooser, Part, earned, is_unchecked};
 use super::results::{Candidate, result_of};
 use super::{
-    Counted, Decided, Decisions, Exclusion, Grade, Hold, Mark, MarkState, Submission, TaskMark,
+    Counted, Decided, Decisions, Exclusion, GradingState, Hold, Mark, MarkState, Submission,
+    TaskMark,
 };
 use crate::course::{Counts, Lateness, MarkedTask, Points, Scheme};
 use crate::report::{Digest, TaskDigest};
@@ -164,9 +165,10 @@ impl<'a> MarkCalculation<'a> {
         let candidates = self.candidates();
         let chooser = self.chooser(&candidates);
         let open = chooser.choose().open;
-        let is_busy = open.iter().any(|open| matches!(open.submission.grade, Grade::UnderWay(_)));
+        let is_busy =
+            open.iter().any(|open| matches!(open.submission.grade, GradingState::UnderWay(_)));
         let skipped =
-            open.into_iter().filter(|it| matches!(it.submission.grade, Grade::Skipped(_)));
+            open.into_iter().filter(|it| matches!(it.submission.grade, GradingState::Skipped(_)));
         let next = skipped.max_by_key(|skipped| (chooser.most(skipped), skipped.recency))?;
         (!is_busy && self.decisions.overridden.is_none()).then_some(next.submission)
     }
@@ -213,7 +215,7 @@ impl<'a> MarkCalculation<'a> {
     /// All that may count, latest first.
     pub(super) fn candidates(self) -> Vec<Candidate<'a>> {
         let may_count = |it: &&Submission| {
-            !matches!(it.grade, Grade::Dismissed(_))
+            !matches!(it.grade, GradingState::Dismissed(_))
                 && (it.exclusion.is_none() || self.is_picked(it))
         };
         let mut candidates: Vec<_> =

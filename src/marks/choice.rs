@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::results::Candidate;
-use super::{Decisions, answers};
+use super::{Decisions, written_answers};
 use crate::course::{Counts, MarkedTask, Points, Scheme};
 use crate::report::Verdict;
 
@@ -77,7 +77,8 @@ impl<'c, 'a> Chooser<'c, 'a> {
             let given = decided.map(|decided| decided.value);
             if task.manual {
                 let searched = decided.filter(|_| !head.is_some_and(|head| self.is_picked(head)));
-                let answer = searched.and_then(|it| answers::find(task, it.at, self.candidates));
+                let answer =
+                    searched.and_then(|it| written_answers::find(task, it.at, self.candidates));
                 let is_unclear = answer.as_ref().is_some_and(|answer| answer.is_unclear);
                 return Part {
                     from: answer.map(|answer| answer.from).or(head),

@@ -2,7 +2,6 @@
 //!
 //! Uses: `course`, `messages`, `report`, `roster`, `text`.
 
-mod answers;
 mod calculation;
 mod choice;
 mod decisions;
@@ -10,6 +9,7 @@ pub mod gradebook;
 pub mod leaderboard;
 mod results;
 pub mod wording;
+mod written_answers;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -95,7 +95,7 @@ pub struct Submission {
     pub base_is_writable: bool,
     /// None until it is copied from the forge.
     pub changes: Option<Changes>,
-    pub grade: Grade,
+    pub grade: GradingState,
 }
 
 /// The files that differ from the starting files, each with the id of its content.
@@ -111,7 +111,7 @@ pub enum Exclusion {
 
 /// The result of a submission's counted run.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Graded {
+pub struct CountedResult {
     pub digest: Digest,
     /// Those that the run had.
     pub rules: Arc<Rules>,
@@ -120,8 +120,8 @@ pub struct Graded {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Grade {
-    Counted(RunId, Graded),
+pub enum GradingState {
+    Counted(RunId, CountedResult),
     UnderWay(RunId),
     Fault(RunId),
     /// Overtaken or withdrawn before its turn.
@@ -130,7 +130,7 @@ pub enum Grade {
     Dismissed(RunId),
 }
 
-impl Grade {
+impl GradingState {
     pub fn run(&self) -> RunId {
         let (Self::Counted(run, _)
         | Self::UnderWay(run)
@@ -140,7 +140,7 @@ impl Grade {
         *run
     }
 
-    pub fn graded(&self) -> Option<&Graded> {
+    pub fn graded(&self) -> Option<&CountedResult> {
         match self {
             Self::Counted(_, graded) => Some(graded),
             _ => None,

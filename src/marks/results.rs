@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Graded, Submission};
+use super::{CountedResult, Submission};
 use crate::course::{FileKind, Lateness, MarkedTask, Points, RepoPath, Scheme};
 use crate::report::{TaskDigest, Verdict};
 
@@ -22,7 +22,11 @@ impl TaskResult<'_> {
 }
 
 /// `None` if the run had no such task, or graded it by rules that no longer give its verdict.
-pub fn result_of<'a>(graded: &'a Graded, task: &str, scheme: &Scheme) -> Option<TaskResult<'a>> {
+pub fn result_of<'a>(
+    graded: &'a CountedResult,
+    task: &str,
+    scheme: &Scheme,
+) -> Option<TaskResult<'a>> {
     let now = scheme.rules.task(task)?;
     let standing = graded.rules.task(task).filter(|_| graded.stands);
     let then = standing.or_else(|| graded.rules.same_test_as(now))?;

@@ -31,7 +31,7 @@ fn noon(day: i64) -> Timestamp {
 }
 
 /// The task is worth a point, and speed brings the rest.
-fn judged(verdict: Verdict, score: f64) -> Graded {
+fn judged(verdict: Verdict, score: f64) -> CountedResult {
     let pace = Pace {
         device: Name::from_ref("T4"),
         figure: None,
@@ -48,11 +48,11 @@ fn judged(verdict: Verdict, score: f64) -> Graded {
         paces: vec![pace],
     };
     let rules = Arc::new(scheme(Counts::Best).rules);
-    Graded { digest: Digest { tasks: vec![task], flags: 0 }, rules, stands: false }
+    CountedResult { digest: Digest { tasks: vec![task], flags: 0 }, rules, stands: false }
 }
 
 /// Its ids are its day of March.
-fn handed_in(day: i64, grade: impl FnOnce(RunId) -> Grade) -> Submission {
+fn handed_in(day: i64, grade: impl FnOnce(RunId) -> GradingState) -> Submission {
     Submission {
         id: SubmissionId(day),
         repo: "course/tasks".into(),
@@ -70,7 +70,7 @@ fn handed_in(day: i64, grade: impl FnOnce(RunId) -> Grade) -> Submission {
 }
 
 fn scored(day: i64, score: f64) -> Submission {
-    handed_in(day, |run| Grade::Counted(run, judged(Verdict::Passed, score)))
+    handed_in(day, |run| GradingState::Counted(run, judged(Verdict::Passed, score)))
 }
 
 fn decided<T>(value: T) -> Decided<T> {
@@ -98,7 +98,7 @@ fn outcome(scheme: &Scheme, submissions: &[Submission], decisions: &Decisions) -
 #[test]
 fn the_best_or_the_last_submission_counts() {
     let back_to = |day, submission| Submission { head_at: noon(day), ..submission };
-    let unjudged = |run| Grade::Counted(run, judged(Verdict::Unjudged, 0.0));
+    let unjudged = |run| GradingState::Counted(run, judged(Verdict::Unjudged, 0.0));
     for (submissions, best, last) in [
         (vec![], "missing", "missing"),
         (vec![scored(8, 7.0), scored(9, 5.0)], "final 7 of 8", "final 5 of 9"),
@@ -106,24 +106,32 @@ fn the_best_or_the_last_submission_counts() {
         (vec![scored(9, 2.0), scored(14, 10.0)], "final 2 of 9", "final 2 of 9"),
         (vec![scored(14, 10.0)], "final 0 of 14", "final 0 of 14"),
         (
-            vec![handed_in(9, Grade::Skipped), scored(11, 10.0)],
+            vec![handed_in(9, GradingState::Skipped), scored(11, 10.0)],
             "pending of 11 next 9",
             "final 9 of 11",
         ),
         (
-            vec![handed_in(9, Grade::Skipped), scored(14, 10.0)],
+            vec![handed_in(9, GradingState::Skipped), scored(14, 10.0)],
             "pending of 9 next 9",
             "pending of 9 next 9",
         ),
-        (vec![handed_in(8, Grade::Skipped), scored(9, 10.0)], "final 10 of 9", "final 10 of 9"),
         (
-            vec![handed_in(8, Grade::Skipped), handed_in(9, Grade::UnderWay)],
+            vec![handed_in(8, GradingState::Skipped), scored(9, 10.0)],
+            "final 10 of 9",
+            "final 10 of 9",
+        ),
+        (
+            vec![handed_in(8, GradingState::Skipped), handed_in(9, GradingState::UnderWay)],
             "pending of 9",
             "pending of 9",
         ),
-        (vec![scored(8, 3.0), handed_in(9, Grade::Fault)], "pending of 8", "pending of 9"),
+        (vec![scored(8, 3.0), handed_in(9, GradingState::Fault)], "pending of 8", "pending of 9"),
         (vec![handed_in(9, unjudged)], "pending of 9", "pending of 9"),
-        (vec![scored(8, 3.0), handed_in(9, Grade::Dismissed)], "final 3 of 8", "final 3 of 8"),
+        (
+            vec![scored(8, 3.0), handed_in(9, GradingState::Dismissed)],
+            "final 3 of 8",
+            "final 3 of 8",
+        ),
         (vec![back_to(12, scored(8, 4.0)), scored(9, 5.0)], "final 5 of 9", "final 4 of 8"),
         (vec![back_to(15, scored(8, 6.0)), scored(9, 5.0)], "final 6 of 8", "final 5 of 9"),
     ] {
@@ -169,7 +177,7 @@ fn the_student_is_shown_the_time_and_the_sum_but_no_reason() {
     let calculation =
         MarkCalculation { scheme: &scheme, submissions: &submissions, decisions: &decisions };
     assert_eq!(
-        wording::standing(calculation, &submissions[1], Language::English),
+        wording::mark_note(calculation, &submissions[1], Language::English),
         [
             "Received 2027-03-13 12:00:00 CET. Due 2027-03-11 23:59 CET, by your extension. 2 days late: 10 − 2 = 8.",
             "Your mark for the assignment: 9.5/10. Commit `commit-9` counts."
@@ -205,7 +213,7 @@ fn exports_leave_open_marks_out_and_make_no_formula() {
     };
     let class = [
         (student(1, "=HYPERLINK(\"x\")"), mark(scored(11, 5.0))),
-        (student(2, "Two;@SUM(1), Sample"), mark(handed_in(9, Grade::Fault))),
+        (student(2, "Two;@SUM(1), Sample"), mark(handed_in(9, GradingState::Fault))),
         (student(3, "Three"), mark(scored(9, 1.0))),
     ];
     let export = |format| {

@@ -1,11 +1,13 @@
 //! What a student is told about lateness and their mark. Staff's reasons are never part of it.
 
-use super::{Counted, Exclusion, Graded, Hold, Mark, MarkCalculation, MarkState, Submission};
+use super::{
+    Counted, CountedResult, Exclusion, Hold, Mark, MarkCalculation, MarkState, Submission,
+};
 use crate::course::{Points, show_deadline, show_time};
 use crate::messages::{Language, say};
 
 /// Paragraphs of plain text for one submission's comment. None if its score says it all.
-pub fn standing(
+pub fn mark_note(
     calculation: MarkCalculation,
     submission: &Submission,
     language: Language,
@@ -19,7 +21,7 @@ pub fn standing(
         && !scheme.needs_approval
         && !scheme.tasks.iter().any(|task| task.manual);
     let score = submission.grade.graded().map(|graded| {
-        let Graded { digest, rules, .. } = graded;
+        let CountedResult { digest, rules, .. } = graded;
         (
             digest.tasks.iter().map(|task| task.points).sum::<Points>(),
             rules.grades_like(&scheme.rules),

@@ -30,7 +30,7 @@ pub struct Account {
 
 /// A pull request as one event shows it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Observation {
+pub struct PullRequestState {
     pub repo: String,
     pub number: i64,
     pub title: String,
@@ -81,32 +81,32 @@ pub struct Known {
 }
 
 impl Known {
-    pub fn is_as(&self, seen: &Observation) -> bool {
+    pub fn is_as(&self, seen: &PullRequestState) -> bool {
         self.has_head_of(seen) && (self.wants_grade == 1) == seen.wants_grade
     }
 
     /// Whether it was handing work in, and has a head that we never heard of.
-    pub fn missed_head_of(&self, seen: &Observation) -> bool {
+    pub fn missed_head_of(&self, seen: &PullRequestState) -> bool {
         self.wants_grade == 1 && self.sha != seen.sha && !self.is_newer_than(seen)
     }
 
-    pub fn has_head_of(&self, seen: &Observation) -> bool {
+    pub fn has_head_of(&self, seen: &PullRequestState) -> bool {
         self.sha == seen.sha && self.base_branch.as_ref() == Some(&seen.base_branch)
     }
 
     /// For an event that comes late: whether what came after it was a push, and not only a withdrawal.
-    fn has_later_submission(&self, seen: &Observation) -> bool {
+    fn has_later_submission(&self, seen: &PullRequestState) -> bool {
         self.submission_sha.as_ref() == Some(&self.sha)
             || self.submission_event_at >= Some(seen.at.as_millisecond())
     }
 
-    fn has_handed_in(&self, seen: &Observation, assignment: &str) -> bool {
+    fn has_handed_in(&self, seen: &PullRequestState, assignment: &str) -> bool {
         self.submission_sha.as_ref() == Some(&seen.sha)
             && self.assignment_id.as_deref() == Some(assignment)
     }
 
     /// Event times are whole seconds, so within one the order comes from what an event replaced.
-    pub fn is_newer_than(&self, seen: &Observation) -> bool {
+    pub fn is_newer_than(&self, seen: &PullRequestState) -> bool {
         let at = seen.at.as_millisecond();
         let was_replaced = self.replaced_sha.as_ref() == Some(&seen.sha)
             && seen.replaced_sha.as_ref() != Some(&self.sha);
@@ -137,7 +137,7 @@ pub enum HandIn {
 /// `assignment` is the one whose branch the pull request is against.
 pub fn effect(
     source: &Source,
-    seen: &Observation,
+    seen: &PullRequestState,
     known: Option<&Known>,
     assignment: Option<&str>,
 ) -> Effect {
@@ -164,7 +164,7 @@ pub fn effect(
 }
 
 /// Whether a listed pull request is just as it is stored.
-pub fn is_old_news(seen: &Observation, known: &Known, assignment: Option<&str>) -> bool {
+pub fn is_old_news(seen: &PullRequestState, known: &Known, assignment: Option<&str>) -> bool {
     known.is_as(seen)
         && seen
             .author
@@ -197,7 +197,12 @@ mod tests {
             ("b", ("b", 5, true), "first", (false, Some(HandIn::Withdrawn))),
         ] {
             let at = Timestamp::from_second(second).unwrap();
-            let seen = Observation { sha: sha.into(), at, wants_grade, ..Observation::default() };
+            let seen = PullRequestState {
+                sha: sha.into(),
+                at,
+                wants_grade,
+                ..PullRequestState::default()
+            };
             let source = Source::Listing { last_check: Some(at) };
             let Effect { cancels_runs, hands_in, .. } =
                 effect(&source, &seen, Some(&known(stored)), Some(assignment));

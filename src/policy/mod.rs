@@ -5,17 +5,18 @@
 //! Uses: `course`, `marks`, `report`.
 
 mod assignments;
-mod credit;
-mod dating;
+mod authorship;
 mod events;
+mod hand_in_time;
 mod reruns;
 mod runs;
 
 pub use assignments::is_renamed;
-pub use credit::Credit;
-pub use dating::{Dated, Missed, Uptime};
+pub use authorship::Authorship;
 pub use events::{
-    Account, BaseOwner, Delivery, Effect, HandIn, Known, Observation, Source, effect, is_old_news,
+    Account, BaseOwner, Delivery, Effect, HandIn, Known, PullRequestState, Source, effect,
+    is_old_news,
 };
+pub use hand_in_time::{Dated, Missed, Uptime};
 pub use reruns::{Rerun, cause_of_students_rerun, keep_results, lasting_results, rerun_limit};
-pub use runs::{Cause, RunFacts, RunState, standing};
+pub use runs::{Cause, RunFacts, RunState, current_run};

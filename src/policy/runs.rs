@@ -63,7 +63,7 @@ pub struct RunFacts {
     /// Its submission's.
     pub counted: Option<RunId>,
     /// Its submission is set aside or stopped, and only staff can have it graded again.
-    pub is_held: bool,
+    pub is_set_aside: bool,
 }
 
 impl RunFacts {
@@ -85,18 +85,18 @@ impl RunFacts {
     /// Whether its commit needs no new run when it is handed in again. So reopening a pull
     /// request draws no new result.
     pub fn stands_on_return(&self) -> bool {
-        self.state == RunState::Done || self.state.is_active() || self.is_held
+        self.state == RunState::Done || self.state.is_active() || self.is_set_aside
     }
 
     /// Whether it was overtaken or withdrawn, and its commit may yet be graded.
     pub fn is_skipped(&self) -> bool {
-        matches!(self.state, RunState::Superseded | RunState::Cancelled) && !self.is_held
+        matches!(self.state, RunState::Superseded | RunState::Cancelled) && !self.is_set_aside
     }
 }
 
 /// Of one submission's runs, the one that speaks for it: one under way, or else the counted one,
 /// or the last.
-pub fn standing(runs: impl IntoIterator<Item = RunFacts>) -> Option<RunFacts> {
+pub fn current_run(runs: impl IntoIterator<Item = RunFacts>) -> Option<RunFacts> {
     let is_counted = |run: &RunFacts| run.counted == Some(run.id);
     let speaking = runs.into_iter().filter(|run| run.cause.counts() || is_counted(run));
     speaking.max_by_key(|run| (run.state.is_active(), is_counted(run), run.id))
@@ -116,7 +116,7 @@ mod tests {
             is_unjudged: false,
             submission,
             counted,
-            is_held: false,
+            is_set_aside: false,
         }
     }
 
@@ -131,7 +131,8 @@ mod tests {
 
     #[test]
     fn a_run_under_way_speaks_for_its_submission_if_it_will_count() {
-        let beside = |other| standing([run(2, RunState::Done, Cause::Push), other]).unwrap().id.0;
+        let beside =
+            |other| current_run([run(2, RunState::Done, Cause::Push), other]).unwrap().id.0;
         assert_eq!(beside(run(3, RunState::Queued, Cause::Retry)), 3);
         assert_eq!(beside(run(3, RunState::Queued, Cause::Practice)), 2);
         assert_eq!(beside(run(3, RunState::Fault, Cause::Staff)), 2);

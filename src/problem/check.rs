@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::survey::{Cell, Survey};
+use super::error_map::{Cell, ErrorMap};
 use super::{Buffer, Element};
 
 /// The result of comparing one output with the truth.
@@ -19,18 +19,18 @@ pub struct Check {
 
 /// How far a float may be from an oracle's: `absolute + relative * |expected|`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Closeness {
+pub struct Tolerance {
     pub absolute: f64,
     pub relative: f64,
 }
 
-impl Default for Closeness {
+impl Default for Tolerance {
     fn default() -> Self {
         Self { absolute: 1e-5, relative: 1e-5 }
     }
 }
 
-impl Closeness {
+impl Tolerance {
     pub fn accepts(self, element: Element, actual: u32, expected: u32) -> bool {
         let is_near = || {
             let [actual, expected] = [actual, expected].map(|word| element.value(word));
@@ -52,12 +52,13 @@ impl Closeness {
 
 /// Limits on the relative errors of an output.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Tolerance {
+#[schema(as = Tolerance)]
+pub struct AccuracyLimits {
     pub median: f64,
     pub p99: f64,
 }
 
-impl Default for Tolerance {
+impl Default for AccuracyLimits {
     fn default() -> Self {
         Self { median: 1e-3, p99: 1e-1 }
     }
@@ -68,14 +69,14 @@ impl Default for Tolerance {
 pub struct Accuracy {
     pub median: f64,
     pub p99: f64,
-    pub limits: Tolerance,
+    pub limits: AccuracyLimits,
 }
 
 impl Accuracy {
     /// With fewer elements, one unlucky cancellation could decide a percentile.
     const MIN_ELEMENTS: usize = 1000;
 
-    pub(super) fn of(mut errors: Vec<f32>, limits: Tolerance) -> Option<Self> {
+    pub(super) fn of(mut errors: Vec<f32>, limits: AccuracyLimits) -> Option<Self> {
         let count = errors.len();
         if count < Self::MIN_ELEMENTS {
             return None;
@@ -102,7 +103,7 @@ pub struct Mismatch {
     pub first: WrongElement,
     /// The output is as it was before the launch.
     pub is_untouched: bool,
-    pub survey: Survey,
+    pub error_map: ErrorMap,
     pub pattern: Option<Pattern>,
 }
 
@@ -147,7 +148,7 @@ impl Mismatch {
         words: &[u32],
         is_right: impl Fn(usize) -> bool + Sync,
         expected: impl Fn(usize) -> u32,
-        pattern: impl FnOnce(&Survey) -> Option<Pattern>,
+        pattern: impl FnOnce(&ErrorMap) -> Option<Pattern>,
     ) -> Option<Self> {
         let indices = || (0..output.words()).into_par_iter();
         let first = indices().find_first(|&index| !is_right(index))?;
@@ -157,7 +158,7 @@ impl Mismatch {
             () if is_unwritten(index) => Cell::Unwritten,
             () => Cell::Wrong,
         };
-        let survey = Survey {
+        let error_map = ErrorMap {
             cells: indices().map(cell).collect(),
             rows: output.words() / output.columns(),
             columns: output.columns(),
@@ -165,11 +166,11 @@ impl Mismatch {
         let is_untouched = words.par_iter().all(|word| Some(*word) == output.initial());
         let show = |word: u32| output.element.show(word);
         Some(Self {
-            wrong: output.words() - survey.count(Cell::Right),
-            unwritten: survey.count(Cell::Unwritten),
+            wrong: output.words() - error_map.count(Cell::Right),
+            unwritten: error_map.count(Cell::Unwritten),
             is_untouched,
-            pattern: if is_untouched { None } else { pattern(&survey) },
-            survey,
+            pattern: if is_untouched { None } else { pattern(&error_map) },
+            error_map,
             first: WrongElement {
                 place: output.place(first),
                 expected: show(expected(first)),

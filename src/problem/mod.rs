@@ -9,15 +9,15 @@ mod buffer;
 mod built_in;
 mod case;
 mod check;
+mod custom;
 mod description;
+mod error_map;
 mod names;
 pub mod npy;
-mod own;
 mod random;
 mod shapes;
 mod spec;
 mod spots;
-mod survey;
 mod words;
 
 use serde::{Deserialize, Serialize};
@@ -25,15 +25,15 @@ use serde::{Deserialize, Serialize};
 pub use buffer::{Buffer, Element, Role};
 pub use built_in::{Instance, Precision, Settings};
 pub use case::{Case, Data};
-pub use check::{Accuracy, Check, Closeness, Mismatch, Pattern, Tolerance, WrongElement};
+pub use check::{Accuracy, AccuracyLimits, Check, Mismatch, Pattern, Tolerance, WrongElement};
+pub use custom::CustomProblem;
 pub use description::DESCRIPTION_FILE;
+pub use error_map::{ErrorMap, Region};
 pub use names::BuiltIn;
-pub use own::OwnProblem;
 pub use random::Seed;
 pub use shapes::{Scale, Shapes, Simulated, Spans};
 pub use spec::{Command, OracleSpec, Parameter, ProblemSpec, Unit, Work};
 pub use spots::Spots;
-pub use survey::{Region, Survey};
 pub use words::Words;
 
 use crate::toml_file::FileError;
@@ -42,7 +42,7 @@ use crate::toml_file::FileError;
 #[serde(untagged)]
 pub enum Problem {
     BuiltIn(BuiltIn),
-    Own(OwnProblem),
+    Own(CustomProblem),
 }
 
 impl Problem {
@@ -54,7 +54,7 @@ impl Problem {
         }
     }
 
-    pub fn own(&self) -> Option<&OwnProblem> {
+    pub fn own(&self) -> Option<&CustomProblem> {
         if let Self::Own(problem) = self { Some(problem) } else { None }
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::shapes::MAX_REQUIRED_WORDS;
-use super::{Buffer, BuiltIn, Case, Closeness, Element, Role, Seed, Shapes, Spans, Words};
+use super::{Buffer, BuiltIn, Case, Element, Role, Seed, Shapes, Spans, Tolerance, Words};
 use crate::launch::{Argument, Expression, Geometry, LaunchRequest, Shape};
 use crate::toml_file::FileError;
 
@@ -21,7 +21,7 @@ pub struct ProblemSpec {
     pub oracle: OracleSpec,
     /// May rewrite the inputs that were drawn.
     pub generator: Option<Command>,
-    pub closeness: Closeness,
+    pub tolerance: Tolerance,
     pub unit: Unit,
     pub(super) work: Expression,
 }

@@ -20,7 +20,7 @@ pub struct Context<'a> {
     /// Mentioned when a person has to act.
     pub staff: &'a [String],
     /// Paragraphs of Markdown on lateness and the mark.
-    pub standing: &'a str,
+    pub mark_note: &'a str,
     /// The run's page.
     pub link: Option<&'a str>,
 }
@@ -36,7 +36,7 @@ pub fn render(report: &Report, context: &Context) -> String {
     if !report.tasks.is_empty() {
         comment += &table(report);
     }
-    comment += context.standing;
+    comment += context.mark_note;
     let mut footer = footer(language, &report.devices(), report.image.as_deref(), context);
     if report.outcome() == Outcome::Pending {
         footer = call_staff(language, context.staff) + &footer;
@@ -67,7 +67,7 @@ pub fn render_fault(language: Language, context: &Context) -> String {
         "⏳ **{}**\n\n{}\n\n{}{}{}",
         say!(language, "headline-fault"),
         say!(language, "comment-fault"),
-        context.standing,
+        context.mark_note,
         call_staff(language, context.staff),
         footer(language, &[], None, context),
     )
@@ -77,7 +77,7 @@ pub fn render_cancelled(language: Language, context: &Context) -> String {
     format!(
         "➖ **{}**\n\n{}{}",
         say!(language, "status-cancelled"),
-        context.standing,
+        context.mark_note,
         footer(language, &[], None, context)
     )
 }

@@ -9,7 +9,7 @@ use crate::course::{Course, sample};
 static COURSE: LazyLock<Course> = LazyLock::new(sample::course);
 
 const CONTEXT: comment::Context =
-    comment::Context { commit: "0123abc", run: 1, staff: &[], standing: "", link: None };
+    comment::Context { commit: "0123abc", run: 1, staff: &[], mark_note: "", link: None };
 
 /// A report of failed tasks in which every piece of a student's text is `text`.
 fn report_with(text: &str, tasks: usize) -> Report {

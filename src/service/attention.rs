@@ -1,6 +1,6 @@
 //! What needs a person, in one student's assignment.
 
-use crate::marks::{Exclusion, Grade, Hold, Mark, MarkCalculation, MarkState, RunId};
+use crate::marks::{Exclusion, GradingState, Hold, Mark, MarkCalculation, MarkState, RunId};
 use crate::report::Verdict;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,7 +32,7 @@ pub(super) fn needed(calculation: MarkCalculation, mark: &Mark) -> Vec<Attention
         let (run, digest) = (submission.grade.run(), submission.grade.digest());
         let holds_up_mark = mark.state == MarkState::Pending && mark.waits_for.contains(&run);
         let found = [
-            (Concern::Fault, matches!(submission.grade, Grade::Fault(_))),
+            (Concern::Fault, matches!(submission.grade, GradingState::Fault(_))),
             (Concern::Unjudged, holds_up_mark && digest.is_some_and(|digest| digest.is_unjudged())),
             (Concern::Flagged, counted.and(digest).is_some_and(|digest| digest.flags > 0)),
             (Concern::TimeInDoubt, counted.is_some_and(|counted| counted.time_in_doubt)),

@@ -131,19 +131,19 @@ impl Service {
     }
 
     /// What a run's author is told of lateness and their mark, in paragraphs of plain text.
-    pub async fn standing(&self, run: &Run) -> Result<Vec<String>> {
+    pub async fn mark_note(&self, run: &Run) -> Result<Vec<String>> {
         let Some(student) = run.student else { return Ok(Vec::new()) };
         let ledger = self.store.ledger(student).await?.context("the student is gone")?;
-        Ok(standing(&self.course.get(), &ledger, &run.assignment, run.submission))
+        Ok(mark_note(&self.course.get(), &ledger, &run.assignment, run.submission))
     }
 
     /// For the forge, so empty where anyone could read it.
-    pub async fn standing_in_markdown(&self, run: &Run) -> Result<String> {
-        Ok(if run.is_private { in_markdown(&self.standing(run).await?) } else { String::new() })
+    pub async fn mark_note_in_markdown(&self, run: &Run) -> Result<String> {
+        Ok(if run.is_private { in_markdown(&self.mark_note(run).await?) } else { String::new() })
     }
 }
 
-pub(super) fn standing(
+pub(super) fn mark_note(
     course: &Course,
     ledger: &Ledger,
     assignment: &str,
@@ -153,7 +153,7 @@ pub(super) fn standing(
     let calculation = ledger.calculation(scheme);
     let submission = calculation.submissions.iter().find(|known| known.id == submission);
     submission
-        .map(|submission| wording::standing(calculation, submission, course.language))
+        .map(|submission| wording::mark_note(calculation, submission, course.language))
         .unwrap_or_default()
 }
 

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Refusal, Service};
 use crate::course::{Cutoff, Points, Scheme, show_deadline};
-use crate::marks::{Decided, Grade, Mark, MarkCalculation, MarkState, SubmissionId};
+use crate::marks::{Decided, GradingState, Mark, MarkCalculation, MarkState, SubmissionId};
 use crate::store::{Act, Action, StudentId};
 use crate::text::{named, one_line};
 
@@ -234,7 +234,7 @@ fn pick(commit: &str, calculation: MarkCalculation) -> Result<SubmissionId, Refu
         return Err(Refusal::invalid("several commits start with that"));
     }
     match first.grade {
-        Grade::Dismissed(run) => {
+        GradingState::Dismissed(run) => {
             Err(Refusal::Conflict(format!("run {run} was cancelled; rerun it first")))
         }
         _ => Ok(first.id),

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::{Record, Refusal, Service};
 use crate::course::{Points, Scheme};
-use crate::marks::{Grade, Mark, MarkCalculation, MarkState, Student, StudentId};
+use crate::marks::{GradingState, Mark, MarkCalculation, MarkState, Student, StudentId};
 use crate::store::{Regrade, RegradeFilter, RegradeState};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -117,7 +117,7 @@ impl Service {
     async fn as_last_graded(&self, student: StudentId, scheme: &Scheme) -> Result<Mark> {
         let mut ledger = self.ledger(student).await?;
         for submission in ledger.pages.values_mut().flat_map(|page| &mut page.submissions) {
-            if let Grade::Counted(_, graded) = &mut submission.grade {
+            if let GradingState::Counted(_, graded) = &mut submission.grade {
                 graded.stands = true;
             }
         }

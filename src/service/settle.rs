@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::Service;
-use super::class::{in_markdown, standing};
+use super::class::{in_markdown, mark_note};
 use crate::store::StudentId;
 
 /// Under a flood of pushes, settling leaves nine tenths of the time to them.
@@ -45,10 +45,10 @@ impl Service {
         }
         for posted in self.store.posted_comments(student).await? {
             let due = match posted.is_private {
-                true => standing(&course, &ledger, &posted.assignment, posted.submission),
+                true => mark_note(&course, &ledger, &posted.assignment, posted.submission),
                 false => Vec::new(),
             };
-            if in_markdown(&due) != posted.standing {
+            if in_markdown(&due) != posted.mark_note {
                 self.store.refresh_comment(&posted).await?;
             }
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::{Store, Transaction, now, timestamp};
-use crate::policy::{Known, Missed, Observation, Source, Uptime};
+use crate::policy::{Known, Missed, PullRequestState, Source, Uptime};
 
 impl Store {
     pub(super) fn uptime(&self) -> Uptime {
@@ -15,7 +15,7 @@ impl Store {
         &self,
         tx: &mut Transaction,
         source: &Source,
-        seen: &Observation,
+        seen: &PullRequestState,
         known: Option<&Known>,
     ) -> Result<Option<Missed>> {
         let uptime = self.uptime();

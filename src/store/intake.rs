@@ -10,13 +10,13 @@ use super::submissions::{
     NewSubmission, grade_head, insert_submission, keep_overtaken, make_head, point_to,
     save_submission,
 };
-use super::{Store, Transaction, credit, lifecycle, now, outbox, students};
+use super::{Store, Transaction, authorship, lifecycle, now, outbox, students};
 use crate::course::Assignment;
 use crate::marks::{RunId, StudentId, SubmissionId};
 use crate::policy::effect;
 use crate::policy::{
-    BaseOwner, Credit, Delivery, Effect, HandIn, Known, Missed, Observation, RunState, Source,
-    is_old_news,
+    Authorship, BaseOwner, Delivery, Effect, HandIn, Known, Missed, PullRequestState, RunState,
+    Source, is_old_news,
 };
 
 /// What the course makes of a pull request.
@@ -24,19 +24,19 @@ pub struct Placement<'a> {
     pub is_course_repo: bool,
     pub assignment: Option<&'a Assignment>,
     pub note: Option<Note>,
-    pub credit: Credit,
+    pub authorship: Authorship,
     pub base_owner: BaseOwner,
 }
 
 /// All that a transaction needs to record a pull request.
 pub(super) struct Arrival {
     source: Source,
-    seen: Observation,
+    seen: PullRequestState,
     is_course_repo: bool,
     /// Its id, and itself as it is stored.
     assignment: Option<(String, Blob)>,
     note: Option<Note>,
-    credit: Credit,
+    authorship: Authorship,
     base_owner: BaseOwner,
 }
 
@@ -62,7 +62,7 @@ impl Store {
     pub async fn accept(
         &self,
         source: Source,
-        seen: &Observation,
+        seen: &PullRequestState,
         placement: &Placement<'_>,
     ) -> Result<Receipt> {
         let id = placement.assignment.map(|assignment| assignment.id.as_str());
@@ -79,7 +79,7 @@ impl Store {
             is_course_repo: placement.is_course_repo,
             assignment: placement.assignment.map(stored).transpose()?,
             note: placement.note.clone(),
-            credit: placement.credit.clone(),
+            authorship: placement.authorship.clone(),
             base_owner: placement.base_owner,
         })
         .await
@@ -115,7 +115,7 @@ impl Store {
             Some(known) => known.id,
             None => save_pull_request(tx, seen).await?,
         };
-        let Credit { student, staff_author, .. } = &arrival.credit;
+        let Authorship { student, staff_author, .. } = &arrival.authorship;
         if let Some(account) =
             student.as_ref().or(staff_author.as_ref()).filter(|_| arrival.assignment.is_some())
         {
@@ -124,9 +124,9 @@ impl Store {
                 if matches!(source, Source::Listing { .. }) { Timestamp::now() } else { seen.at };
             students::meet(tx, account, at).await?;
         }
-        let account = credit::assign(tx, pull_request, &arrival.credit).await?;
-        if arrival.credit.by_staff(account) == Some(1) && !seen.wants_grade {
-            credit::note_staff_head(tx, pull_request, &seen.sha).await?;
+        let account = authorship::assign(tx, pull_request, &arrival.authorship).await?;
+        if arrival.authorship.by_staff(account) == Some(1) && !seen.wants_grade {
+            authorship::note_staff_head(tx, pull_request, &seen.sha).await?;
         }
         let mut dated = self.uptime().date(source, seen, known.as_ref());
         if let Some(Missed::Perhaps(since)) = missed {
@@ -136,7 +136,7 @@ impl Store {
             pull_request,
             account,
             seen,
-            credit: &arrival.credit,
+            authorship: &arrival.authorship,
             base_owner: arrival.base_owner,
             sha: &seen.sha,
             dated,
@@ -168,7 +168,7 @@ impl Store {
     }
 
     /// Whether this head was ever handed in by its pull request.
-    pub async fn has_submission(&self, seen: &Observation) -> Result<bool> {
+    pub async fn has_submission(&self, seen: &PullRequestState) -> Result<bool> {
         let query = sqlx::query(
             "SELECT s.id FROM submissions s JOIN pull_requests p ON p.id = s.pull_request_id
              WHERE p.repo = $1 AND p.number = $2 AND s.sha = $3",
@@ -261,7 +261,10 @@ async fn is_first(tx: &mut Transaction, delivery: &Delivery) -> Result<bool> {
     Ok(query.execute(&mut **tx).await?.rows_affected() == 1)
 }
 
-async fn find(db: impl Executor<'_, Database = Any>, seen: &Observation) -> Result<Option<Known>> {
+async fn find(
+    db: impl Executor<'_, Database = Any>,
+    seen: &PullRequestState,
+) -> Result<Option<Known>> {
     let query = sqlx::query_as(
         "SELECT p.id, p.event_at, p.author_login, p.sha, p.replaced_sha, p.base_branch, p.wants_grade, p.submission_id,
                 s.sha AS submission_sha, s.event_at AS submission_event_at, s.assignment_id
@@ -270,7 +273,7 @@ async fn find(db: impl Executor<'_, Database = Any>, seen: &Observation) -> Resu
     Ok(query.bind(&seen.repo).bind(seen.number).fetch_optional(db).await?)
 }
 
-async fn save_pull_request(tx: &mut Transaction, seen: &Observation) -> Result<i64> {
+async fn save_pull_request(tx: &mut Transaction, seen: &PullRequestState) -> Result<i64> {
     let query = sqlx::query_scalar(
         "INSERT INTO pull_requests
              (repo, number, title, author_id, author_login, event_at, replaced_sha, sha, base_branch, wants_grade)

@@ -10,7 +10,7 @@ use super::engine::Engine;
 use super::signals::Signal;
 use super::{Store, Transaction, after, back_off, now, turns};
 use crate::api::Api;
-use crate::grade::{Demand, Job, JobResult, Need};
+use crate::grade::{DeviceRequirement, Job, JobResult, WorkerKind};
 use crate::marks::RunId;
 use crate::text::printable;
 
@@ -61,23 +61,25 @@ pub enum JobOutcome {
 }
 
 /// An API's name if that is all that a device must have, and else the need's JSON.
-fn write_demand(demand: Demand) -> Result<String> {
-    Ok(match demand {
-        Demand::Nothing => "none".to_owned(),
-        Demand::Builder => "builder".to_owned(),
-        Demand::Device(need) => match need.api.filter(|api| need == Need::from(*api)) {
-            Some(api) => api.name().to_owned(),
-            None => serde_json::to_string(&need)?,
-        },
+fn write_demand(worker_kind: WorkerKind) -> Result<String> {
+    Ok(match worker_kind {
+        WorkerKind::Nothing => "none".to_owned(),
+        WorkerKind::Builder => "builder".to_owned(),
+        WorkerKind::Device(need) => {
+            match need.api.filter(|api| need == DeviceRequirement::from(*api)) {
+                Some(api) => api.name().to_owned(),
+                None => serde_json::to_string(&need)?,
+            }
+        }
     })
 }
 
-fn read_demand(text: &str) -> Result<Demand> {
+fn read_demand(text: &str) -> Result<WorkerKind> {
     Ok(match (text, Api::named(text)) {
-        ("none", _) => Demand::Nothing,
-        ("builder", _) => Demand::Builder,
-        (_, Some(api)) => Demand::Device(api.into()),
-        (_, None) => Demand::Device(serde_json::from_str(text)?),
+        ("none", _) => WorkerKind::Nothing,
+        ("builder", _) => WorkerKind::Builder,
+        (_, Some(api)) => WorkerKind::Device(api.into()),
+        (_, None) => WorkerKind::Device(serde_json::from_str(text)?),
     })
 }
 
@@ -90,8 +92,10 @@ pub(super) async fn insert(tx: &mut Transaction, run: RunId, jobs: &[Job]) -> Re
         let query = sqlx::query(
             "INSERT INTO jobs (run_id, spec, needs, state, owner, ticket) VALUES ($1, $2, $3, 'queued', $4, $5)",
         );
-        let query =
-            query.bind(run.0).bind(serde_json::to_string(job)?).bind(write_demand(job.demand())?);
+        let query = query
+            .bind(run.0)
+            .bind(serde_json::to_string(job)?)
+            .bind(write_demand(job.worker_kind())?);
         query.bind(owner).bind(ticket).execute(&mut **tx).await?;
     }
     turns::line_up(tx, owner).await
@@ -108,9 +112,12 @@ pub(super) async fn cancel(tx: &mut Transaction, run: RunId) -> Result<()> {
 }
 
 impl Store {
-    /// The demand of the first job in the queue that the worker `takes`. An idle worker writes nothing.
-    pub async fn next_demand(&self, takes: impl Fn(&Demand) -> bool) -> Result<Option<Demand>> {
-        // It steps from one demand to the next in the index, so the queue's length doesn't matter.
+    /// The worker_kind of the first job in the queue that the worker `takes`. An idle worker writes nothing.
+    pub async fn next_demand(
+        &self,
+        takes: impl Fn(&WorkerKind) -> bool,
+    ) -> Result<Option<WorkerKind>> {
+        // It steps from one worker_kind to the next in the index, so the queue's length doesn't matter.
         let heads = sqlx::query_scalar::<_, String>(
             "WITH RECURSIVE kinds (needs) AS (
                  SELECT MIN(needs) FROM jobs WHERE state IN ('queued', 'leased')
@@ -128,7 +135,7 @@ impl Store {
     pub async fn claim(
         &self,
         worker: &str,
-        demand: &Demand,
+        worker_kind: &WorkerKind,
         term: Duration,
     ) -> Result<Option<Lease>> {
         let lock = if self.engine == Engine::Postgres { "FOR UPDATE SKIP LOCKED" } else { "" };
@@ -137,8 +144,11 @@ impl Store {
                  SELECT id FROM jobs WHERE needs = $3 AND state IN ('queued', 'leased') AND due_at <= $4 ORDER BY ticket, id LIMIT 1 {lock}
              ) RETURNING id, run_id, attempt, faults, breakages, spec"
         )));
-        let query =
-            query.bind(worker).bind(after(term)).bind(write_demand(demand.clone())?).bind(now());
+        let query = query
+            .bind(worker)
+            .bind(after(term))
+            .bind(write_demand(worker_kind.clone())?)
+            .bind(now());
         let turn = self.turn_to_write().await;
         // All of it, since SQLite commits only when the statement has run to its end.
         let claimed = query.fetch_all(&self.pool).await?.pop();

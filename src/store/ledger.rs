@@ -11,8 +11,8 @@ use super::regrades::Regrade;
 use super::{Store, Transaction, audit, parsed, students, timestamp};
 use crate::course::Scheme;
 use crate::marks::{
-    Decisions, Exclusion, Grade, Graded, MarkCalculation, RunId, Student, StudentId, Submission,
-    SubmissionId,
+    CountedResult, Decisions, Exclusion, GradingState, MarkCalculation, RunId, Student, StudentId,
+    Submission, SubmissionId,
 };
 use crate::policy::{BaseOwner, RunState};
 
@@ -116,12 +116,12 @@ impl SubmissionRow {
             (Some((run, digest)), _) => {
                 let rules = store.rules(&self.assignment_blob.unwrap_or_default()).await?;
                 let (digest, stands) = (serde_json::from_str(&digest)?, self.stands == Some(1));
-                Grade::Counted(RunId(run), Graded { digest, rules, stands })
+                GradingState::Counted(RunId(run), CountedResult { digest, rules, stands })
             }
-            _ if self.is_dismissed == 1 => Grade::Dismissed(last),
-            (None, RunState::Queued | RunState::Running) => Grade::UnderWay(last),
-            (None, RunState::Superseded | RunState::Cancelled) => Grade::Skipped(last),
-            (None, RunState::Fault | RunState::Done) => Grade::Fault(last),
+            _ if self.is_dismissed == 1 => GradingState::Dismissed(last),
+            (None, RunState::Queued | RunState::Running) => GradingState::UnderWay(last),
+            (None, RunState::Superseded | RunState::Cancelled) => GradingState::Skipped(last),
+            (None, RunState::Fault | RunState::Done) => GradingState::Fault(last),
         };
         let submission = Submission {
             id: SubmissionId(self.id),

@@ -8,7 +8,7 @@ use super::{Store, Transaction, jobs, live_log, now, outbox, parsed, snapshots, 
 use crate::course::Assignment;
 use crate::grade::{Job, Plan};
 use crate::marks::{RunId, SubmissionId};
-use crate::policy::standing;
+use crate::policy::current_run;
 use crate::policy::{Cause, RunFacts, RunState, lasting_results};
 use crate::problem::Seed;
 use crate::report::{Digest, Report, TaskReport};
@@ -276,7 +276,7 @@ pub(super) async fn standing_of(
     tx: &mut Transaction,
     submission: SubmissionId,
 ) -> Result<Option<RunFacts>> {
-    Ok(standing(runs_where(tx, "s.id = $1", submission.0).await?))
+    Ok(current_run(runs_where(tx, "s.id = $1", submission.0).await?))
 }
 
 /// Someone now waits for this submission, so a run that is queued at low priority gives way.
@@ -327,7 +327,7 @@ async fn runs_where(
             is_unjudged: is_unjudged == Some(1),
             submission: SubmissionId(submission),
             counted: counted.map(RunId),
-            is_held: held > 0,
+            is_set_aside: held > 0,
         })
     };
     query.bind(id).fetch_all(&mut **tx).await?.into_iter().map(facts).collect()

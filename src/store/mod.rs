@@ -8,8 +8,8 @@
 mod arrivals;
 mod assignments;
 mod audit;
+mod authorship;
 mod checks;
-mod credit;
 mod devices;
 mod engine;
 mod intake;

@@ -67,7 +67,7 @@ pub struct Posted {
     pub submission: SubmissionId,
     pub assignment: String,
     /// What it says of the mark.
-    pub standing: String,
+    pub mark_note: String,
     /// Its repository's.
     pub is_private: bool,
 }
@@ -244,7 +244,7 @@ impl Store {
         message: &Message,
         comment: i64,
         run: RunId,
-        standing: &str,
+        mark_note: &str,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
         let query = sqlx::query(
@@ -253,7 +253,7 @@ impl Store {
         query
             .bind(comment)
             .bind(run.0)
-            .bind(standing)
+            .bind(mark_note)
             .bind(message.pull_request)
             .execute(&mut *tx)
             .await?;
@@ -281,12 +281,12 @@ impl Store {
                  SELECT 1 FROM runs WHERE submission_id = s.id AND state IN ('queued', 'running') AND cause NOT IN ('practice', 'regrade'))",
         );
         let posted =
-            |(run, submission, assignment, standing, is_private): (_, _, _, _, i64)| Posted {
+            |(run, submission, assignment, mark_note, is_private): (_, _, _, _, i64)| Posted {
                 is_private: is_private == 1,
                 run: RunId(run),
                 submission: SubmissionId(submission),
                 assignment,
-                standing,
+                mark_note,
             };
         Ok(query.bind(student.0).fetch_all(&self.pool).await?.into_iter().map(posted).collect())
     }

@@ -48,10 +48,10 @@ impl Store {
 
     pub async fn rerun_for_author(&self, run: &Run, per_hour: u16) -> Result<Rerun> {
         let mut tx = self.begin().await?;
-        if lifecycle::facts_of(&mut tx, run.id).await?.is_held {
+        if lifecycle::facts_of(&mut tx, run.id).await?.is_set_aside {
             return Ok(Rerun::Dismissed);
         }
-        let standing = lifecycle::make_way(&mut tx, run.submission).await?;
+        let current = lifecycle::make_way(&mut tx, run.submission).await?;
         let active = sqlx::query_scalar(
             "SELECT id FROM runs WHERE submission_id = $1 AND state IN ('queued', 'running') AND cause <> 'regrade'",
         );
@@ -69,7 +69,7 @@ impl Store {
             return Ok(limited);
         }
 
-        let counted = standing.filter(|run| run.state == RunState::Done).map(|run| run.id);
+        let counted = current.filter(|run| run.state == RunState::Done).map(|run| run.id);
         let digest =
             sqlx::query_scalar::<_, String>("SELECT digest FROM digests WHERE run_id = $1");
         let digest = digest.bind(counted.map(|run| run.0)).fetch_optional(&mut *tx).await?;
@@ -94,7 +94,7 @@ impl Store {
         if cause.counts()
             && lifecycle::standing_of(&mut tx, submission)
                 .await?
-                .is_some_and(|standing| standing.id == run.id)
+                .is_some_and(|current| current.id == run.id)
         {
             let query = sqlx::query(
                 "UPDATE submissions SET is_dismissed = 1 WHERE id = $1 AND counted_run_id IS NULL",

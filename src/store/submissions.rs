@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use super::snapshots::Blob;
-use super::{Transaction, credit, lifecycle, now, outbox, students};
+use super::{Transaction, authorship, lifecycle, now, outbox, students};
 use crate::marks::{RunId, SubmissionId};
-use crate::policy::{BaseOwner, Cause, Credit, Dated, Observation, RunFacts, RunState};
+use crate::policy::{Authorship, BaseOwner, Cause, Dated, PullRequestState, RunFacts, RunState};
 use crate::text::named;
 
 /// A commit on its way to being a submission.
@@ -13,8 +13,8 @@ use crate::text::named;
 pub(super) struct NewSubmission<'a> {
     pub pull_request: i64,
     pub account: Option<i64>,
-    pub seen: &'a Observation,
-    pub credit: &'a Credit,
+    pub seen: &'a PullRequestState,
+    pub authorship: &'a Authorship,
     pub base_owner: BaseOwner,
     pub sha: &'a str,
     pub dated: Dated,
@@ -44,13 +44,13 @@ pub(super) async fn save_submission(
         .bind(id)
         .execute(&mut **tx)
         .await?;
-    credit::note_pusher(tx, SubmissionId(id), entry.account, entry.credit).await?;
+    authorship::note_pusher(tx, SubmissionId(id), entry.account, entry.authorship).await?;
     students::touch_author(tx, SubmissionId(id)).await.map(|()| SubmissionId(id))
 }
 
 pub(super) async fn insert_submission(
     tx: &mut Transaction,
-    &NewSubmission { pull_request, account, seen, credit, base_owner, sha, dated }: &NewSubmission<
+    &NewSubmission { pull_request, account, seen, authorship, base_owner, sha, dated }: &NewSubmission<
         '_,
     >,
     (assignment, blob): &(String, Blob),
@@ -66,7 +66,7 @@ pub(super) async fn insert_submission(
         None => dated,
     };
     let by_staff =
-        twin.and_then(|twin| twin.2).or(credit.by_staff(account).filter(|_| sha == seen.sha));
+        twin.and_then(|twin| twin.2).or(authorship.by_staff(account).filter(|_| sha == seen.sha));
     blob.insert(tx).await?;
     let query = sqlx::query_scalar(
         "INSERT INTO submissions (pull_request_id, sha, base_branch, base_sha, assignment_id, assignment_blob, received_at,

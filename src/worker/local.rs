@@ -10,7 +10,7 @@ use super::memory;
 use crate::api::Api;
 use crate::device::Device;
 use crate::grade;
-use crate::grade::{Demand, DevicePool, Fault, Grading, Job, Tree};
+use crate::grade::{DevicePool, Fault, Grading, Job, Tree, WorkerKind};
 use crate::sandbox::Echo;
 use crate::store::{Ending, Snapshot};
 
@@ -29,9 +29,9 @@ pub struct HealthCheck {
 
 impl HealthCheck {
     pub fn after(job: &Job) -> Self {
-        match job.demand() {
-            Demand::Device(need) => Self { api: need.api, image: need.image },
-            Demand::Nothing | Demand::Builder => Self::default(),
+        match job.worker_kind() {
+            WorkerKind::Device(need) => Self { api: need.api, image: need.image },
+            WorkerKind::Nothing | WorkerKind::Builder => Self::default(),
         }
     }
 

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::grade::Demand;
+use crate::grade::WorkerKind;
 use crate::store::{Ending, Lease, Signal, shortened};
 use crate::text::one_line;
 use live_log::LiveLog;
@@ -71,19 +71,21 @@ impl Worker {
         if drain.is_cancelled() {
             return Ok(false);
         }
-        let Some(demand) =
-            in_time(store.next_demand(|demand| self.workers.takes(self.role, demand))).await?
+        let Some(worker_kind) =
+            in_time(store.next_demand(|worker_kind| self.workers.takes(self.role, worker_kind)))
+                .await?
         else {
             return Ok(false);
         };
         // Only on the latest news is a job one that nobody can run.
-        if self.role == Role::Helper && matches!(demand, Demand::Device(_)) {
+        if self.role == Role::Helper && matches!(worker_kind, WorkerKind::Device(_)) {
             self.workers.learn_of_others().await?;
-            if !self.workers.takes(self.role, &demand) {
+            if !self.workers.takes(self.role, &worker_kind) {
                 return Ok(true);
             }
         }
-        let Some(lease) = in_time(store.claim(&self.name, &demand, shortened(LEASE_TERM))).await?
+        let Some(lease) =
+            in_time(store.claim(&self.name, &worker_kind, shortened(LEASE_TERM))).await?
         else {
             return Ok(false);
         };
@@ -238,7 +240,7 @@ impl Worker {
                 )
                 .await?
             {
-                Answer::Trouble(trouble) => Ok(trouble),
+                Answer::RunnerError(trouble) => Ok(trouble),
                 _ => bail!("the node did not check its device"),
             },
         }

@@ -31,7 +31,7 @@ pub enum NodeRequest {
 pub enum Answer {
     Log(String),
     Device(Description),
-    Trouble(Option<String>),
+    RunnerError(Option<String>),
     Ended(Ending),
 }
 
@@ -72,7 +72,7 @@ pub fn serve(find_devices: impl FnOnce(&[Option<String>]) -> Result<DevicePool>)
         NodeRequest::Survey => say(&Answer::Device(allotted(&find_devices(&[None])?)?.describe())),
         NodeRequest::HealthCheck(check) => {
             let pool = find_devices(std::slice::from_ref(&check.image))?;
-            say(&Answer::Trouble(
+            say(&Answer::RunnerError(
                 check.run(&pool, allotted(&pool)?, &cancel).err().map(|why| why.to_string()),
             ))
         }

@@ -13,7 +13,7 @@ use super::node::{Answer, NodeInput, NodeRequest};
 use super::slurm::Slurm;
 use super::{Role, Worker, memory};
 use crate::device::{Description, Device};
-use crate::grade::{Demand, DevicePool};
+use crate::grade::{DevicePool, WorkerKind};
 use crate::store::{Announced, Store};
 
 const ANNOUNCING_INTERVAL: Duration = Duration::from_secs(5);
@@ -179,9 +179,10 @@ impl WorkerPool {
     }
 
     /// A job waits for the best kind of device that anyone has, even while that is out, since a worse one could cost points.
-    pub(super) fn takes(&self, role: Role, demand: &Demand) -> bool {
-        let Demand::Device(need) = demand else {
-            return role == if *demand == Demand::Builder { Role::Builder } else { Role::Helper };
+    pub(super) fn takes(&self, role: Role, worker_kind: &WorkerKind) -> bool {
+        let WorkerKind::Device(need) = worker_kind else {
+            return role
+                == if *worker_kind == WorkerKind::Builder { Role::Builder } else { Role::Helper };
         };
         let system = match &self.site {
             Site::Here(pool) => pool.images.get(&need.image).map(|host| &**host),

@@ -32,7 +32,7 @@ async fn a_pull_request_that_staff_or_a_bot_opened_is_the_work_of_the_student_wh
         scenario
             .hand_in(1, &[("a", "right")], |event| event["pull_request"]["user"] = author.clone())
             .await;
-        assert_eq!(scenario.standing("a").await, "final 4");
+        assert_eq!(scenario.mark_note("a").await, "final 4");
         scenario.write(1, (9000, "sample-teacher"), "/grade 3").await;
         assert!(
             scenario
@@ -74,12 +74,12 @@ async fn a_commit_that_staff_push_is_graded_and_counts_only_if_picked() {
     assert!(scenario.said(1, "counts only if staff pick it").await.starts_with('✅'));
     for (action, pr) in [("closed", 1), ("reopened", 1), ("opened", 2)] {
         scenario.deliver(&scenario.own_event(action, pr, sha)).await;
-        assert_eq!(scenario.standing("a").await, "final 0");
+        assert_eq!(scenario.mark_note("a").await, "final 0");
     }
     scenario
         .call("PUT", "/students/1/marks/a/pick", json!({"sha": sha, "reason": "our typo"}))
         .await;
-    assert_eq!(scenario.standing("a").await, "final 4");
+    assert_eq!(scenario.mark_note("a").await, "final 4");
 }
 
 #[tokio::test]
@@ -97,7 +97,7 @@ async fn a_commit_that_staff_pushed_to_a_draft_or_unseen_does_not_count() {
     let sha = scenario.hand_in(1, &[("a", "right")], to_draft).await["pull_request"]["head"]["sha"]
         .take();
     scenario.deliver(&scenario.own_event("ready_for_review", 1, sha.as_str().unwrap())).await;
-    assert_eq!(scenario.standing("a").await, "final 0");
+    assert_eq!(scenario.mark_note("a").await, "final 0");
 
     let sha = scenario.push(1, &[("a", "right again")]);
     *pushes.lock().unwrap() = json!([{"after": sha, "actor": teacher()}]);
@@ -106,7 +106,7 @@ async fn a_commit_that_staff_pushed_to_a_draft_or_unseen_does_not_count() {
     scenario.room.forge.state().pulls.insert(1, pull);
     scenario.restart().await;
     scenario.run_in_state(3, "done").await;
-    assert_eq!(scenario.standing("a").await, "final 0");
+    assert_eq!(scenario.mark_note("a").await, "final 0");
 }
 
 #[tokio::test]
@@ -124,7 +124,7 @@ async fn a_rerun_by_staff_is_the_result_of_that_commit_in_every_pull_request() {
     scenario.settle().await;
     scenario.edit_course(&one_task().replace("^right", "^other")).await;
     scenario.call("POST", "/runs/2/rerun?current=true", "").await;
-    assert_eq!(scenario.standing("a").await, "final 0");
+    assert_eq!(scenario.mark_note("a").await, "final 0");
 }
 
 #[tokio::test]
@@ -148,7 +148,7 @@ async fn a_pull_request_counts_only_for_the_assignment_that_it_is_against() {
         (event["changes"], event["pull_request"]["base"]["ref"]) =
             (json!({"base": {}}), json!(branch));
         scenario.deliver(&event).await;
-        assert_eq!([scenario.standing("a").await, scenario.standing("b").await], expected);
+        assert_eq!([scenario.mark_note("a").await, scenario.mark_note("b").await], expected);
     }
     scenario.said(1, "now counts for `b`, and no longer for `a`").await;
 }
@@ -192,7 +192,7 @@ async fn a_repository_is_known_by_its_id() {
 
     let rename = |event: &mut Value| event["repository"]["full_name"] = json!("elsewhere/renamed");
     scenario.hand_in(1, &[("a", "right"), ("b", "right")], rename).await;
-    assert_eq!(scenario.standing("a").await, "final 5");
+    assert_eq!(scenario.mark_note("a").await, "final 5");
     assert_eq!(scenario.room.forge.state().bot_comments(1).len(), 1);
     assert!(
         scenario.requests().last().unwrap().uri.path().starts_with("/repos/elsewhere/renamed/")

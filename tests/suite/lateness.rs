@@ -35,10 +35,10 @@ async fn a_task_that_a_submission_leaves_alone_keeps_its_result_and_its_lateness
     let last = (HALF, "last");
     let scenario =
         around_the_deadline(last, &kernels, [&[("a.cl", &right)], &[("b.cl", &right)]]).await;
-    assert_eq!(scenario.standing("a").await, "final 6");
+    assert_eq!(scenario.mark_note("a").await, "final 6");
     scenario.said(2, "6/8. `a` counts from commit").await;
     scenario.hand_in(2, &[("a.cl", "broken"), ("b.cl", &right)], |_| {}).await;
-    assert_eq!(scenario.standing("a").await, "final 2");
+    assert_eq!(scenario.mark_note("a").await, "final 2");
 
     let programs = [quick_task("a", 4), quick_task("b", 4)];
     for (keys, expected) in
@@ -46,7 +46,7 @@ async fn a_task_that_a_submission_leaves_alone_keeps_its_result_and_its_lateness
     {
         let scenario =
             around_the_deadline(keys, &programs, [&[("a", "right")], &[("b", "right")]]).await;
-        assert_eq!(scenario.standing("a").await, expected, "{keys:?}");
+        assert_eq!(scenario.mark_note("a").await, expected, "{keys:?}");
     }
 }
 
@@ -87,7 +87,7 @@ async fn a_written_answer_is_as_late_as_the_commit_that_brought_it() {
         let scenario =
             around_the_deadline((HALF, "best"), &[quick_task("a", 4), theory], [early, late]).await;
         scenario.write(2, (9000, "sample-teacher"), "/grade theory 2").await;
-        assert_eq!(scenario.standing("a").await, expected, "{early:?} {late:?}");
+        assert_eq!(scenario.mark_note("a").await, expected, "{early:?} {late:?}");
     }
 }
 
@@ -100,5 +100,5 @@ async fn an_answer_that_was_only_finished_after_the_cut_off_is_not_final() {
         around_the_deadline(("cutoff = '0s'", "best"), &[quick_task("a", 4), theory], versions)
             .await;
     scenario.write(2, (9000, "sample-teacher"), "/grade theory 1").await;
-    assert_eq!(scenario.standing("a").await, "provisional 1 answer_time_unclear");
+    assert_eq!(scenario.mark_note("a").await, "provisional 1 answer_time_unclear");
 }

@@ -111,7 +111,7 @@ async fn play(counts: &'static str, steps: Vec<Step>) {
     let mut decided = None;
     for (count, step) in steps.into_iter().chain([Step::Regrade]).enumerate() {
         let mark_at = |course: &Course| format!("/students/1/marks/{}", course.id());
-        let standing = decided.take();
+        let mark_note = decided.take();
         match &step {
             Step::Push(pr, tasks) => {
                 let files: Vec<_> = tasks
@@ -165,7 +165,7 @@ async fn play(counts: &'static str, steps: Vec<Step>) {
             mark["state"] != "final" || mark["points"].as_f64() <= mark["max_points"].as_f64(),
             "{step:?}: {mark}"
         );
-        if let Some(what) = standing.filter(|what| decided != Some(*what)) {
+        if let Some(what) = mark_note.filter(|what| decided != Some(*what)) {
             scenario.call("DELETE", &format!("{}/{what}", mark_at(&course)), "").await;
         }
         // Every other push is left to be overtaken by what comes next.

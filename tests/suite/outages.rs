@@ -100,5 +100,5 @@ async fn a_command_that_was_never_stored_is_found_and_obeyed_once() {
         scenario.server.deliver("issue_comment", &resent).await.unwrap().1["status"],
         "duplicate"
     );
-    assert_eq!(scenario.standing("a").await, "final 0");
+    assert_eq!(scenario.mark_note("a").await, "final 0");
 }

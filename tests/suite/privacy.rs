@@ -33,7 +33,7 @@ async fn a_public_repository_shows_results_and_no_mark() {
     for command in ["/extend 2021-03-04", "/approve", "/grade a 3.25 oral", "/grade 1.75"] {
         scenario.write(1, (9000, "sample-teacher"), command).await;
     }
-    assert_eq!(scenario.standing("a").await, "final 1.75");
+    assert_eq!(scenario.mark_note("a").await, "final 1.75");
     scenario
         .wait_for(|forge| (!forge.bot_comments(1)[0].contains("Your mark")).then_some(()))
         .await;

@@ -410,13 +410,13 @@ async fn an_unchecked_pass_is_provisional_and_a_killed_sanitizer_is_tried_again(
         transpose_after(&format!("\n#ifndef POCL_DEVICE_ADDRESS_BITS\n{code}\n#endif\n"))
     };
     scenario.hand_in(1, &[("a.cl", &hidden("#error"))], |_| {}).await;
-    assert_eq!(scenario.standing("a").await, "provisional 1 unchecked");
+    assert_eq!(scenario.mark_note("a").await, "provisional 1 unchecked");
     assert!(scenario.page("/").await.contains("Passed without every check"));
     scenario.edit_course(&file("sanitize = false")).await;
-    assert_eq!(scenario.standing("a").await, "final 1");
+    assert_eq!(scenario.mark_note("a").await, "final 1");
     scenario.edit_course(&file("limits = { sanitize = '10m' }")).await;
     scenario.call("PUT", "/students/1/marks/a/approval", "{}").await;
-    assert_eq!(scenario.standing("a").await, "final 1");
+    assert_eq!(scenario.mark_note("a").await, "final 1");
 
     scenario.submit(2, &[("a.cl", &hidden(crate::support::ENDLESS))]).await;
     let (server, mut killed) =

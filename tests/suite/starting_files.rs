@@ -22,12 +22,12 @@ async fn merged_work_stays_its_authors_and_nobody_elses() {
         scenario.save_beside_course(template);
         scenario.edit_course(&two_kernels()).await;
         let first = scenario.hand_in(1, &[("a.cl", &right)], |_| {}).await;
-        assert_eq!(scenario.standing("a").await, "final 5");
+        assert_eq!(scenario.mark_note("a").await, "final 5");
         scenario.merge(&first).await;
 
         scenario.hand_in(2, &[("b.cl", &right)], |_| {}).await;
         assert_eq!(verdicts(&last_report(&scenario).await), "a passed, b passed");
-        assert_eq!(scenario.standing("a").await, "final 10");
+        assert_eq!(scenario.mark_note("a").await, "final 10");
         scenario.submit(3, &[("notes", "mine")]).await;
         assert_eq!(verdicts(&last_report(&scenario).await), "a missing, b missing");
     }
@@ -72,7 +72,7 @@ async fn protected_files_never_come_from_a_branch_that_the_student_can_push_to()
     let scenario = Scenario::start(&file).await;
     scenario.commit_to_base(&honest);
     cheat(&scenario, 1).await;
-    assert_eq!(scenario.standing("a").await, "provisional 1 untrusted_base");
+    assert_eq!(scenario.mark_note("a").await, "provisional 1 untrusted_base");
     assert!(scenario.page("/").await.contains("a branch that the student can push to"));
 
     scenario
@@ -80,7 +80,7 @@ async fn protected_files_never_come_from_a_branch_that_the_student_can_push_to()
     scenario.edit_course(&file).await;
     scenario.regrade("a").await;
     assert_caught(last_report(&scenario).await);
-    assert_eq!(scenario.standing("a").await, "final 0");
+    assert_eq!(scenario.mark_note("a").await, "final 0");
 
     // A student's own repository starts with the starting files.
     let scenario = Scenario::start(&file.replace("course/tasks", "course/task*")).await;
@@ -111,7 +111,7 @@ async fn a_build_folder_costs_nothing_and_is_not_stored() {
     )]);
     git(&["-c", "alias.import=!git fast-import --quiet <../../import", "import"]);
     scenario.deliver(&scenario.event("opened", 1, &git(&["rev-parse", "refs/pull/1/head"]))).await;
-    assert_eq!(scenario.standing("a").await, "final 1");
+    assert_eq!(scenario.mark_note("a").await, "final 1");
     let stored = async || {
         sqlx::any::install_default_drivers();
         let database = sqlx::AnyPool::connect(&scenario.database()).await.unwrap();
@@ -124,7 +124,7 @@ async fn a_build_folder_costs_nothing_and_is_not_stored() {
     // A task that is added later reads a file that was not kept.
     scenario.edit_course(&course(DEVICE_ONLY, &tasks)).await;
     scenario.regrade("a").await;
-    assert_eq!(scenario.standing("a").await, "final 2");
+    assert_eq!(scenario.mark_note("a").await, "final 2");
     assert!(last_report(&scenario).await.to_string().contains("build/*.o is left out"));
     assert!(stored().await < 30_000);
 }
@@ -150,7 +150,7 @@ async fn a_student_who_started_from_an_earlier_template_has_changed_nothing() {
     scenario.hand_in(2, &[("b.cl", &right)], |_| {}).await;
     let report = last_report(&scenario).await;
     assert_eq!((verdicts(&report).as_str(), &report["flags"]), ("a missing, b passed", &json!([])));
-    assert_eq!(scenario.standing("a").await, "final 10");
+    assert_eq!(scenario.mark_note("a").await, "final 10");
 }
 
 #[tokio::test]
@@ -159,7 +159,7 @@ async fn a_header_that_two_pull_requests_share_erases_neither_task() {
     let scenario = Scenario::start(&course("", &["a", "b"].map(program))).await;
     scenario.hand_in(1, &[("a.cpp", "right"), ("util.h", "1")], |_| {}).await;
     scenario.hand_in(2, &[("b.cpp", "right"), ("util.h", "2")], |_| {}).await;
-    assert_eq!(scenario.standing("a").await, "final 10");
+    assert_eq!(scenario.mark_note("a").await, "final 10");
 }
 
 #[tokio::test]
@@ -176,5 +176,5 @@ async fn a_default_template_that_could_be_another_assignments_is_not_used() {
     scenario.save_beside_course(&[("template/harness/check", "cat b")]);
     scenario.edit_course(&(file + &earlier)).await;
     scenario.hand_in(1, &[("a", "right")], |_| {}).await;
-    assert_eq!(scenario.standing("a").await, "final 1");
+    assert_eq!(scenario.mark_note("a").await, "final 1");
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::fit::check_fit;
 use super::kernel::compile_kernel;
 use super::signature;
-use super::submission::KernelSubmission;
+use super::source::KernelSource;
 use crate::course::{KernelTask, RepoPath};
 use crate::grade::fault::{Failure, Fault};
 use crate::grade::runner::RunnerClient;
@@ -20,7 +20,7 @@ use crate::source::launch_comments;
 /// A pipeline has only the task's launch, to which the shapes are fitted.
 #[derive(Clone)]
 pub struct CompiledKernel {
-    pub(super) submission: Arc<KernelSubmission>,
+    pub(super) submission: Arc<KernelSource>,
     /// Of all its kernels together.
     pub facts: KernelFacts,
     pub device: DeviceFacts,
@@ -32,11 +32,8 @@ pub struct CompiledKernel {
 }
 
 impl CompiledKernel {
-    pub fn new(
-        submission: &Arc<KernelSubmission>,
-        runner: &mut RunnerClient,
-    ) -> Result<Self, Failure> {
-        let (KernelSubmission { task, spec, sources, .. }, device) =
+    pub fn new(submission: &Arc<KernelSource>, runner: &mut RunnerClient) -> Result<Self, Failure> {
+        let (KernelSource { task, spec, sources, .. }, device) =
             (&**submission, &runner.device().facts);
         let ((student, comment_line), task_launch) =
             (students_launch(submission)?, task_launch(task, spec)?);
@@ -131,8 +128,8 @@ fn task_launch(task: &KernelTask, spec: &ProblemSpec) -> Result<LaunchRequest, F
 }
 
 /// With the line of its first comment.
-fn students_launch(submission: &KernelSubmission) -> Result<(LaunchRequest, Option<u32>), Failure> {
-    let KernelSubmission { task, spec, sources, .. } = submission;
+fn students_launch(submission: &KernelSource) -> Result<(LaunchRequest, Option<u32>), Failure> {
+    let KernelSource { task, spec, sources, .. } = submission;
     let mut comments = launch_comments(sources.main_text(), &task.kernel);
     comments.retain(|_| !submission.is_pipeline());
     let mut request = LaunchRequest::default();
@@ -143,7 +140,7 @@ fn students_launch(submission: &KernelSubmission) -> Result<(LaunchRequest, Opti
     Ok((request, comments.first().map(|comment| comment.line)))
 }
 
-fn check_signature(submission: &KernelSubmission, facts: &KernelFacts) -> Result<(), Failure> {
+fn check_signature(submission: &KernelSource, facts: &KernelFacts) -> Result<(), Failure> {
     let (dialect, expected): (_, Vec<_>) =
         (submission.sources.api.dialect(), submission.parameters().collect());
     let arguments: Vec<_> = expected.iter().map(|parameter| parameter.argument(0)).collect();

@@ -1,7 +1,7 @@
 //! Compiles one kernel of a source, and says why that failed.
 
 use super::diagnostics::{compiler_errors, lacking_extension};
-use super::submission::KernelSubmission;
+use super::source::KernelSource;
 use crate::course::RepoPath;
 use crate::grade::fault::Failure;
 use crate::grade::files::{Headers, in_sandbox};
@@ -12,7 +12,7 @@ use crate::report::{CompileFinding, Unsupported};
 
 /// Does nothing if the runner has compiled it already.
 pub fn compile_kernel(
-    submission: &KernelSubmission,
+    submission: &KernelSource,
     runner: &mut RunnerClient,
     name: &str,
 ) -> Result<KernelFacts, Failure> {
@@ -46,9 +46,8 @@ pub fn compile_kernel(
     Err(error(diagnosis).into())
 }
 
-fn request(submission: &KernelSubmission, name: &str) -> Compile {
-    let (KernelSubmission { task, sources, .. }, is_pipeline) =
-        (submission, submission.is_pipeline());
+fn request(submission: &KernelSource, name: &str) -> Compile {
+    let (KernelSource { task, sources, .. }, is_pipeline) = (submission, submission.is_pipeline());
     let has_one_entry = sources.api.dialect().only_entry.is_some();
     let choice = (has_one_entry && is_pipeline).then(|| (format!("KERNEL_{name}"), "1".to_owned()));
     let include_dirs = [RepoPath::ROOT].into_iter().chain(task.include_dirs.clone());

@@ -7,10 +7,10 @@ mod diagnostics;
 mod fit;
 mod kernel;
 mod signature;
+mod source;
 mod steps;
-mod submission;
 
 pub use compiled::CompiledKernel;
 #[cfg(any(test, feature = "fuzz"))]
 pub use diagnostics::{compiler_errors, lacking_extension};
-pub use submission::KernelSubmission;
+pub use source::KernelSource;

@@ -4,7 +4,7 @@ use super::compiled::CompiledKernel;
 use super::fit::{check_fit, check_groups, check_local_memory};
 use super::kernel::compile_kernel;
 use super::signature;
-use super::submission::KernelSubmission;
+use super::source::KernelSource;
 use crate::api::LocalArrays;
 use crate::grade::fault::Failure;
 use crate::grade::runner::RunnerClient;
@@ -64,10 +64,8 @@ impl CompiledKernel {
     }
 
     fn only_step(&self, shape: &Shape) -> Result<Step, Failure> {
-        let (
-            Self { facts, device, comment_line, .. },
-            KernelSubmission { task, spec, sources, .. },
-        ) = (self, &*self.submission);
+        let (Self { facts, device, comment_line, .. }, KernelSource { task, spec, sources, .. }) =
+            (self, &*self.submission);
         let courses = Geometry::resolve(None, &Default::default(), &self.task_launch);
         let courses = courses.and_then(|geometry| geometry.at(shape));
         let launch = self.geometry.at(shape).map_err(|error| {

@@ -2,14 +2,14 @@
 
 use super::lints::lint;
 use crate::course::{Assignment, Task};
-use crate::grade::compile::KernelSubmission;
+use crate::grade::compile::KernelSource;
 use crate::grade::fault::{Failure, Fault};
 use crate::grade::grading::Grading;
-use crate::grade::oracle::Answers;
-use crate::grade::plan::Attempt;
+use crate::grade::oracle::OracleCache;
+use crate::grade::plan::AttemptedTask;
 use crate::grade::runner::{MAX_LOG_BYTES, Target};
 use crate::grade::timing::{References, test_and_time};
-use crate::grade::verify::{Observed, TestRun, Tester};
+use crate::grade::verify::{TestRun, TestRunRecord, Tester};
 use crate::report::{
     Finding, LaunchFinding, SanitizerFinding, TaskReport, Verdict, log_text, worded,
 };
@@ -21,12 +21,16 @@ const MAX_SEARCH_RUNNERS: usize = 4;
 pub struct Judge<'a> {
     pub grading: &'a Grading<'a>,
     pub target: Target<'a>,
-    pub answers: &'a Answers,
+    pub answers: &'a OracleCache,
 }
 
 impl<'a> Judge<'a> {
     /// Runs everything that counts.
-    pub fn verdict(&self, attempt: &Attempt, references: &References) -> Result<TaskReport, Fault> {
+    pub fn verdict(
+        &self,
+        attempt: &AttemptedTask,
+        references: &References,
+    ) -> Result<TaskReport, Fault> {
         let ((task, _), language) =
             (self.grading.kernel_task(&attempt.task)?, self.grading.assignment.language);
         let (outcome, observed) = self.test(attempt, |run, submission| {
@@ -65,7 +69,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Tries the ragged shapes in a new runner. Nothing that happens there changes a verdict.
-    pub fn ragged_advice(&self, attempt: &Attempt) -> Option<Finding> {
+    pub fn ragged_advice(&self, attempt: &AttemptedTask) -> Option<Finding> {
         if self.grading.kernel_task(&attempt.task).ok()?.1.spec().ok()?.shapes.ragged().is_empty() {
             return None;
         }
@@ -81,7 +85,7 @@ impl<'a> Judge<'a> {
     }
 
     /// The launch comment with which a kernel that failed would pass the required shapes.
-    fn other_launch(&self, attempt: &Attempt) -> Option<Finding> {
+    fn other_launch(&self, attempt: &AttemptedTask) -> Option<Finding> {
         let mut tried = 0;
         let search = |_| self.test(attempt, |run, _| run.find_other_launch(&mut tried)).0.ok();
         let launch = (0..MAX_SEARCH_RUNNERS).find_map(search)??;
@@ -91,19 +95,19 @@ impl<'a> Judge<'a> {
     /// Compiles the attempt in a runner of its own, for `work`.
     pub fn test<T>(
         &self,
-        attempt: &Attempt,
-        work: impl FnOnce(&mut TestRun, &KernelSubmission) -> Result<T, Failure>,
-    ) -> (Result<T, Failure>, Observed) {
+        attempt: &AttemptedTask,
+        work: impl FnOnce(&mut TestRun, &KernelSource) -> Result<T, Failure>,
+    ) -> (Result<T, Failure>, TestRunRecord) {
         let load = || {
             let (task, kernel) = self.grading.kernel_task(&attempt.task)?;
             Ok((
                 self.tester(task),
-                KernelSubmission::load(kernel, self.grading.source, &attempt.source)?,
+                KernelSource::load(kernel, self.grading.source, &attempt.source)?,
             ))
         };
         match load() {
             Ok((tester, submission)) => tester.run(&submission, |run| work(run, &submission)),
-            Err(failure) => (Err(failure), Observed::default()),
+            Err(failure) => (Err(failure), TestRunRecord::default()),
         }
     }
 

@@ -1,7 +1,7 @@
 //! What makes a right kernel slow, and what a task demands besides the right output.
 
 use crate::course::{Assignment, TaskKind};
-use crate::grade::compile::{CompiledKernel, KernelSubmission};
+use crate::grade::compile::{CompiledKernel, KernelSource};
 use crate::grade::files::Sources;
 use crate::problem::{Element, Role};
 use crate::protocol::{DeviceFacts, KernelFacts};
@@ -13,8 +13,8 @@ const WARP: u32 = 32;
 /// Drivers report a few bytes of their own.
 const MIN_LOCAL_MEMORY: u64 = 16;
 
-pub fn lint(submission: &KernelSubmission, kernel: &CompiledKernel) -> Vec<Finding> {
-    let KernelSubmission { task, spec, sources, .. } = submission;
+pub fn lint(submission: &KernelSource, kernel: &CompiledKernel) -> Vec<Finding> {
+    let KernelSource { task, spec, sources, .. } = submission;
     let (text, dialect, mut findings) = (sources.main_text(), sources.api.dialect(), Vec::new());
     if task.requires_local_memory && !uses_local_memory(sources, &kernel.facts, &kernel.device) {
         findings.push(sources.error_at(SpeedFinding::NoLocalMemory, None));

@@ -6,9 +6,9 @@ use crate::course::Ragged;
 use crate::device::{Device, Host, Interface};
 use crate::grade::fault::Fault;
 use crate::grade::grading::Grading;
-use crate::grade::oracle::Answers;
+use crate::grade::oracle::OracleCache;
 use crate::grade::parallel::{cores, parallel_map};
-use crate::grade::plan::{Attempt, Sanitized};
+use crate::grade::plan::{AttemptedTask, Sanitized};
 use crate::grade::runner::Target;
 use crate::grade::sanitize::sanitize;
 use crate::grade::timing::{FULL_SCALE_MEMORY, References};
@@ -18,13 +18,13 @@ use crate::report::{Activity, TaskReport, Verdict};
 const MAX_THREADS: usize = 4;
 
 pub fn judge_all(
-    attempts: &[Attempt],
+    attempts: &[AttemptedTask],
     grading: &Grading,
     target: Target,
     device: &Device,
 ) -> Result<Vec<TaskReport>, Fault> {
     let (judge, references) =
-        (Judge { grading, target, answers: &Answers::default() }, References::new(device));
+        (Judge { grading, target, answers: &OracleCache::default() }, References::new(device));
     let by_memory =
         usize::try_from(target.device.facts.memory / FULL_SCALE_MEMORY).unwrap_or(MAX_THREADS);
     // One thread's memory is kept for a reference.
@@ -77,7 +77,7 @@ pub fn judge_all(
 
 /// On the CPU it leaves a quarter of the cores, and at least one, to the device's job beside it.
 pub fn sanitize_all(
-    attempts: &[Attempt],
+    attempts: &[AttemptedTask],
     grading: &Grading,
     host: &Host,
     device: Option<&Interface>,

@@ -9,7 +9,7 @@ use crate::device::Host;
 use crate::grade::fault::Fault;
 use crate::grade::files::SingleFile;
 use crate::grade::grading::Grading;
-use crate::grade::plan::Attempt;
+use crate::grade::plan::AttemptedTask;
 use crate::grade::runner::fake::{FakeKernel, FakeRunners, NoSandbox, transpose};
 use crate::grade::runner::{DeviceLock, Target};
 use crate::problem::Seed;
@@ -38,7 +38,7 @@ fn judged(keys: &str, student: FakeKernel, known: FakeKernel) -> Result<TaskRepo
         lock: &DeviceLock::default(),
         cancel: &grading.cancel,
     };
-    let attempt = Attempt { task: "k".to_owned(), source: path, notes: Vec::new() };
+    let attempt = AttemptedTask { task: "k".to_owned(), source: path, notes: Vec::new() };
     // A device with no OpenCL has no reference to measure.
     let without_reference = crate::device::tests::devices(&[(Api::Vulkan, "fake", None)]);
     Ok(judge_all(&[attempt], &grading, target, &without_reference[0])?.remove(0))

@@ -22,7 +22,7 @@ type Answer = Arc<Vec<Words>>;
 
 /// The small answers that an oracle gave, for a kernel that is tested again.
 #[derive(Default)]
-pub struct Answers(Mutex<HashMap<Key, Answer>>);
+pub struct OracleCache(Mutex<HashMap<Key, Answer>>);
 
 /// Tells one drawing of inputs from any other.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,7 +50,7 @@ pub struct Oracle<'a> {
     /// The task's.
     seed: Seed,
     target: Target<'a>,
-    answers: &'a Answers,
+    answers: &'a OracleCache,
     /// In a process of its own, which starts at the first question.
     kernel: Option<KernelOracle<'a>>,
 }
@@ -61,7 +61,7 @@ impl<'a> Oracle<'a> {
         spec: &'a ProblemSpec,
         seed: Seed,
         target: Target<'a>,
-        answers: &'a Answers,
+        answers: &'a OracleCache,
     ) -> Self {
         Self { task, spec, seed, target, answers, kernel: None }
     }
@@ -145,7 +145,7 @@ impl<'a> Oracle<'a> {
         Ok(buffers.outputs().zip(answer.iter()).zip(&spot_check.seen).all(
             |((output, expected), seen)| {
                 seen.iter().all(|(index, word)| {
-                    spec.closeness.accepts(output.element, *word, expected[*index])
+                    spec.tolerance.accepts(output.element, *word, expected[*index])
                 })
             },
         ))

@@ -12,7 +12,7 @@ use crate::course::Limits;
 use crate::device::Host;
 use crate::grade::buffers::{DeviceBuffers, Inputs};
 use crate::grade::fault::Fault;
-use crate::problem::{Buffer, Command, Element, OwnProblem, ProblemSpec, Words, npy};
+use crate::problem::{Buffer, Command, CustomProblem, Element, ProblemSpec, Words, npy};
 use crate::sandbox::{Confined, Content, Ending, Exit, GivenFile, Spec};
 use crate::text::{named, one_line};
 use crate::toml_file::FileError;
@@ -25,7 +25,7 @@ const DISK_BYTES_PER_WORD: u64 = 12;
 
 pub struct Shell<'a> {
     pub spec: &'a ProblemSpec,
-    pub files: Option<&'a OwnProblem>,
+    pub files: Option<&'a CustomProblem>,
     pub host: &'a Host,
     pub cancel: &'a CancellationToken,
 }
@@ -96,7 +96,7 @@ impl Shell<'_> {
         let sizes = given
             .iter()
             .map(|array| format!("{}:{}", array.name, array.header.len() + 4 * array.words.len()));
-        let files = self.files.into_iter().flat_map(OwnProblem::files);
+        let files = self.files.into_iter().flat_map(CustomProblem::files);
         let mut access = self.host.seen.tools.build.clone();
         // A thread for each core of a large host would pass the limit on processes.
         access.environment.extend(

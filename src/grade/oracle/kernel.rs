@@ -6,7 +6,7 @@ use crate::api::Api;
 use crate::course::{KernelTask, Limits};
 use crate::device::Device;
 use crate::grade::buffers::{DeviceBuffers, Inputs, Start};
-use crate::grade::compile::{CompiledKernel, KernelSubmission};
+use crate::grade::compile::{CompiledKernel, KernelSource};
 use crate::grade::fault::{Failure, Fault};
 use crate::grade::files::SingleFile;
 use crate::grade::runner::{RunnerClient, Setup, Target};
@@ -67,7 +67,7 @@ impl<'a> KernelOracle<'a> {
             ))
         })?;
         let start = || {
-            let submission = KernelSubmission::load(&task, source, &source.path)?;
+            let submission = KernelSource::load(&task, source, &source.path)?;
             let mut runner = RunnerClient::start(
                 Target { device, ..target },
                 &submission.sources,

@@ -7,5 +7,5 @@ mod answers;
 mod command;
 mod kernel;
 
-pub use answers::{Answers, Drawn, Oracle, SpotCheck};
+pub use answers::{Drawn, Oracle, OracleCache, SpotCheck};
 pub use kernel::oracle_kernels;

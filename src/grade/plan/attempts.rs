@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::devices::Need;
-use super::job::{Attempt, Job};
+use super::devices::DeviceRequirement;
+use super::job::{AttemptedTask, Job};
 use crate::api::Sanitizer;
 use crate::course::{Assignment, KernelTask, RepoPath, SourceDigest, Task, TaskKind};
 use crate::grade::fault::Fault;
@@ -49,13 +49,16 @@ pub fn plan(
         };
         let note = Finding::advice(SourceFinding::NotGraded(others.to_vec())).at(chosen, None);
         let notes = (!others.is_empty()).then(|| note.worded(language));
-        let attempt = Attempt {
+        let attempt = AttemptedTask {
             task: task.id.clone(),
             source: chosen.clone(),
             notes: notes.into_iter().collect(),
         };
         let prefers = kernel.speed.iter().flat_map(|speed| speed.device.clone()).collect();
-        attempts.push((Need { prefers, ..Need::of(task, chosen.api(), assignment) }, attempt));
+        attempts.push((
+            DeviceRequirement { prefers, ..DeviceRequirement::of(task, chosen.api(), assignment) },
+            attempt,
+        ));
     }
     plan.jobs = jobs(group_by_need(attempts), assignment.sanitize);
     plan.jobs.extend(builds.into_values().map(|tasks| Job::Build { tasks }));
@@ -63,8 +66,10 @@ pub fn plan(
 }
 
 /// Those that differ only in what they prefer go together.
-pub fn group_by_need<T>(items: impl IntoIterator<Item = (Need, T)>) -> Vec<(Need, Vec<T>)> {
-    let mut groups: Vec<(Need, Vec<T>)> = Vec::new();
+pub fn group_by_need<T>(
+    items: impl IntoIterator<Item = (DeviceRequirement, T)>,
+) -> Vec<(DeviceRequirement, Vec<T>)> {
+    let mut groups: Vec<(DeviceRequirement, Vec<T>)> = Vec::new();
     for (need, item) in items {
         match groups
             .iter_mut()
@@ -81,21 +86,25 @@ pub fn group_by_need<T>(items: impl IntoIterator<Item = (Need, T)>) -> Vec<(Need
 }
 
 /// Those that give verdicts come first, so that a device's sanitizing doesn't hold them up.
-fn jobs(groups: Vec<(Need, Vec<Attempt>)>, sanitize: bool) -> Vec<Job> {
+fn jobs(groups: Vec<(DeviceRequirement, Vec<AttemptedTask>)>, sanitize: bool) -> Vec<Job> {
     let kernels = groups.iter().cloned().map(|(need, attempts)| Job::Kernels { need, attempts });
     let mut jobs: Vec<Job> = kernels.collect();
     for (need, attempts) in groups.into_iter().filter(|_| sanitize) {
         let sanitizer = need.api.and_then(|api| api.dialect().sanitizer);
         let need = sanitizer
             .is_some_and(Sanitizer::needs_device)
-            .then_some(Need { prefers: Vec::new(), ..need });
+            .then_some(DeviceRequirement { prefers: Vec::new(), ..need });
         jobs.push(Job::Sanitize { need, attempts });
     }
     jobs
 }
 
 /// The reports of a job's tasks, when no device can run it.
-pub fn without_device(job: &Job, need: &Need, assignment: &Assignment) -> Vec<TaskReport> {
+pub fn without_device(
+    job: &Job,
+    need: &DeviceRequirement,
+    assignment: &Assignment,
+) -> Vec<TaskReport> {
     let finding = Finding::error(Unsupported::Device { api: need.api, specs: need.device.clone() });
     let report = |task: &Task| {
         let mut report = TaskReport::failed(task, &finding, assignment.language);

@@ -20,16 +20,16 @@ pub struct DevicePool {
 
 /// Which kind of worker a job is for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Demand {
+pub enum WorkerKind {
     Nothing,
     /// Builds are long, and have workers of their own so that they hold up nothing else.
     Builder,
-    Device(Need),
+    Device(DeviceRequirement),
 }
 
 /// What a job asks of its device.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Need {
+pub struct DeviceRequirement {
     /// A program may do with any.
     pub api: Option<Api>,
     /// It must match one of these, if there are any.
@@ -43,13 +43,13 @@ pub struct Need {
     pub image: Option<String>,
 }
 
-impl From<Api> for Need {
+impl From<Api> for DeviceRequirement {
     fn from(api: Api) -> Self {
         Self { api: Some(api), device: Vec::new(), prefers: Vec::new(), image: None }
     }
 }
 
-impl Need {
+impl DeviceRequirement {
     pub fn of(task: &Task, api: Option<Api>, assignment: &Assignment) -> Self {
         Self {
             api,
@@ -78,12 +78,12 @@ impl Need {
 }
 
 impl DevicePool {
-    pub fn best_for(&self, demand: &Demand) -> Vec<&Device> {
-        match demand {
-            Demand::Device(need) => {
+    pub fn best_for(&self, worker_kind: &WorkerKind) -> Vec<&Device> {
+        match worker_kind {
+            WorkerKind::Device(need) => {
                 need.best_among(&self.devices, self.images.get(&need.image).map(|host| &**host))
             }
-            Demand::Nothing | Demand::Builder => Vec::new(),
+            WorkerKind::Nothing | WorkerKind::Builder => Vec::new(),
         }
     }
 }
@@ -104,7 +104,7 @@ mod tests {
         let best = |api, device: &str, prefers: &str| -> Vec<usize> {
             let [device, prefers] =
                 [device, prefers].map(|specs| specs.split_whitespace().map(Into::into).collect());
-            Need { api: Some(api), device, prefers, image: None }
+            DeviceRequirement { api: Some(api), device, prefers, image: None }
                 .best_among(&devices, None)
                 .iter()
                 .map(|device| device.index)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::devices::{Demand, Need};
+use super::devices::{DeviceRequirement, WorkerKind};
 use crate::course::RepoPath;
 use crate::report::{FindingKind, TaskReport, WordedFinding};
 
@@ -11,37 +11,39 @@ use crate::report::{FindingKind, TaskReport, WordedFinding};
 pub enum Job {
     Kernels {
         #[serde(flatten)]
-        need: Need,
-        attempts: Vec<Attempt>,
+        need: DeviceRequirement,
+        attempts: Vec<AttemptedTask>,
     },
     Sanitize {
         /// Only CUDA is sanitized on a device.
         #[serde(default)]
-        need: Option<Need>,
-        attempts: Vec<Attempt>,
+        need: Option<DeviceRequirement>,
+        attempts: Vec<AttemptedTask>,
     },
     /// For the program tasks that have the same build commands.
     Build { tasks: Vec<String> },
     /// Follows a build, and finds what that left by the name `workspace`.
-    Programs { need: Need, tasks: Vec<String>, workspace: String },
+    Programs { need: DeviceRequirement, tasks: Vec<String>, workspace: String },
 }
 
 /// A task that the student worked on.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct AttemptedTask {
     pub task: String,
     pub source: RepoPath,
     pub notes: Vec<WordedFinding>,
 }
 
 impl Job {
-    pub fn demand(&self) -> Demand {
+    pub fn worker_kind(&self) -> WorkerKind {
         match self {
             Self::Kernels { need, .. } | Self::Programs { need, .. } => {
-                Demand::Device(need.clone())
+                WorkerKind::Device(need.clone())
             }
-            Self::Sanitize { need, .. } => need.clone().map_or(Demand::Nothing, Demand::Device),
-            Self::Build { .. } => Demand::Builder,
+            Self::Sanitize { need, .. } => {
+                need.clone().map_or(WorkerKind::Nothing, WorkerKind::Device)
+            }
+            Self::Build { .. } => WorkerKind::Builder,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::course::{Limits, ProgramTask, Task};
 use crate::device::{Device, Host};
 use crate::grade::fault::Fault;
 use crate::grade::grading::Grading;
-use crate::grade::plan::{Built, Job, Need, group_by_need};
+use crate::grade::plan::{Built, DeviceRequirement, Job, group_by_need};
 use crate::grade::runner::{DeviceLock, Sandboxed, Target};
 use crate::grade::verify::health_check;
 use crate::problem::Seed;
@@ -63,7 +63,7 @@ pub fn build_project(ids: &[String], grading: &Grading, host: &Host) -> Result<B
         Ok(workspace) => {
             workspace.as_file().sync_all().map_err(unwritable)?;
             let need = |(task, program): &(&Task, &ProgramTask)| {
-                (Need::of(task, program.api, grading.assignment), task.id.clone())
+                (DeviceRequirement::of(task, program.api, grading.assignment), task.id.clone())
             };
             for (need, tasks) in group_by_need(programs.iter().map(need)) {
                 let name = Seed::fresh().map_err(unwritable)?.to_string();

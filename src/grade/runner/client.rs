@@ -5,7 +5,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::device_lock::LockMode;
-use super::failure::{Actor, Trouble, classify};
+use super::failure::{Actor, RunnerError, classify};
 use super::interface::{Runner, Setup, Target, Transfer};
 use crate::device::Interface;
 use crate::grade::fault::{Failure, Fault};
@@ -93,7 +93,8 @@ impl<'a> RunnerClient<'a> {
 
     /// A pipeline that it returns is within its bounds.
     pub fn plan(&mut self, script: &Script) -> Result<Result<Pipeline, ScriptError>, Failure> {
-        let (actor, time) = (self.unless_exposed(Actor::Compiler), self.setup.limits.compile);
+        let (actor, time) =
+            (self.unless_after_cpu_kernel(Actor::Compiler), self.setup.limits.compile);
         let request = Request::Plan(script.clone());
         match self.locked(LockMode::Shared, |client| {
             client.exchange(actor, time, Some(&request), Transfer::None)
@@ -205,7 +206,7 @@ impl<'a> RunnerClient<'a> {
         self.output = without_mount(&ending.output);
         match ending.exit {
             Exit::Exceeded(Limit::Output) => {
-                Err(self.failure(Trouble::Ended(ending.exit), Actor::Kernel, Duration::ZERO))
+                Err(self.failure(RunnerError::Ended(ending.exit), Actor::Kernel, Duration::ZERO))
             }
             _ => Ok(()),
         }
@@ -240,12 +241,12 @@ impl<'a> RunnerClient<'a> {
         lock.with(if self.holds_lock { LockMode::Held } else { mode }, || work(self))
     }
 
-    fn unless_exposed(&self, actor: Actor) -> Actor {
-        if self.has_launched && self.device().is_cpu() { Actor::Exposed } else { actor }
+    fn unless_after_cpu_kernel(&self, actor: Actor) -> Actor {
+        if self.has_launched && self.device().is_cpu() { Actor::AfterCpuKernel } else { actor }
     }
 
     fn housekeeping(&mut self, request: &Request, words: Transfer) -> Result<(), Failure> {
-        let actor = self.unless_exposed(Actor::Grader);
+        let actor = self.unless_after_cpu_kernel(Actor::Grader);
         match self.locked(LockMode::Shared, |client| {
             client.exchange(actor, HOUSEKEEPING_TIME, Some(request), words)
         })? {
@@ -262,10 +263,10 @@ impl<'a> RunnerClient<'a> {
         words: Transfer,
     ) -> Result<Reply, Failure> {
         let trouble = match self.runner.exchange(request, words, time) {
-            Ok(Reply::Failed(error)) => Trouble::Refused(error),
+            Ok(Reply::Failed(error)) => RunnerError::Refused(error),
             Ok(reply) => return Ok(reply),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => Trouble::Garbled,
-            Err(_) => Trouble::Ended(self.wait(DYING_TIME)?),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => RunnerError::Garbled,
+            Err(_) => RunnerError::Ended(self.wait(DYING_TIME)?),
         };
         Err(self.failure(trouble, actor, time))
     }
@@ -278,10 +279,10 @@ impl<'a> RunnerClient<'a> {
     }
 
     fn garbled(&self, actor: Actor) -> Failure {
-        self.failure(Trouble::Garbled, actor, Duration::ZERO)
+        self.failure(RunnerError::Garbled, actor, Duration::ZERO)
     }
 
-    fn failure(&self, trouble: Trouble, actor: Actor, time_allowed: Duration) -> Failure {
+    fn failure(&self, trouble: RunnerError, actor: Actor, time_allowed: Duration) -> Failure {
         match classify(trouble, actor, time_allowed, &self.setup.limits) {
             Failure::Fault(fault) if !self.output.trim().is_empty() => {
                 Fault::new(fault, printable(&head_and_tail(self.output.trim(), 1000))).into()

@@ -28,11 +28,11 @@ pub enum Actor {
     Compiler,
     Kernel,
     /// Our own code, after a kernel on a CPU device has been able to overwrite its memory.
-    Exposed,
+    AfterCpuKernel,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Trouble {
+pub enum RunnerError {
     Ended(Exit),
     /// The driver returned this error.
     Refused(String),
@@ -41,7 +41,7 @@ pub enum Trouble {
 
 /// A time-out is a verdict only while the student's code or its compiler is at work.
 pub fn classify(
-    trouble: Trouble,
+    error: RunnerError,
     actor: Actor,
     time_allowed: Duration,
     limits: &Limits,
@@ -54,25 +54,25 @@ pub fn classify(
             RunFinding::KernelCrash(cause)
         })
     };
-    let finding = match &trouble {
+    let finding = match &error {
         // What kernels print is read late, so it can overflow at any step.
-        Trouble::Ended(Exit::Exceeded(Limit::Output)) => {
+        RunnerError::Ended(Exit::Exceeded(Limit::Output)) => {
             Some(RunFinding::Output(phase, limits.output))
         }
         _ if actor == Actor::Grader => None,
-        Trouble::Refused(_) if actor == Actor::Exposed => None,
-        Trouble::Refused(error) if HOST_ERRORS.iter().any(|ours| error.contains(ours)) => None,
-        Trouble::Ended(exit) if exit.is_from_outside() => None,
-        Trouble::Ended(Exit::Exceeded(limit)) => {
+        RunnerError::Refused(_) if actor == Actor::AfterCpuKernel => None,
+        RunnerError::Refused(error) if HOST_ERRORS.iter().any(|ours| error.contains(ours)) => None,
+        RunnerError::Ended(exit) if exit.is_from_outside() => None,
+        RunnerError::Ended(Exit::Exceeded(limit)) => {
             Some(over_limit(*limit, phase, time_allowed, limits))
         }
-        Trouble::Ended(exit) => crash_cause(*exit).and_then(crash),
-        Trouble::Refused(error) => crash(CrashCause::Driver(error.clone())),
-        Trouble::Garbled => crash(CrashCause::Garbled),
+        RunnerError::Ended(exit) => crash_cause(*exit).and_then(crash),
+        RunnerError::Refused(error) => crash(CrashCause::Driver(error.clone())),
+        RunnerError::Garbled => crash(CrashCause::Garbled),
     };
     match finding {
         Some(finding) => Finding::error(finding).into(),
-        None => Fault::new("the runner failed", format!("{trouble:?}")).into(),
+        None => Fault::new("the runner failed", format!("{error:?}")).into(),
     }
 }
 
@@ -108,34 +108,33 @@ mod tests {
     #[test]
     fn only_what_a_students_code_can_cause_is_a_verdict() {
         use Actor::*;
-        let ended = Trouble::Ended;
-        for (actor, trouble, expected) in [
+        let ended = RunnerError::Ended;
+        for (actor, error, expected) in [
             (Kernel, ended(Exit::Signal(libc::SIGSEGV)), Some(Verdict::RuntimeError)),
             (Kernel, ended(Exit::Code(0)), Some(Verdict::RuntimeError)),
-            (Kernel, Trouble::Garbled, Some(Verdict::RuntimeError)),
+            (Kernel, RunnerError::Garbled, Some(Verdict::RuntimeError)),
             (Kernel, ended(Exit::Exceeded(Limit::WallTime)), Some(Verdict::Timeout)),
             (Compiler, ended(Exit::Signal(libc::SIGSEGV)), Some(Verdict::CompileError)),
             (Compiler, ended(Exit::Exceeded(Limit::Memory)), Some(Verdict::ResourceLimit)),
             (Kernel, ended(Exit::Signal(libc::SIGKILL)), None),
             (Kernel, ended(Exit::Stopped), None),
-            (Exposed, ended(Exit::Signal(libc::SIGABRT)), Some(Verdict::RuntimeError)),
-            (Exposed, Trouble::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
-            (Kernel, Trouble::Refused("CL_DEVICE_NOT_AVAILABLE".into()), None),
-            (Kernel, Trouble::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
-            (Kernel, Trouble::Refused("CUDA_ERROR_OUT_OF_MEMORY".into()), None),
-            (Compiler, Trouble::Refused("CUDA_ERROR_OUT_OF_MEMORY".into()), None),
-            (Kernel, Trouble::Refused("ERROR_OUT_OF_DEVICE_MEMORY".into()), None),
+            (AfterCpuKernel, ended(Exit::Signal(libc::SIGABRT)), Some(Verdict::RuntimeError)),
+            (AfterCpuKernel, RunnerError::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
+            (Kernel, RunnerError::Refused("CL_DEVICE_NOT_AVAILABLE".into()), None),
+            (Kernel, RunnerError::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
+            (Kernel, RunnerError::Refused("CUDA_ERROR_OUT_OF_MEMORY".into()), None),
+            (Compiler, RunnerError::Refused("CUDA_ERROR_OUT_OF_MEMORY".into()), None),
+            (Kernel, RunnerError::Refused("ERROR_OUT_OF_DEVICE_MEMORY".into()), None),
             (Grader, ended(Exit::Signal(libc::SIGSEGV)), None),
             (Grader, ended(Exit::Exceeded(Limit::Memory)), None),
             (Grader, ended(Exit::Exceeded(Limit::WallTime)), None),
-            (Grader, Trouble::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
+            (Grader, RunnerError::Refused("CL_MEM_OBJECT_ALLOCATION_FAILURE".into()), None),
         ] {
-            let verdict = match classify(trouble.clone(), actor, Duration::ZERO, &Limits::default())
-            {
+            let verdict = match classify(error.clone(), actor, Duration::ZERO, &Limits::default()) {
                 Failure::Verdict(verdict, _) => Some(verdict),
                 Failure::Fault(_) => None,
             };
-            assert_eq!(verdict, expected, "{actor:?} {trouble:?}");
+            assert_eq!(verdict, expected, "{actor:?} {error:?}");
         }
     }
 }

@@ -6,7 +6,7 @@ use super::compute_sanitizer_log;
 use super::compute_sanitizer_log::Tool;
 use super::defect::Defect;
 use super::findings::findings_of;
-use super::observer::{Observation, Observer, SanitizerRun};
+use super::launcher::{SanitizedLauncher, SanitizerResult, SanitizerRun};
 use crate::device::Interface;
 use crate::grade::fault::Fault;
 use crate::grade::parallel::parallel_map;
@@ -15,17 +15,17 @@ use crate::report::{Finding, Gap};
 use crate::text::one_line;
 
 pub struct ComputeSanitizer<'a> {
-    observer: Observer<'a>,
+    launcher: SanitizedLauncher<'a>,
     /// With the sanitizer's folder in its toolchain.
     device: Interface,
     program: &'a Path,
-    ready: Vec<((Tool, Simulated), Observation)>,
+    ready: Vec<((Tool, Simulated), SanitizerResult)>,
 }
 
 impl<'a> ComputeSanitizer<'a> {
     /// With enough cores, the checks that the source's words suggest are run at once.
     pub fn start(
-        observer: Observer<'a>,
+        launcher: SanitizedLauncher<'a>,
         program: &'a Path,
         device: &Interface,
         with_ragged: bool,
@@ -38,9 +38,9 @@ impl<'a> ComputeSanitizer<'a> {
             .extend(crate::device::toolchain(program.parent().map(PathBuf::from)));
         device.access.toolchain.sort();
         device.access.toolchain.dedup();
-        let mut this = Self { observer, device, program, ready: Vec::new() };
+        let mut this = Self { launcher, device, program, ready: Vec::new() };
         let mentions =
-            |word| observer.submission.sources.texts().any(|(_, text)| text.contains(word));
+            |word| launcher.submission.sources.texts().any(|(_, text)| text.contains(word));
         let checks = [
             (true, Tool::Memcheck, Simulated::Corners),
             (mentions("__shared__"), Tool::Racecheck, Simulated::Aligned),
@@ -65,8 +65,8 @@ impl<'a> ComputeSanitizer<'a> {
         &self,
         (tool, size): (Tool, Simulated),
         debug_build: bool,
-    ) -> Result<Observation, Fault> {
-        self.observer.observe(
+    ) -> Result<SanitizerResult, Fault> {
+        self.launcher.observe(
             &self.device,
             compute_sanitizer_log::launcher(self.program, tool),
             size,
@@ -74,12 +74,12 @@ impl<'a> ComputeSanitizer<'a> {
         )
     }
 
-    fn read(&self, seen: &Observation) -> (Vec<Finding>, Option<Gap>) {
-        let sources = &self.observer.submission.sources;
+    fn read(&self, seen: &SanitizerResult) -> (Vec<Finding>, Option<Gap>) {
+        let sources = &self.launcher.submission.sources;
         let log = compute_sanitizer_log::parse(&seen.log, &|file| sources.identify(file).is_some());
         if !log.is_complete && seen.gap.is_none() {
             tracing::warn!(
-                task = self.observer.task,
+                task = self.launcher.task,
                 "compute-sanitizer did not finish: {}",
                 one_line(&seen.log, 400)
             );

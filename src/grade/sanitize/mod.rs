@@ -6,7 +6,7 @@ mod compute_sanitizer;
 mod compute_sanitizer_log;
 mod defect;
 mod findings;
-mod observer;
+mod launcher;
 mod oclgrind;
 mod oclgrind_device;
 mod oclgrind_log;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::findings::findings_of;
-use super::observer::{Observer, SanitizerRun};
+use super::launcher::{SanitizedLauncher, SanitizerRun};
 use super::oclgrind_device::Options;
 use super::{oclgrind_device, oclgrind_log};
 use crate::grade::fault::Fault;
@@ -12,7 +12,7 @@ use crate::problem::Simulated;
 use crate::report::{Finding, FindingKind, Gap};
 
 pub struct Oclgrind<'a> {
-    observer: Observer<'a>,
+    launcher: SanitizedLauncher<'a>,
     program: &'a Path,
     ready: Vec<(Simulated, Simulation)>,
     /// Whether every simulation so far has checked for uninitialised reads.
@@ -68,7 +68,7 @@ impl SanitizerRun for Oclgrind<'_> {
 impl<'a> Oclgrind<'a> {
     /// With enough cores, the shapes that will probably be needed are run at once.
     pub fn start(
-        observer: Observer<'a>,
+        launcher: SanitizedLauncher<'a>,
         program: &'a Path,
         with_ragged: bool,
         cores: usize,
@@ -78,7 +78,7 @@ impl<'a> Oclgrind<'a> {
         if cores < likely.len() {
             likely.clear();
         }
-        let this = Self { observer, program, ready: Vec::new(), uninitialized: true };
+        let this = Self { launcher, program, ready: Vec::new(), uninitialized: true };
         let ready = parallel_map(&likely, likely.len(), |size| Ok((*size, this.simulate(*size)?)));
         Ok(Self { ready: ready.into_iter().collect::<Result<_, Fault>>()?, ..this })
     }
@@ -91,7 +91,7 @@ impl<'a> Oclgrind<'a> {
     }
 
     fn attempt(&self, size: Simulated, uninitialized: bool) -> Result<Simulation, Fault> {
-        let submission = self.observer.submission;
+        let submission = self.launcher.submission;
         // A pipeline's later launches need all that the earlier ones write.
         let only_first_and_last_group = size == Simulated::Corners && !submission.is_pipeline();
         let launcher = oclgrind_device::launcher(
@@ -99,7 +99,7 @@ impl<'a> Oclgrind<'a> {
             Options { uninitialized, only_first_and_last_group },
         );
         let seen =
-            self.observer.observe(&oclgrind_device::device(self.program), launcher, size, false)?;
+            self.launcher.observe(&oclgrind_device::device(self.program), launcher, size, false)?;
         let log = oclgrind_log::parse(&seen.log);
         Ok(Simulation {
             findings: findings_of(&log.defects, &submission.sources, seen.setting.as_ref()),

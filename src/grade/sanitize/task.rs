@@ -2,20 +2,20 @@
 
 use super::compute_sanitizer::ComputeSanitizer;
 use super::defect::Defect;
-use super::observer::{Observer, SanitizerRun};
+use super::launcher::{SanitizedLauncher, SanitizerRun};
 use super::oclgrind::Oclgrind;
 use crate::api::Sanitizer;
 use crate::course::{Assignment, Ragged};
 use crate::device::{Host, Interface};
-use crate::grade::compile::KernelSubmission;
+use crate::grade::compile::KernelSource;
 use crate::grade::fault::{Failure, Fault};
 use crate::grade::grading::Grading;
-use crate::grade::plan::{Attempt, Sanitized};
+use crate::grade::plan::{AttemptedTask, Sanitized};
 use crate::report::{Activity, Finding, FindingKind, Gap, SanitizerFinding, WordedFinding};
 
 /// `cores` is how many this task may keep busy.
 pub fn sanitize(
-    attempt: &Attempt,
+    attempt: &AttemptedTask,
     grading: &Grading,
     host: &Host,
     device: Option<&Interface>,
@@ -23,7 +23,7 @@ pub fn sanitize(
 ) -> Result<Sanitized, Fault> {
     let &Assignment { language, limits, severities, ragged, .. } = grading.assignment;
     let mut result = Sanitized { task: attempt.task.clone(), ..Sanitized::default() };
-    let submission = &match KernelSubmission::load(
+    let submission = &match KernelSource::load(
         grading.kernel_task(&attempt.task)?.1,
         grading.source,
         &attempt.source,
@@ -36,7 +36,7 @@ pub fn sanitize(
     // A problem that lists no ragged shape promises its kernels that there is none.
     let ragged = if submission.spec.shapes.ragged().is_empty() { Ragged::Off } else { ragged };
     grading.reporter(&attempt.task).tell(Activity::Sanitizing);
-    let observer = Observer {
+    let launcher = SanitizedLauncher {
         task: &attempt.task,
         submission,
         host,
@@ -49,7 +49,7 @@ pub fn sanitize(
     };
 
     let mut unchecked = Some((&Defect::KINDS[..], Gap::NotInstalled));
-    if let Some(mut tool) = start_tool(observer, device, ragged != Ragged::Off, cores)? {
+    if let Some(mut tool) = start_tool(launcher, device, ragged != Ragged::Off, cores)? {
         let (findings, mut gap) = tool.required_shapes()?;
         result.findings.extend(weigh(findings));
         if ragged == Ragged::Required
@@ -83,22 +83,22 @@ pub fn sanitize(
 
 /// `None` if the sanitizer is not there.
 fn start_tool<'a>(
-    observer: Observer<'a>,
+    launcher: SanitizedLauncher<'a>,
     device: Option<&Interface>,
     with_ragged: bool,
     cores: usize,
 ) -> Result<Option<Box<dyn SanitizerRun + 'a>>, Fault> {
-    let sanitizer = observer.submission.sources.api.dialect().sanitizer;
+    let sanitizer = launcher.submission.sources.api.dialect().sanitizer;
     Ok(
         match (
-            sanitizer.and_then(|tool| Some((tool, observer.host.seen.tools.path_of(tool)?))),
+            sanitizer.and_then(|tool| Some((tool, launcher.host.seen.tools.path_of(tool)?))),
             device,
         ) {
             (Some((Sanitizer::Oclgrind, program)), _) => {
-                Some(Box::new(Oclgrind::start(observer, program, with_ragged, cores)?))
+                Some(Box::new(Oclgrind::start(launcher, program, with_ragged, cores)?))
             }
             (Some((Sanitizer::ComputeSanitizer, program)), Some(device)) => Some(Box::new(
-                ComputeSanitizer::start(observer, program, device, with_ragged, cores)?,
+                ComputeSanitizer::start(launcher, program, device, with_ragged, cores)?,
             )),
             _ => None,
         },

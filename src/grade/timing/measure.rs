@@ -1,7 +1,7 @@
 //! Takes a kernel through its required cases, to its speed figure and its bonus.
 
 use super::reference::References;
-use super::samples::{Contradiction, audit};
+use super::samples::{Contradiction, find_contradiction};
 use super::speed_points::needs_reference;
 use super::speed_points::{is_near_a_threshold, speed_bonus};
 use super::timed_case::{TimedCase, case_to_time, usual_case};
@@ -51,7 +51,7 @@ pub fn test_and_time(run: &mut TestRun, references: &References) -> Result<Measu
         timing = figure(&timed).map(|timing| Timing { remeasured: FURTHER_ROUNDS, ..timing });
     }
     let Some(mut timing) = timing else { return Ok(Measured { advice, ..Measured::default() }) };
-    match audit(&timing, &timed.times, device.peak()) {
+    match find_contradiction(&timing, &timed.times, device.peak()) {
         None => timing.share = reference_rate.map(|reference| timing.rate / reference),
         Some(contradiction) => {
             tracing::warn!(task = run.tester.reporter.task, ?contradiction, "a time is flagged");

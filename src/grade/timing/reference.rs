@@ -13,7 +13,7 @@ use super::timed_case::{TimedCase, usual_case};
 use crate::api::Api;
 use crate::course::{KernelTask, Limits};
 use crate::device::Device;
-use crate::grade::compile::KernelSubmission;
+use crate::grade::compile::KernelSource;
 use crate::grade::files::SingleFile;
 use crate::grade::oracle::oracle_kernels;
 use crate::grade::runner::Target;
@@ -104,7 +104,7 @@ fn measure(tester: Tester, task: &KernelTask, source: &SingleFile) -> Result<Tim
     let time = |run: &mut TestRun| {
         Ok(TimedCase::start(run, usual_case(run), rounds)?.timing(run.oracle.spec))
     };
-    let timing = KernelSubmission::load(task, source, &source.path)
+    let timing = KernelSource::load(task, source, &source.path)
         .and_then(|submission| tester.run(&submission, time).0);
     timing
         .map_err(|failure| failure.reason())?

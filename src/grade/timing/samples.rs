@@ -94,7 +94,11 @@ pub enum Contradiction {
     Limit(f64),
 }
 
-pub fn audit(timing: &Timing, times: &[LaunchTime], peak: Peak) -> Option<Contradiction> {
+pub fn find_contradiction(
+    timing: &Timing,
+    times: &[LaunchTime],
+    peak: Peak,
+) -> Option<Contradiction> {
     let limit = match timing.rate_unit {
         RateUnit::GigabytesPerSecond => peak.bytes_per_second,
         RateUnit::GigaflopsPerSecond | RateUnit::GigaitemsPerSecond => peak.operations_per_second,
@@ -173,7 +177,7 @@ pub mod tests {
             let [device, seen] = [device, seen].map(Duration::from_millis);
             let times = [LaunchTime { device, wall: seen, round_trip: seen }; 3];
             let peak = Peak { bytes_per_second: 3_000_000_000_000, operations_per_second: 0 };
-            audit(&of(&times).unwrap(), &times, peak)
+            find_contradiction(&of(&times).unwrap(), &times, peak)
         };
         assert_eq!([audited(2, 3), audited(2, 18), audited(400, 450)], [None, None, None]);
         assert_eq!(audited(1, 1), Some(Contradiction::Limit(3000.0)));

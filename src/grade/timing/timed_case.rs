@@ -84,7 +84,7 @@ impl TimedCase {
             (Ok(()), true) => Some(self.launches),
             (Ok(()), false) => {
                 let count = if run.oracle.task.speed.is_some() { AUDITS_FOR_POINTS } else { 1 };
-                self.test.audit(&mut run.oracle, count)?
+                self.test.check_earlier_launches(&mut run.oracle, count)?
             }
         };
         wrong_launch.map_or(Ok(()), |launch| {

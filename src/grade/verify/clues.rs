@@ -60,7 +60,7 @@ fn usual_launches(spec: &ProblemSpec) -> Vec<String> {
 /// Within an own problem's tolerance, since atomics may add floats up in any order.
 fn are_alike(spec: &ProblemSpec, one: &CaseResult, other: &CaseResult) -> bool {
     let is_exact = matches!(spec.oracle, OracleSpec::BuiltIn(_));
-    let is_near = |(x, y): (&u32, &u32)| spec.closeness.accepts(one.output.element, *x, *y);
+    let is_near = |(x, y): (&u32, &u32)| spec.tolerance.accepts(one.output.element, *x, *y);
     *one.words == *other.words
         || (!is_exact && one.words.iter().zip(other.words.iter()).all(is_near))
 }

@@ -6,11 +6,11 @@ use super::test_run::Tester;
 use crate::api::Api;
 use crate::course::{Limits, sample};
 use crate::device::{Device, Hosts};
-use crate::grade::compile::KernelSubmission;
+use crate::grade::compile::KernelSource;
 use crate::grade::fault::Fault;
 use crate::grade::files::SingleFile;
 use crate::grade::grading::Grading;
-use crate::grade::oracle::Answers;
+use crate::grade::oracle::OracleCache;
 use crate::grade::runner::{DeviceLock, Sandboxed, Target};
 use crate::problem::Seed;
 use crate::report::{TaskReport, Verdict};
@@ -29,10 +29,10 @@ pub fn health_check(target: Target, limits: Limits) -> Result<(), Fault> {
     let source = SingleFile::known(api, sample::kernels_in(api)[0].solution);
     let seed = Seed::fresh().map_err(|error| Fault::new("cannot draw a seed", error))?;
     let (grading, answers) =
-        (Grading::new(&course.assignments[0], &source, seed), Answers::default());
+        (Grading::new(&course.assignments[0], &source, seed), OracleCache::default());
     let (task, kernel) = grading.kernel_task(&grading.assignment.tasks[0].id)?;
     let tester = Tester { limits, ..Tester::new(&grading, task, target, &answers) };
-    let outcome = KernelSubmission::load(kernel, &source, &source.path)
+    let outcome = KernelSource::load(kernel, &source, &source.path)
         .and_then(|submission| tester.run(&submission, |run| run.small_cases()).0);
     outcome.map(drop).map_err(|failure| {
         Fault::new("a kernel that is known to be right fails here too", failure.reason())

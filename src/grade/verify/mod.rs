@@ -11,4 +11,4 @@ mod test_run;
 
 pub use health_check::{check_device, health_check, needs_health_check};
 pub use test_case::TestCase;
-pub use test_run::{Fastest, Observed, TestRun, Tester};
+pub use test_run::{Fastest, TestRun, TestRunRecord, Tester};

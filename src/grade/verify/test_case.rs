@@ -107,7 +107,8 @@ impl TestCase {
         self.buffers.run(runner, &self.inputs(), start, timeout)
     }
 
-    /// Looks at places that `seed` chooses. What only the oracle can tell is left to [`Self::audit`].
+    /// Looks at places that `seed` chooses. What only the oracle can tell is left to
+    /// [`Self::check_earlier_launches`].
     pub fn passes_spot_check(
         &mut self,
         runner: &mut RunnerClient,
@@ -140,7 +141,11 @@ impl TestCase {
     }
 
     /// Checks up to `count` of the launches before the last, and returns one that was wrong.
-    pub fn audit(&mut self, oracle: &mut Oracle, count: usize) -> Result<Option<usize>, Fault> {
+    pub fn check_earlier_launches(
+        &mut self,
+        oracle: &mut Oracle,
+        count: usize,
+    ) -> Result<Option<usize>, Fault> {
         let Expected::Own { spot_checks, .. } = &mut self.expected else { return Ok(None) };
         let mut spot_checks = std::mem::take(spot_checks);
         spot_checks.pop();
@@ -170,7 +175,7 @@ impl TestCase {
             let mut check = match &self.expected {
                 Expected::BuiltIn(instance) => instance.check(output, &words),
                 Expected::Own { .. } => {
-                    oracle.spec.closeness.check(output, &words, &expected[index])
+                    oracle.spec.tolerance.check(output, &words, &expected[index])
                 }
             };
             let is_right = check.mismatch.is_none();

@@ -8,10 +8,10 @@ use super::explain::wrong_output;
 use super::test_case::{CaseResult, TestCase};
 use crate::course::{Assignment, Limits, Ragged, Severities, Task};
 use crate::grade::buffers::Start;
-use crate::grade::compile::{CompiledKernel, KernelSubmission};
+use crate::grade::compile::{CompiledKernel, KernelSource};
 use crate::grade::fault::Failure;
 use crate::grade::grading::{Grading, Reporter};
-use crate::grade::oracle::{Answers, Oracle};
+use crate::grade::oracle::{Oracle, OracleCache};
 use crate::grade::runner::{RunnerClient, Setup, Target};
 use crate::problem::{Accuracy, Case, Pattern, Seed};
 use crate::report::{Activity, Clue, Finding, LogEntry, OutputFinding, Verdict};
@@ -23,7 +23,7 @@ const ADVICE_BUDGET: Duration = Duration::from_secs(3);
 #[derive(Clone, Copy)]
 pub struct Tester<'a> {
     pub target: Target<'a>,
-    pub answers: &'a Answers,
+    pub answers: &'a OracleCache,
     pub reporter: Reporter<'a>,
     /// The run's.
     pub seed: Seed,
@@ -39,12 +39,12 @@ pub struct TestRun<'a> {
     pub kernel: CompiledKernel,
     pub oracle: Oracle<'a>,
     pub runner: RunnerClient<'a>,
-    observed: Observed,
+    observed: TestRunRecord,
 }
 
 /// What a test run has seen, however it ends.
 #[derive(Default)]
-pub struct Observed {
+pub struct TestRunRecord {
     pub accuracy: Option<Accuracy>,
     /// The first stray write, if the course doesn't count those.
     pub tolerated: Option<Finding>,
@@ -64,7 +64,7 @@ impl<'a> Tester<'a> {
         grading: &Grading<'a>,
         task: &'a Task,
         target: Target<'a>,
-        answers: &'a Answers,
+        answers: &'a OracleCache,
     ) -> Self {
         let &Assignment { limits, ragged, severities, .. } = grading.assignment;
         let (reporter, seed, timeout) = (grading.reporter(&task.id), grading.seed, task.timeout);
@@ -84,9 +84,9 @@ impl<'a> Tester<'a> {
     /// Compiles the kernel in a runner of its own, for `work`.
     pub fn run<T>(
         &self,
-        submission: &Arc<KernelSubmission>,
+        submission: &Arc<KernelSource>,
         work: impl FnOnce(&mut TestRun) -> Result<T, Failure>,
-    ) -> (Result<T, Failure>, Observed) {
+    ) -> (Result<T, Failure>, TestRunRecord) {
         self.reporter.tell(Activity::Compiling);
         let mut runner = match RunnerClient::start(
             self.target,
@@ -94,21 +94,24 @@ impl<'a> Tester<'a> {
             Setup::plain(self.limits),
         ) {
             Ok(runner) => runner,
-            Err(fault) => return (Err(fault.into()), Observed::default()),
+            Err(fault) => return (Err(fault.into()), TestRunRecord::default()),
         };
         let kernel = match CompiledKernel::new(submission, &mut runner) {
             Ok(kernel) => kernel,
             Err(failure) => {
-                return (Err(failure), Observed { log: runner.into_log(), ..Observed::default() });
+                return (
+                    Err(failure),
+                    TestRunRecord { log: runner.into_log(), ..TestRunRecord::default() },
+                );
             }
         };
         let seed = self.seed.child(self.reporter.task);
         let oracle =
             Oracle::new(&submission.task, &submission.spec, seed, self.target, self.answers);
         let mut run =
-            TestRun { tester: *self, kernel, oracle, runner, observed: Observed::default() };
+            TestRun { tester: *self, kernel, oracle, runner, observed: TestRunRecord::default() };
         let outcome = work(&mut run).and_then(|result| run.runner.close().map(|()| result));
-        (outcome, Observed { log: run.runner.into_log(), ..run.observed })
+        (outcome, TestRunRecord { log: run.runner.into_log(), ..run.observed })
     }
 }
 

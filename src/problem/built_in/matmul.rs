@@ -7,9 +7,9 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::{Instance, Precision, Settings};
-use crate::problem::survey::Cell;
+use crate::problem::error_map::Cell;
 use crate::problem::{
-    Accuracy, Buffer, Check, Data, Mismatch, Pattern, Seed, Spots, Survey, Words,
+    Accuracy, Buffer, Check, Data, ErrorMap, Mismatch, Pattern, Seed, Spots, Words,
 };
 
 /// The signature of `matrixmultiply`'s routines.
@@ -92,9 +92,9 @@ impl Product {
         of_inputs + (k + 1.0).min(4.0 * k.sqrt()) * f64::from(f32::EPSILON) / 2.0
     }
 
-    fn pattern(&self, output: &[u32], survey: &Survey) -> Option<Pattern> {
+    fn pattern(&self, output: &[u32], error_map: &ErrorMap) -> Option<Pattern> {
         const SAMPLE: usize = 64;
-        let wrong = survey.sample_wrong(SAMPLE);
+        let wrong = error_map.sample_wrong(SAMPLE);
         let shortfall =
             |index: usize| self.truth().exact[index] - f64::from(f32::from_bits(output[index]));
         if wrong.len() < 8 {
@@ -104,7 +104,7 @@ impl Product {
             return Some(Pattern::TermsDropped { terms, k: self.k });
         }
         // A narrow type is a little off nearly everywhere.
-        let is_widespread = survey.count(Cell::Wrong) > output.len() / 10;
+        let is_widespread = error_map.count(Cell::Wrong) > output.len() / 10;
         let is_near = |index: &usize| {
             shortfall(*index).abs()
                 <= f64::from(self.truth().magnitude[*index]) / 2.0 / self.k as f64
@@ -152,8 +152,8 @@ impl Instance for Product {
         let relative = |index: usize| ((error(index) / exact[index].abs()) as f32).min(f32::MAX);
         let errors = (0..output.len()).into_par_iter().map(relative).collect();
         Check {
-            mismatch: Mismatch::find(buffer, output, is_right, expected, |survey| {
-                self.pattern(output, survey)
+            mismatch: Mismatch::find(buffer, output, is_right, expected, |error_map| {
+                self.pattern(output, error_map)
             }),
             accuracy: Accuracy::of(errors, self.settings.tolerance),
         }

@@ -2,7 +2,7 @@
 //! inputs, and know the usual mistakes.
 //!
 //! Uses: `buffer`, `case`, `check`, `description`, `names`, `random`, `shapes`, `spec`, `spots`,
-//! `survey`, `words`.
+//! `error_map`, `words`.
 
 mod histogram;
 mod matmul;
@@ -13,14 +13,14 @@ use std::io;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Buffer, BuiltIn, Check, ProblemSpec, Seed, Spots, Tolerance, Words, description};
+use super::{AccuracyLimits, Buffer, BuiltIn, Check, ProblemSpec, Seed, Spots, Words, description};
 use crate::launch::Shape;
 
 /// What a task can change about a built-in problem.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Settings {
-    pub tolerance: Tolerance,
+    pub tolerance: AccuracyLimits,
     pub max_bins: u32,
     pub precision: Precision,
 }

@@ -5,7 +5,7 @@ use std::io;
 use rayon::prelude::*;
 
 use super::Instance;
-use crate::problem::{Buffer, Check, Mismatch, Pattern, Seed, Spots, Survey, Words};
+use crate::problem::{Buffer, Check, ErrorMap, Mismatch, Pattern, Seed, Spots, Words};
 
 pub struct Matrix {
     w: usize,
@@ -25,8 +25,8 @@ impl Matrix {
     }
 
     /// Inputs hardly ever repeat, so a guess that fits the wrong elements is no coincidence.
-    fn pattern(&self, output: &[u32], survey: &Survey) -> Option<Pattern> {
-        let (w, h, wrong) = (self.w, self.h, survey.sample_wrong(1000));
+    fn pattern(&self, output: &[u32], error_map: &ErrorMap) -> Option<Pattern> {
+        let (w, h, wrong) = (self.w, self.h, error_map.sample_wrong(1000));
         let all = |fits: &dyn Fn(usize) -> bool| {
             wrong.len() >= 4 && wrong.iter().all(|index| fits(*index))
         };
@@ -96,7 +96,7 @@ impl Instance for Matrix {
             output,
             is_right,
             |index| self.expected(index),
-            |survey| self.pattern(output, survey),
+            |error_map| self.pattern(output, error_map),
         );
         Check { mismatch, accuracy: None }
     }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::shapes::MAX_REQUIRED_WORDS;
-use super::{BuiltIn, Case, Closeness, Command, OracleSpec, ProblemSpec, Role, Scale, Spans, Unit};
+use super::{BuiltIn, Case, Command, OracleSpec, ProblemSpec, Role, Scale, Spans, Tolerance, Unit};
 use crate::api::Api;
 use crate::launch::{Expression, LaunchError, LaunchRequest, Shape};
 use crate::messages::Language;
@@ -181,7 +181,7 @@ impl DescriptionEntry {
             shapes,
             oracle: self.oracle.check(text, has_file)?,
             generator: self.generator.as_ref().map(|line| command(line, text)).transpose()?,
-            closeness: tolerance.unwrap_or_default(),
+            tolerance: tolerance.unwrap_or_default(),
             unit,
             work,
         })
@@ -203,14 +203,14 @@ impl WorkEntry {
 }
 
 impl ToleranceEntry {
-    fn check(&self) -> Result<Closeness, Invalid> {
+    fn check(&self) -> Result<Tolerance, Invalid> {
         let limit = |entry: &Option<Spanned<f64>>| match entry {
             Some(limit) if !(0.0..f64::INFINITY).contains(limit.get_ref()) => {
                 Err(Invalid::at(limit, "expected a number from 0 up, such as 1e-5"))
             }
             _ => Ok(entry.as_ref().map_or(0.0, |limit| *limit.get_ref())),
         };
-        Ok(Closeness { absolute: limit(&self.absolute)?, relative: limit(&self.relative)? })
+        Ok(Tolerance { absolute: limit(&self.absolute)?, relative: limit(&self.relative)? })
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::kind::FindingKind;
 use crate::messages::{Language, say};
-use crate::problem::{Accuracy, Closeness, Pattern, Region, WrongElement};
+use crate::problem::{Accuracy, Pattern, Region, Tolerance, WrongElement};
 
 #[derive(Debug, Clone)]
 pub enum OutputFinding {
@@ -35,7 +35,7 @@ pub struct WrongOutput {
     pub pattern: Option<Pattern>,
     pub coverage: Option<Coverage>,
     /// Where the course has chosen it.
-    pub tolerance: Option<Closeness>,
+    pub tolerance: Option<Tolerance>,
     pub map: String,
     /// The rows and columns that one character of the map stands for.
     pub map_block: (usize, usize),

@@ -10,14 +10,17 @@ async fn open_for_long() -> (Store, TempDir, i64) {
     (store, folder, now)
 }
 
-fn by_student(sha: &str, second: i64) -> Observation {
-    Observation { author: Some(Account { id: 1, login: "sample".into() }), ..push(sha, second) }
+fn by_student(sha: &str, second: i64) -> PullRequestState {
+    PullRequestState {
+        author: Some(Account { id: 1, login: "sample".into() }),
+        ..push(sha, second)
+    }
 }
 
-async fn list(store: &Store, seen: Observation, opened_at: i64, last_check: Option<i64>) {
+async fn list(store: &Store, seen: PullRequestState, opened_at: i64, last_check: Option<i64>) {
     let time = |second| Timestamp::from_second(second).unwrap();
     let source = Source::Listing { last_check: last_check.map(time) };
-    let seen = Observation { opened_at: Some(time(opened_at)), is_push: false, ..seen };
+    let seen = PullRequestState { opened_at: Some(time(opened_at)), is_push: false, ..seen };
     let assignment = &sample::course().assignments[0];
     store.accept(source, &seen, &placement(&seen, assignment)).await.unwrap();
 }
@@ -37,7 +40,8 @@ async fn a_resent_push_has_its_own_time_but_one_from_before_the_first_start_does
     let (store, _folder, now) = open_for_long().await;
     accept(&store, by_student("a", now - 11 * HOUR)).await;
     accept(&store, by_student("b", now - 5 * HOUR)).await;
-    accept(&store, Observation { dates_pushes: false, ..by_student("c", now - 4 * HOUR) }).await;
+    accept(&store, PullRequestState { dates_pushes: false, ..by_student("c", now - 4 * HOUR) })
+        .await;
     assert_eq!(ages(&store, now).await, "a0 b5 c0");
 }
 
@@ -45,7 +49,7 @@ async fn a_resent_push_has_its_own_time_but_one_from_before_the_first_start_does
 async fn a_listed_push_counts_from_the_last_check_until_its_delivery_comes() {
     let (store, _folder, now) = open_for_long().await;
     // All that was heard is that it was closed.
-    accept(&store, Observation { wants_grade: false, ..by_student("a", now - HOUR) }).await;
+    accept(&store, PullRequestState { wants_grade: false, ..by_student("a", now - HOUR) }).await;
     list(&store, by_student("a", now - HOUR), now - 9 * HOUR, Some(now - 6 * HOUR)).await;
     assert_eq!(ages(&store, now).await, "a6?");
     accept(&store, by_student("a", now - 3 * HOUR)).await;
@@ -53,7 +57,7 @@ async fn a_listed_push_counts_from_the_last_check_until_its_delivery_comes() {
 
     list(
         &store,
-        Observation { repo: "course/renamed".into(), ..by_student("a", now - HOUR) },
+        PullRequestState { repo: "course/renamed".into(), ..by_student("a", now - HOUR) },
         now - 9 * HOUR,
         None,
     )
@@ -65,7 +69,7 @@ async fn a_listed_push_counts_from_the_last_check_until_its_delivery_comes() {
 async fn a_push_that_is_heard_of_after_its_withdrawal_is_still_the_last() {
     let (store, _folder, now) = open_for_long().await;
     accept(&store, by_student("a", now - 8 * HOUR)).await;
-    accept(&store, Observation { wants_grade: false, ..by_student("c", now - HOUR) }).await;
+    accept(&store, PullRequestState { wants_grade: false, ..by_student("c", now - HOUR) }).await;
     accept(&store, by_student("c", now - 2 * HOUR)).await;
     accept(&store, by_student("b", now - 4 * HOUR)).await;
     assert_eq!(ages(&store, now).await, "a8 b4 c2");

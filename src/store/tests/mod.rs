@@ -8,13 +8,15 @@ use tempfile::TempDir;
 use super::*;
 use crate::api::Api;
 use crate::course::{Assignment, Comments, sample};
-use crate::grade::{Demand, Job, JobResult, Plan};
-use crate::policy::{Account, BaseOwner, Credit, Delivery, Observation, Rerun, RunState, Source};
+use crate::grade::{Job, JobResult, Plan, WorkerKind};
+use crate::policy::{
+    Account, Authorship, BaseOwner, Delivery, PullRequestState, Rerun, RunState, Source,
+};
 use crate::problem::Seed;
 use crate::report::Report;
 
-fn opencl(demand: &Demand) -> bool {
-    *demand == Demand::Device(Api::OpenCl.into())
+fn opencl(worker_kind: &WorkerKind) -> bool {
+    *worker_kind == WorkerKind::Device(Api::OpenCl.into())
 }
 const LONG: Duration = Duration::from_secs(600);
 
@@ -33,8 +35,8 @@ async fn open() -> (Store, TempDir) {
     (store, folder)
 }
 
-fn push(sha: &str, second: i64) -> Observation {
-    Observation {
+fn push(sha: &str, second: i64) -> PullRequestState {
+    PullRequestState {
         repo: "course/tasks".into(),
         number: 7,
         title: "Sample".into(),
@@ -52,13 +54,13 @@ fn push(sha: &str, second: i64) -> Observation {
     }
 }
 
-fn placement<'a>(seen: &Observation, assignment: &'a Assignment) -> Placement<'a> {
-    let credit = Credit { student: seen.author.clone(), ..Credit::default() };
+fn placement<'a>(seen: &PullRequestState, assignment: &'a Assignment) -> Placement<'a> {
+    let authorship = Authorship { student: seen.author.clone(), ..Authorship::default() };
     Placement {
         is_course_repo: true,
         assignment: Some(assignment),
         note: None,
-        credit,
+        authorship,
         base_owner: BaseOwner::Course,
     }
 }
@@ -66,20 +68,20 @@ fn placement<'a>(seen: &Observation, assignment: &'a Assignment) -> Placement<'a
 async fn deliver(
     store: &Store,
     delivery: &Delivery,
-    seen: &Observation,
+    seen: &PullRequestState,
     assignment: &Assignment,
 ) -> Receipt {
     let placement = placement(seen, assignment);
     store.accept(Source::Delivery(delivery.clone()), seen, &placement).await.unwrap()
 }
 
-async fn accept(store: &Store, seen: Observation) -> Receipt {
+async fn accept(store: &Store, seen: PullRequestState) -> Receipt {
     let delivery = Delivery { id: format!("{seen:?}"), digest: format!("{seen:?}") };
     deliver(store, &delivery, &seen, &sample::course().assignments[0]).await
 }
 
 /// A run with one job in the queue.
-async fn planned(store: &Store, seen: Observation) -> RunId {
+async fn planned(store: &Store, seen: PullRequestState) -> RunId {
     let Receipt::Run(run) = accept(store, seen).await else { panic!("no run") };
     plan(store, run).await
 }
@@ -96,7 +98,7 @@ async fn plan(store: &Store, run: RunId) -> RunId {
 async fn claim(
     store: &Store,
     worker: &str,
-    takes: impl Fn(&Demand) -> bool,
+    takes: impl Fn(&WorkerKind) -> bool,
     term: Duration,
 ) -> Option<Lease> {
     let lease = store.claim(worker, &store.next_demand(takes).await.unwrap()?, term).await.unwrap();
@@ -131,10 +133,10 @@ proptest! {
     fn the_newest_push_wins_in_any_order_of_delivery(order in Just(vec![0, 1, 2, 3, 3, 1]).prop_shuffle()) {
         // The last two share one second.
         let events = [
-            Observation { is_opening: true, ..push("a", 1) },
+            PullRequestState { is_opening: true, ..push("a", 1) },
             push("b", 2),
-            Observation { replaced_sha: Some("b".into()), ..push("c", 3) },
-            Observation { replaced_sha: Some("c".into()), ..push("d", 3) },
+            PullRequestState { replaced_sha: Some("b".into()), ..push("c", 3) },
+            PullRequestState { replaced_sha: Some("c".into()), ..push("d", 3) },
         ];
         tokio::runtime::Runtime::new().unwrap().block_on(async {
             let (store, _folder) = open().await;
@@ -167,7 +169,7 @@ async fn closing_cancels_and_a_late_push_does_not_reopen() {
     let (store, _folder) = open().await;
     planned(&store, push("a", 1)).await;
     let lease = claim(&store, "worker", opencl, LONG).await.unwrap();
-    accept(&store, Observation { wants_grade: false, ..push("b", 3) }).await;
+    accept(&store, PullRequestState { wants_grade: false, ..push("b", 3) }).await;
     accept(&store, push("b", 2)).await;
     assert!(!store.renew(&lease, LONG).await.unwrap());
     assert_eq!(
@@ -188,7 +190,7 @@ async fn only_staff_can_withdraw_a_partial_report() {
         Report::new(&sample::course().assignments[0], Seed::for_tests(), vec![]).into_partial();
     store.save_progress(run, &[], &Progress::Report(partial)).await.unwrap();
     drain(&store).await;
-    accept(&store, Observation { wants_grade: false, ..push("a", 2) }).await;
+    accept(&store, PullRequestState { wants_grade: false, ..push("a", 2) }).await;
     assert_eq!(accept(&store, push("a", 3)).await, Receipt::Run(run));
     store.cancel(&store.run(run).await.unwrap().unwrap(), "test").await.unwrap();
     assert_eq!(store.run(run).await.unwrap().unwrap().report, None);
@@ -224,7 +226,11 @@ async fn an_overtaken_run_that_was_under_way_ends_without_taking_the_comment() {
 async fn a_worker_that_lost_its_lease_writes_nothing() {
     let (store, _folder) = open().await;
     let run = planned(&store, push("a", 1)).await;
-    assert!(claim(&store, "no device", |demand| *demand == Demand::Nothing, LONG).await.is_none());
+    assert!(
+        claim(&store, "no device", |worker_kind| *worker_kind == WorkerKind::Nothing, LONG)
+            .await
+            .is_none()
+    );
     let lost = claim(&store, "first", opencl, Duration::ZERO).await.unwrap();
     let held = claim(&store, "second", opencl, LONG).await.unwrap();
     assert!(claim(&store, "third", opencl, LONG).await.is_none());
@@ -291,13 +297,13 @@ async fn a_database_from_a_newer_release_is_refused() {
 async fn each_job_goes_to_one_of_many_workers_and_the_lead_to_one_server() {
     let (store, _folder, url) = open_at().await;
     for number in 0..12 {
-        planned(&store, Observation { number, ..push("a", 1) }).await;
+        planned(&store, PullRequestState { number, ..push("a", 1) }).await;
     }
     assert_eq!(store.runs_ahead(RunId(12)).await.unwrap(), 11);
     let work = async |name| {
         let (store, mut runs) = (Store::join(&url).await.unwrap(), Vec::new());
         while let Some(lease) =
-            store.claim(name, &Demand::Device(Api::OpenCl.into()), LONG).await.unwrap()
+            store.claim(name, &WorkerKind::Device(Api::OpenCl.into()), LONG).await.unwrap()
         {
             runs.push(lease.run.0);
         }
@@ -316,7 +322,7 @@ async fn each_job_goes_to_one_of_many_workers_and_the_lead_to_one_server() {
 #[tokio::test]
 async fn students_take_turns_and_background_work_comes_last() {
     let (store, _folder) = open().await;
-    let by = |id: i64, number| Observation {
+    let by = |id: i64, number| PullRequestState {
         number,
         author: Some(Account { id, login: format!("sample-{id}") }),
         ..push("a", 1)
@@ -324,7 +330,11 @@ async fn students_take_turns_and_background_work_comes_last() {
     let overtaken = planned(&store, by(3, 99)).await;
     accept(
         &store,
-        Observation { wants_grade: false, at: Timestamp::from_second(2).unwrap(), ..by(3, 99) },
+        PullRequestState {
+            wants_grade: false,
+            at: Timestamp::from_second(2).unwrap(),
+            ..by(3, 99)
+        },
     )
     .await;
     store

@@ -12,7 +12,8 @@ async fn enrol(store: &Store, rows: &str) -> [usize; 4] {
 
 async fn appear(store: &Store, id: i64, login: &str, second: i64) {
     let author = Some(Account { id, login: login.into() });
-    accept(store, Observation { number: id, author, ..push(&format!("{second}"), second) }).await;
+    accept(store, PullRequestState { number: id, author, ..push(&format!("{second}"), second) })
+        .await;
 }
 
 /// Each as `account login identifier`, with `-` in front if they are not on the roster.

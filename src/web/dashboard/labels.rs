@@ -6,7 +6,7 @@ use askama::Template;
 use askama::filters::HtmlSafe;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::marks::{Exclusion, Grade, Graded, Hold, Mark, MarkState};
+use crate::marks::{CountedResult, Exclusion, GradingState, Hold, Mark, MarkState};
 use crate::messages::Language;
 use crate::policy::{Cause, RunState};
 use crate::report::{Verdict, verdict_name};
@@ -103,9 +103,9 @@ pub fn cause(cause: impl Borrow<Cause>) -> &'static str {
     }
 }
 
-pub fn grade(grade: &Grade) -> Badge {
+pub fn grade(grade: &GradingState) -> Badge {
     match grade {
-        Grade::Counted(_, Graded { digest, .. }) => {
+        GradingState::Counted(_, CountedResult { digest, .. }) => {
             let passed = digest.tasks.iter().filter(|task| task.verdict == Verdict::Passed).count();
             let is_failure = |verdict| !matches!(verdict, Verdict::Passed | Verdict::Missing);
             let tone = match () {
@@ -116,10 +116,10 @@ pub fn grade(grade: &Grade) -> Badge {
             };
             tone.badge(format!("{passed} of {} passed", digest.tasks.len()))
         }
-        Grade::UnderWay(_) => Tone::Wait.badge("being graded"),
-        Grade::Fault(_) => Tone::Warn.badge("fault"),
-        Grade::Skipped(_) => Tone::Off.badge("not graded"),
-        Grade::Dismissed(_) => Tone::Off.badge("set aside"),
+        GradingState::UnderWay(_) => Tone::Wait.badge("being graded"),
+        GradingState::Fault(_) => Tone::Warn.badge("fault"),
+        GradingState::Skipped(_) => Tone::Off.badge("not graded"),
+        GradingState::Dismissed(_) => Tone::Off.badge("set aside"),
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Key {
 struct RunPage<'a> {
     viewer: &'a Viewer,
     run: &'a Run,
-    standing: Vec<String>,
+    mark_note: Vec<String>,
     /// In the queue.
     place: Option<String>,
     /// Of the same commit, for those who may open them.
@@ -116,8 +116,8 @@ pub async fn show(viewer: Viewer, Asked(id, Key { key }): Asked<RunId, Key>) -> 
         viewer: &viewer,
         run: &run,
         // Anyone can follow the link in a public repository's comment.
-        standing: match run.is_private || may_open(&viewer, &run) {
-            true => viewer.service().standing(&run).await?,
+        mark_note: match run.is_private || may_open(&viewer, &run) {
+            true => viewer.service().mark_note(&run).await?,
             false => Vec::new(),
         },
         place: match run.state == RunState::Queued && !run.cause.is_background() {

@@ -279,7 +279,7 @@ impl Scenario {
     }
 
     /// As in `final 4`, or `pending regrade_needed`.
-    pub async fn standing(&self, assignment: &str) -> String {
+    pub async fn mark_note(&self, assignment: &str) -> String {
         let mark = self.mark(assignment).await;
         let words = [&mark["state"], &mark["points"]]
             .into_iter()

@@ -4,7 +4,7 @@ use super::events::Account;
 
 /// What the course makes of the people in one event.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Credit {
+pub struct Authorship {
     /// The student whose work it is, if the event shows that.
     pub student: Option<Account>,
     /// Staff who opened it have it to themselves until a student pushes.
@@ -13,7 +13,7 @@ pub struct Credit {
     pub pusher: Option<(i64, bool)>,
 }
 
-impl Credit {
+impl Authorship {
     /// Whose the pull request is, if until now it was `before`'s.
     pub fn account(&self, before: Option<i64>) -> Option<i64> {
         let id = |account: &Option<Account>| account.as_ref().map(|account| account.id);

@@ -9,9 +9,9 @@ use crate::api::Sanitizer;
 use crate::course::Limits;
 use crate::device::{Host, Interface};
 use crate::grade::buffers::{DeviceBuffers, Start, slices};
-use crate::grade::compile::{CompiledKernel, KernelSubmission};
+use crate::grade::compile::{CompiledKernel, KernelSource};
 use crate::grade::fault::{Failure, Fault};
-use crate::grade::oracle::{Answers, Oracle};
+use crate::grade::oracle::{Oracle, OracleCache};
 use crate::grade::runner::{DeviceLock, RunnerClient, Sandboxed, Setup, Target};
 use crate::problem::{Case, Seed, Simulated};
 use crate::protocol::KernelFacts;
@@ -22,7 +22,7 @@ use crate::text::one_line;
 const MAX_REPORT_BYTES: u64 = 8 << 20;
 
 #[derive(Default)]
-pub struct Observation {
+pub struct SanitizerResult {
     pub log: String,
     pub setting: Option<Setting>,
     pub gap: Option<Gap>,
@@ -39,9 +39,9 @@ pub trait SanitizerRun {
 }
 
 #[derive(Clone, Copy)]
-pub struct Observer<'a> {
+pub struct SanitizedLauncher<'a> {
     pub task: &'a str,
-    pub submission: &'a Arc<KernelSubmission>,
+    pub submission: &'a Arc<KernelSource>,
     pub host: &'a Host,
     pub limits: Limits,
     /// The run's.
@@ -49,7 +49,7 @@ pub struct Observer<'a> {
     pub cancel: &'a CancellationToken,
 }
 
-impl Observer<'_> {
+impl SanitizedLauncher<'_> {
     /// It is a fault if the sandbox doesn't start, or is killed. Anything else is a gap.
     pub fn observe(
         &self,
@@ -57,7 +57,7 @@ impl Observer<'_> {
         launcher: Vec<String>,
         size: Simulated,
         debug_build: bool,
-    ) -> Result<Observation, Fault> {
+    ) -> Result<SanitizerResult, Fault> {
         let (limits, sources) = (self.limits, &self.submission.sources);
         let setup = Setup {
             launcher,
@@ -74,7 +74,7 @@ impl Observer<'_> {
             cancel: self.cancel,
         };
         let (mut runner, mut seen) =
-            (RunnerClient::start(target, sources, setup)?, Observation::default());
+            (RunnerClient::start(target, sources, setup)?, SanitizerResult::default());
         let mut outcome = self.launch(target, &mut runner, size, &mut seen);
         match sources.api.dialect().sanitizer {
             // Its reports are printed by another process, which may lag behind.
@@ -108,9 +108,9 @@ impl Observer<'_> {
         target: Target,
         runner: &mut RunnerClient,
         size: Simulated,
-        seen: &mut Observation,
+        seen: &mut SanitizerResult,
     ) -> Result<(), Failure> {
-        let (KernelSubmission { task, spec, .. }, kernel) =
+        let (KernelSource { task, spec, .. }, kernel) =
             (&**self.submission, CompiledKernel::new(self.submission, runner)?);
         let case = |size| spec.shapes.simulated(&kernel.spans, size);
         seen.is_aligned = case(size) == case(Simulated::Aligned);
@@ -119,7 +119,7 @@ impl Observer<'_> {
         seen.gap = (!reaches_all && size != Simulated::Ragged).then_some(Gap::NotReached);
         let buffers = DeviceBuffers::plan(&kernel, runner, chosen)?.without_guards();
         seen.setting = Some(buffers.setting.clone());
-        let answers = Answers::default();
+        let answers = OracleCache::default();
         let oracle = Oracle::new(task, spec, self.seed.child(self.task), target, &answers);
         let inputs = oracle.draw(&buffers, oracle.seed_of(buffers.case()))?.inputs;
         buffers.upload(runner, &slices(&inputs))?;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::events::{Known, Observation, Source};
+use super::events::{Known, PullRequestState, Source};
 
 /// A delivery that is older than this was held up, or is being resent.
 const USUAL_DELAY_MS: i64 = 120_000;
@@ -60,14 +60,14 @@ pub enum Missed {
 
 /// What an event suggests of a missed push, before that is looked up.
 pub struct Suspicion<'a> {
-    seen: &'a Observation,
+    seen: &'a PullRequestState,
     /// When the pull request was last heard of, or else opened.
     heard_at: Option<i64>,
     pub sha: Option<&'a String>,
 }
 
 impl Uptime {
-    pub fn date(&self, source: &Source, seen: &Observation, known: Option<&Known>) -> Dated {
+    pub fn date(&self, source: &Source, seen: &PullRequestState, known: Option<&Known>) -> Dated {
         let event_at = seen.at.as_millisecond().min(self.now);
         match *source {
             Source::Delivery(_) => {
@@ -103,7 +103,7 @@ impl Uptime {
     pub fn suspect_missed<'a>(
         &self,
         source: &Source,
-        seen: &'a Observation,
+        seen: &'a PullRequestState,
         known: Option<&Known>,
     ) -> Option<Suspicion<'a>> {
         let sha = match (seen.wants_grade, seen.is_push) {

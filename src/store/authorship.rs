@@ -5,19 +5,19 @@ use jiff::Timestamp;
 
 use super::{Store, Transaction, students};
 use crate::marks::{RunId, SubmissionId};
-use crate::policy::Credit;
+use crate::policy::Authorship;
 use crate::report::{Digest, Verdict};
 
 /// Gives a pull request its account, and returns that.
 pub(super) async fn assign(
     tx: &mut Transaction,
     pull_request: i64,
-    credit: &Credit,
+    authorship: &Authorship,
 ) -> Result<Option<i64>> {
     let query = sqlx::query_as("SELECT account_id, author_id FROM pull_requests WHERE id = $1");
     let (before, author): (Option<i64>, Option<i64>) =
         query.bind(pull_request).fetch_one(&mut **tx).await?;
-    let account = credit.account(before);
+    let account = authorship.account(before);
     if account == before {
         return Ok(account);
     }
@@ -50,9 +50,9 @@ pub(super) async fn note_pusher(
     tx: &mut Transaction,
     submission: SubmissionId,
     account: Option<i64>,
-    credit: &Credit,
+    authorship: &Authorship,
 ) -> Result<()> {
-    let Some(by_staff) = credit.by_staff(account) else { return Ok(()) };
+    let Some(by_staff) = authorship.by_staff(account) else { return Ok(()) };
     students::touch_author(tx, submission).await?;
     let query = sqlx::query(
         "UPDATE submissions SET by_staff = $1, account_id = $2 WHERE id = $3 AND by_staff IS NULL",
@@ -63,15 +63,19 @@ pub(super) async fn note_pusher(
 
 impl Store {
     /// For a commit whose pusher no event named.
-    pub async fn credit(&self, submission: SubmissionId, credit: &Credit) -> Result<()> {
+    pub async fn authorship(
+        &self,
+        submission: SubmissionId,
+        authorship: &Authorship,
+    ) -> Result<()> {
         let mut tx = self.begin().await?;
         let query = sqlx::query_scalar("SELECT pull_request_id FROM submissions WHERE id = $1");
         let pull_request = query.bind(submission.0).fetch_one(&mut *tx).await?;
-        if let Some(student) = &credit.student {
+        if let Some(student) = &authorship.student {
             students::meet(&mut tx, student, Timestamp::now()).await?;
         }
-        let account = assign(&mut tx, pull_request, credit).await?;
-        note_pusher(&mut tx, submission, account, credit).await?;
+        let account = assign(&mut tx, pull_request, authorship).await?;
+        note_pusher(&mut tx, submission, account, authorship).await?;
         self.commit(tx).await
     }
 

@@ -10,7 +10,7 @@ use super::{DESCRIPTION_FILE, ProblemSpec, description};
 use crate::toml_file::FileError;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct OwnProblem {
+pub struct CustomProblem {
     /// As the course file names it.
     folder: String,
     files: BTreeMap<String, Content>,
@@ -34,7 +34,7 @@ impl TryFrom<String> for Content {
     }
 }
 
-impl OwnProblem {
+impl CustomProblem {
     pub fn new(folder: &str, files: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
         let files = files.into_iter().map(|(name, bytes)| (name, Content(bytes))).collect();
         Self { folder: folder.trim_end_matches('/').to_owned(), files }

@@ -16,7 +16,7 @@ pub(super) enum Cell {
 
 /// The state of every element of an output, row by row.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Survey {
+pub struct ErrorMap {
     pub(super) cells: Vec<Cell>,
     pub rows: usize,
     pub columns: usize,
@@ -29,7 +29,7 @@ pub struct Region {
     pub columns: Vec<Range<usize>>,
 }
 
-impl Survey {
+impl ErrorMap {
     pub(super) fn count(&self, state: Cell) -> usize {
         self.cells.par_iter().filter(|cell| **cell == state).count()
     }
@@ -112,13 +112,13 @@ fn runs(flags: &[bool]) -> Vec<Range<usize>> {
 mod tests {
     use super::*;
 
-    fn survey(rows: &[&str]) -> Survey {
+    fn error_map(rows: &[&str]) -> ErrorMap {
         let cell = |c| match c {
             '.' => Cell::Right,
             '#' => Cell::Wrong,
             _ => Cell::Unwritten,
         };
-        Survey {
+        ErrorMap {
             cells: rows.concat().chars().map(cell).collect(),
             rows: rows.len(),
             columns: rows[0].len(),
@@ -127,14 +127,14 @@ mod tests {
 
     #[test]
     fn a_region_is_named_only_if_it_is_exact() {
-        let region = survey(&[".#_.", "____", "#._."]).written_region().unwrap();
+        let region = error_map(&[".#_.", "____", "#._."]).written_region().unwrap();
         assert_eq!((region.rows, region.columns), (vec![0..1, 2..3], vec![0..2, 3..4]));
-        assert_eq!(survey(&["._", "_."]).written_region(), None);
+        assert_eq!(error_map(&["._", "_."]).written_region(), None);
     }
 
     #[test]
     fn partial_tiles_are_told_from_whole_ones() {
-        let edges = survey(&["....#", "....#", "__###"]);
+        let edges = error_map(&["....#", "....#", "__###"]);
         assert!(edges.has_only_right_whole_tiles(2, 2));
         assert!(!edges.has_only_right_whole_tiles(1, 2));
         assert!(!edges.has_only_right_whole_tiles(4, 4));
@@ -143,6 +143,6 @@ mod tests {
     #[test]
     fn a_map_shrinks_to_blocks() {
         let row = format!("{}.#{}___", ".".repeat(44), "#_".repeat(2));
-        assert_eq!(survey(&[&row]).map(), format!("{}+##__", ".".repeat(22)));
+        assert_eq!(error_map(&[&row]).map(), format!("{}+##__", ".".repeat(22)));
     }
 }

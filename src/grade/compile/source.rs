@@ -9,7 +9,7 @@ use crate::problem::{Parameter, ProblemSpec};
 use crate::report::LaunchFinding;
 use crate::source::pipeline_comment;
 
-pub struct KernelSubmission {
+pub struct KernelSource {
     pub task: KernelTask,
     pub spec: ProblemSpec,
     pub sources: Sources,
@@ -17,7 +17,7 @@ pub struct KernelSubmission {
     pub(super) script: Option<(u32, String)>,
 }
 
-impl KernelSubmission {
+impl KernelSource {
     pub fn load(task: &KernelTask, tree: &dyn Tree, main: &RepoPath) -> Result<Arc<Self>, Failure> {
         let (spec, sources) = (task.spec()?, Sources::gather(main, task, tree)?);
         let script =
