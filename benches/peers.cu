@@ -109,7 +109,7 @@ int main()
     report("Sgemm", operations, [&] {
         check(cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, w, h, k, &one, b, w, a, k, &zero, out, w));
     });
-    report("matmul", operations, [&] { multiplying::matmul<<<dim3(w / 128, h / 128), 256>>>(a, b, out, w, h, k); });
+    report("matmul", operations, [&] { multiplying::matmul<<<dim3(w / 256, h / 128), 256>>>(a, b, out, w, h, k); });
     report("matmul_local", operations, [&] { matmul_local<<<dim3(w / 16, h / 16), dim3(16, 16)>>>(a, b, out, w, h, k); });
 
     int *data = (int*)in, *hist = (int*)out;

@@ -6,10 +6,11 @@
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use gpugrade_numbers::RandomArray;
+use gpugrade_numbers::{ChecksumKey, RandomArray};
 use gpugrade_simulator::{Observations, Options, Purpose};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::api::{Api, Element};
 use crate::host_calls::Subject;
@@ -47,12 +48,18 @@ pub enum Request {
         word: u32,
     },
     Write(Runs),
-    /// Writes the array, which that many threads draw.
+    /// Writes the array from where a kernel sees the buffer begin, which is `start`.
     Draw {
         buffer: String,
         start: usize,
         array: RandomArray,
-        threads: usize,
+        by: Drawer,
+    },
+    /// Of that many chunks, from where a kernel sees the buffer begin. The device takes it.
+    Checksum {
+        buffer: String,
+        chunks: usize,
+        key: ChecksumKey,
     },
     Read(Runs),
     /// Allocates what a launch with a cold cache overwrites.
@@ -71,6 +78,15 @@ pub enum Request {
         steps: Vec<Step>,
         buffers: Vec<SimulatedBuffer>,
         options: Options,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Drawer {
+    Host,
+    /// That many threads of the host draw what the device can't.
+    Device {
+        threads: usize,
     },
 }
 
@@ -133,9 +149,19 @@ pub enum Reply {
         start: usize,
         bytes: usize,
     },
+    Checksum(Checksum),
     Fact(Option<Vec<u8>>),
     Number(Option<u64>),
     Failed(String),
+}
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checksum([u8; 32]);
+
+impl Checksum {
+    pub fn of(sums: &[u64]) -> Self {
+        Self(Sha256::digest(bytemuck::cast_slice::<_, u8>(sums)).into())
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

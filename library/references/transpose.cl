@@ -4,19 +4,7 @@
 #define ITEMS 256
 #define ROWS (ITEMS / (TILE / 4)) // of the tile, per pass of the group
 
-// NVIDIA's cache can be told that the data is not needed again.
-float4 load_once(__global const float* from)
-{
-#ifdef __NV_CL_C_VERSION
-    float x, y, z, w;
-    asm("ld.global.cs.v4.f32 {%0, %1, %2, %3}, [%4];"
-        : "=f"(x), "=f"(y), "=f"(z), "=f"(w) : "l"(from));
-    return (float4)(x, y, z, w);
-#else
-    return *(__global const float4*)from;
-#endif
-}
-
+// NVIDIA's cache can be told that what is written is not needed again.
 void store_once(__global float* to, float x, float y, float z, float w)
 {
 #ifdef __NV_CL_C_VERSION
@@ -49,7 +37,7 @@ __kernel void transpose(__global const float* restrict in, __global float* restr
     float4 loaded[TILE / ROWS];
 #pragma unroll
     for (uint i = 0; i < TILE / ROWS; ++i)
-        loaded[i] = load_once(in + (top + row + i * ROWS) * w + left + column);
+        loaded[i] = *(__global const float4*)(in + (top + row + i * ROWS) * w + left + column);
 #pragma unroll
     for (uint i = 0; i < TILE / ROWS; ++i)
         vstore4(loaded[i], 0, &tile[row + i * ROWS][column]);

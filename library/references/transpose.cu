@@ -1,5 +1,5 @@
 // The reference for transpose. A block moves a 64×64 tile, sixteen bytes at a time, and tells the
-// cache that it needs none of them again.
+// cache that it need not keep what is written. The same hint on the loads would cost 4%.
 
 constexpr unsigned TILE = 64, THREADS = 512;
 constexpr unsigned ROWS = THREADS / (TILE / 4); // of the tile, per pass of the block
@@ -25,7 +25,7 @@ transpose(const float* __restrict__ in, float* __restrict__ out, unsigned w, uns
     float4 loaded[TILE / ROWS];
 #pragma unroll
     for (unsigned i = 0; i < TILE / ROWS; ++i)
-        loaded[i] = __ldcs((const float4*)(in + (top + row + i * ROWS) * w + left + column));
+        loaded[i] = *(const float4*)(in + (top + row + i * ROWS) * w + left + column);
 #pragma unroll
     for (unsigned i = 0; i < TILE / ROWS; ++i) {
         float* to = &tile[row + i * ROWS][column];

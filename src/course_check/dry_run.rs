@@ -18,7 +18,7 @@ pub fn accepts_zeros(run: &mut TestRun) -> Result<bool, Failure> {
                 .map_err(|error| Fault::new("the judge has no memory", error))?;
             if run
                 .oracle
-                .mismatch(buffers.instance(&drawn.inputs), &answer, index, &zeros)?
+                .mismatch(buffers.instance(drawn.inputs()), &answer, index, &zeros)?
                 .is_some()
             {
                 return Ok(false);

@@ -9,12 +9,13 @@ use gpugrade_simulator::{Observations, Options, Purpose, Stop};
 use super::compile::CompiledKernel;
 use super::fault::{Failure, Fault, out_of_memory};
 use super::host::{FunctionCall, HostFunction, stop_finding};
+use super::profile::Part;
 use super::runner::{LaunchTime, RunnerClient};
 use crate::api::Element;
 use crate::course::RepoPath;
 use crate::launch::Step;
-use crate::problem::{Buffer, Case, Instance, RandomArray, Role, Spots, Values};
-use crate::protocol::{Cache, SimulatedBuffer};
+use crate::problem::{Buffer, CHUNK_BYTES, Case, Instance, RandomArray, Role, Seed, Spots, Values};
+use crate::protocol::{Cache, Checksum, SimulatedBuffer};
 use crate::report::{Diagnosis, Finding, FindingKind, OutputFinding, Setting};
 
 /// On each side of each buffer: a few rows of the widest shape.
@@ -89,6 +90,11 @@ impl DeviceBuffers {
     }
 
     pub fn upload(&self, runner: &mut RunnerClient, inputs: &[Values]) -> Result<(), Failure> {
+        self.allocate(runner)?;
+        self.write_all(runner, inputs, Role::In)
+    }
+
+    pub fn allocate(&self, runner: &mut RunnerClient) -> Result<(), Failure> {
         for buffer in &self.buffers {
             self.with_setting(runner.allocate(buffer.name, buffer.bytes(), self.guard))?;
             let zone = self.guard_zone(buffer)?;
@@ -96,7 +102,7 @@ impl DeviceBuffers {
                 self.with_setting(runner.write(buffer.name, start, zone.bytes()))?;
             }
         }
-        self.write_all(runner, inputs, Role::In)
+        Ok(())
     }
 
     pub fn write_all(
@@ -113,20 +119,22 @@ impl DeviceBuffers {
         )
     }
 
-    /// Has the runner draw the inputs that a kernel only reads. There is an array for each input.
+    /// Has the runner draw the inputs with that `role`. There is an array for each input.
     pub fn draw_all(
         &self,
         runner: &mut RunnerClient,
         arrays: &[RandomArray],
+        role: Role,
     ) -> Result<(), Failure> {
         let inputs = self.buffers.iter().filter(|buffer| buffer.role.is_input()).zip(arrays);
-        let mut chosen = inputs.filter(|(buffer, _)| buffer.role == Role::In);
+        let mut chosen = inputs.filter(|(buffer, _)| buffer.role == role);
         self.with_setting(
             chosen.try_for_each(|(buffer, array)| runner.draw(buffer.name, self.guard, array)),
         )
     }
 
-    /// Puts back all that a kernel may write to, and runs the steps once.
+    /// Puts back all that a kernel may write to, and runs the steps once. With no `inputs`, those that
+    /// it changes in place are left as they are.
     pub fn run(
         &self,
         runner: &mut RunnerClient,
@@ -239,6 +247,37 @@ impl DeviceBuffers {
         self.gather(runner, buffer, &Spots { starts: vec![0], length: buffer.length() })
     }
 
+    /// Like [`Self::read`], but `None` if it holds the very bytes of `expected`. A GPU shows that by a checksum.
+    pub fn read_unless(
+        &self,
+        runner: &mut RunnerClient,
+        buffer: &Buffer,
+        expected: &Values,
+    ) -> Result<Option<Values>, Failure> {
+        let chunks = buffer.bytes() / CHUNK_BYTES;
+        // On a CPU the kernel has had the runner's memory, and reading is as quick.
+        if chunks > 0 && !runner.device().is_cpu() && expected.element == buffer.element {
+            let key = Seed::fresh()
+                .map_err(|error| Fault::new("cannot draw a key", error))?
+                .into_checksum_key();
+            let theirs = self.with_setting(runner.checksum(buffer.name, chunks, key))?;
+            let start = chunks * CHUNK_BYTES / buffer.element.bytes();
+            let rest = Spots { starts: vec![start], length: buffer.length() - start };
+            let ours = {
+                let _timed = Part::Compare.start();
+                Checksum::of(&key.sums(expected.bytes()))
+            };
+            if theirs == ours
+                && (rest.length == 0
+                    || self.gather(runner, buffer, &rest)?.bytes()
+                        == &expected.bytes()[chunks * CHUNK_BYTES..])
+            {
+                return Ok(None);
+            }
+        }
+        self.read(runner, buffer).map(Some)
+    }
+
     pub fn gather(
         &self,
         runner: &mut RunnerClient,
@@ -278,7 +317,9 @@ impl DeviceBuffers {
         for (input, before) in
             self.instance(inputs).inputs().filter(|(input, _)| input.role == Role::In)
         {
-            let changed = self.read(runner, input)?.first_difference(before);
+            let changed = self
+                .read_unless(runner, input, before)?
+                .and_then(|now| now.first_difference(before));
             found.extend(
                 changed.map(|index| OutputFinding::WriteToInput { buffer: input.name, index }),
             );

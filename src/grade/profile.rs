@@ -51,7 +51,8 @@ pub struct Stopwatch(Part, Instant);
 
 impl Drop for Stopwatch {
     fn drop(&mut self) {
-        MICROSECONDS[self.0 as usize]
-            .fetch_add(self.1.elapsed().as_micros() as u64, Ordering::Relaxed);
+        let microseconds = self.1.elapsed().as_micros() as u64;
+        MICROSECONDS[self.0 as usize].fetch_add(microseconds, Ordering::Relaxed);
+        tracing::trace!(part = ?self.0, thread = ?std::thread::current().id(), microseconds);
     }
 }

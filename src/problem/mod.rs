@@ -35,7 +35,7 @@ pub use custom::CustomProblem;
 pub use description::DESCRIPTION_FILE;
 pub use error_map::{ErrorMap, Region};
 pub use explain::{Pattern, explain};
-pub use gpugrade_numbers::{RandomArray, Values};
+pub use gpugrade_numbers::{CHUNK_BYTES, ChecksumKey, RandomArray, Values};
 pub use instance::Instance;
 pub use names::BuiltIn;
 pub use picture::Pictures;

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::{fmt, io};
 
-use gpugrade_numbers::RandomArray;
+use gpugrade_numbers::{ChecksumKey, RandomArray};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
@@ -38,6 +38,10 @@ impl Seed {
     pub fn below(self, bound: usize) -> usize {
         let [bits, ..]: [u64; 4] = bytemuck::cast(self.0);
         (bits % bound as u64) as usize
+    }
+
+    pub fn into_checksum_key(self) -> ChecksumKey {
+        ChecksumKey(self.0)
     }
 
     /// Its keys are the children whose labels are bare numbers, so those must serve nothing else.

@@ -108,13 +108,11 @@ impl Accuracy {
     const MIN_ELEMENTS: usize = 1000;
 
     pub(super) fn of(mut errors: Vec<f32>, limits: AccuracyLimits) -> Option<Self> {
-        let count = errors.len();
-        if count < Self::MIN_ELEMENTS {
+        if errors.len() < Self::MIN_ELEMENTS {
             return None;
         }
-        let (below, p99, _) = errors.select_nth_unstable_by(count * 99 / 100, f32::total_cmp);
-        let (_, median, _) = below.select_nth_unstable_by(count / 2, f32::total_cmp);
-        Some(Self { median: f64::from(*median), p99: f64::from(*p99), limits })
+        let [median, p99] = gpugrade_numbers::median_and_p99(&mut errors).map(f64::from);
+        Some(Self { median, p99, limits })
     }
 
     pub fn is_within_limits(&self) -> bool {

@@ -2,10 +2,12 @@
 //!
 //! It is a crate of its own so that its loops are optimised even where the rest is not.
 
+mod checksum;
 mod element;
 mod random;
 mod values;
 
+pub use checksum::{ChecksumKey, SUMS_PER_CHUNK};
 pub use element::{Element, Number, Scalar};
-pub use random::RandomArray;
-pub use values::{Values, update};
+pub use random::{CHUNK_BYTES, RandomArray, WordShape};
+pub use values::{Values, median_and_p99, update};

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Element, Number, Values, update};
 
 /// Each chunk has a key of its own, so the values don't depend on the number of cores.
-const CHUNK_BYTES: usize = 1 << 21;
+pub const CHUNK_BYTES: usize = 1 << 21;
 /// It is shaped while it is still in the cache.
 const PIECE_BYTES: usize = 1 << 14;
 /// What the generator makes at once.
@@ -29,6 +29,14 @@ pub struct RandomArray {
     keys: Vec<[u8; 32]>,
 }
 
+/// How a random word becomes one of an array's: it is scaled to below `count`, or, if that is 0, only its
+/// `kept` bits stay. Then `added` is added. Even and odd words have their own.
+pub struct WordShape {
+    pub count: u32,
+    pub kept: [u32; 2],
+    pub added: [u32; 2],
+}
+
 impl RandomArray {
     /// `key` gives that of the chunk with an index.
     pub fn new(
@@ -41,8 +49,13 @@ impl RandomArray {
         Self { element, length, range, keys: (0..chunks).map(key).collect() }
     }
 
+    /// Memory for it, which costs nothing until it is drawn into.
+    pub fn room(&self) -> io::Result<Values> {
+        Values::zeroed(self.element, self.length)
+    }
+
     pub fn draw(&self) -> io::Result<Values> {
-        let mut values = Values::zeroed(self.element, self.length)?;
+        let mut values = self.room()?;
         self.draw_into(&mut values);
         Ok(values)
     }
@@ -50,7 +63,42 @@ impl RandomArray {
     /// `values` has its type and its length.
     pub fn draw_into(&self, values: &mut Values) {
         let chunks = values.bytes_mut().par_chunks_mut(CHUNK_BYTES);
-        chunks.zip(&self.keys).for_each(|(chunk, key)| self.draw_chunk(*key, chunk));
+        chunks.zip(&self.keys).for_each(|(chunk, key)| self.draw_from(*key, 0, chunk));
+    }
+
+    /// The elements at these indices.
+    pub fn pick(&self, indices: &[usize]) -> io::Result<Values> {
+        let size = self.element.bytes();
+        let mut picked = Values::zeroed(self.element, indices.len())?;
+        let mut block = [0u128; BLOCK_BYTES / 16];
+        let block = bytemuck::cast_slice_mut(&mut block);
+        for (element, index) in picked.bytes_mut().chunks_mut(size).zip(indices) {
+            let (chunk, start) = (index * size / CHUNK_BYTES, index * size % CHUNK_BYTES);
+            self.draw_from(self.keys[chunk], start / BLOCK_BYTES * BLOCK_BYTES, block);
+            element.copy_from_slice(&block[start % BLOCK_BYTES..][..size]);
+        }
+        Ok(picked)
+    }
+
+    pub fn keys_of_whole_chunks(&self) -> &[[u8; 32]] {
+        &self.keys[..self.length * self.element.bytes() / CHUNK_BYTES]
+    }
+
+    /// Without that many of its first chunks, which are whole.
+    pub fn after(&self, chunks: usize) -> Self {
+        let length = self.length - chunks * CHUNK_BYTES / self.element.bytes();
+        Self { length, keys: self.keys[chunks..].to_vec(), ..*self }
+    }
+
+    /// `None` if its values take more than arithmetic on single words.
+    pub fn word_shape(&self) -> Option<WordShape> {
+        let Some([start, end]) = self.range else {
+            let [kept, added] = masks(self.element).map(|mask| [mask as u32, (mask >> 32) as u32]);
+            return Some(WordShape { count: 0, kept, added });
+        };
+        (!self.element.is_float() && self.element.bytes() == 4).then_some(())?;
+        let count = u32::try_from(end.whole() - start.whole()).ok()?;
+        Some(WordShape { count, kept: [0; 2], added: [start.whole() as u32; 2] })
     }
 
     /// Gives `take` each chunk in order, with its offset, while that many `threads` draw the next ones.
@@ -72,7 +120,7 @@ impl RandomArray {
                 let own = self.keys.iter().enumerate().skip(first).step_by(threads.max(1));
                 std::thread::Builder::new().spawn_scoped(scope, move || {
                     for ((index, key), mut chunk) in own.zip(empty) {
-                        self.draw_chunk(*key, &mut chunk.bytes_mut()[..bytes_of(index)]);
+                        self.draw_from(*key, 0, &mut chunk.bytes_mut()[..bytes_of(index)]);
                         let _ = hand_over.send(chunk);
                     }
                 })?;
@@ -87,8 +135,10 @@ impl RandomArray {
         })
     }
 
-    fn draw_chunk(&self, key: [u8; 32], bytes: &mut [u8]) {
+    /// From that `start` in a chunk, which is a multiple of [`BLOCK_BYTES`].
+    fn draw_from(&self, key: [u8; 32], start: usize, bytes: &mut [u8]) {
         let mut generator = ChaChaCore::<R8, Legacy>::from_seed(key);
+        generator.set_block_pos(start as u64 / 64);
         for piece in bytes.chunks_mut(PIECE_BYTES) {
             // Straight into place, since `ChaCha8Rng` takes longer to copy its output than to make it.
             let (whole, rest) = piece.split_at_mut(piece.len() / BLOCK_BYTES * BLOCK_BYTES);
@@ -108,11 +158,7 @@ impl RandomArray {
 fn shape(element: Element, range: Option<[Number; 2]>, bytes: &mut [u8]) {
     let width = 8 * element.bytes();
     match (element, range) {
-        // Either sign, 0.5 ≤ |x| < 2, and every mantissa bit random: a narrower type can't hold
-        // them, and no product is small enough to be dropped unnoticed.
-        (Element::Half, None) => mask(bytes, width, 0x87ff, 0x3800),
-        (Element::Float, None) => mask(bytes, width, 0x80ff_ffff, 0x3f00_0000),
-        (Element::Double, None) => mask(bytes, width, 0x801f_ffff_ffff_ffff, 0x3fe0 << 48),
+        (_, None) if element.is_float() => mask(bytes, masks(element)),
         (_, None) => {}
         (_, Some([start, end])) if element.is_float() => {
             let (first, step) =
@@ -132,11 +178,22 @@ fn shape(element: Element, range: Option<[Number; 2]>, bytes: &mut [u8]) {
     }
 }
 
-/// Keeps and sets bits of each element of that `width`, sixteen bytes at a time.
-fn mask(bytes: &mut [u8], width: usize, kept: u64, set: u64) {
-    let repeat =
-        |bits: u64| (0..128).step_by(width).fold(0, |all, shift| all | u128::from(bits) << shift);
-    let (kept, set) = (repeat(kept), repeat(set));
+/// The random bits that elements with no range keep, and those that are set, for sixteen bytes.
+///
+/// A float has either sign, 0.5 ≤ |x| < 2, and every mantissa bit random: a narrower type can't hold
+/// it, and no product is small enough to be dropped unnoticed.
+fn masks(element: Element) -> [u128; 2] {
+    let masks: [u128; 2] = match element {
+        Element::Half => [0x87ff, 0x3800],
+        Element::Float => [0x80ff_ffff, 0x3f00_0000],
+        Element::Double => [0x801f_ffff_ffff_ffff, 0x3fe0 << 48],
+        _ => return [u128::MAX, 0],
+    };
+    let shifts = || (0..128).step_by(8 * element.bytes());
+    masks.map(|bits| shifts().fold(0, |all, shift| all | bits << shift))
+}
+
+fn mask(bytes: &mut [u8], [kept, set]: [u128; 2]) {
     let (whole, rest) = bytes.split_at_mut(bytes.len() / 16 * 16);
     for lanes in bytemuck::cast_slice_mut::<_, u128>(whole) {
         *lanes = *lanes & kept | set;
@@ -165,6 +222,15 @@ mod tests {
             let array = RandomArray::new(element, length, range, |index| [index as u8; 32]);
             let sent: RandomArray =
                 serde_json::from_slice(&serde_json::to_vec(&array).unwrap()).unwrap();
+            let (whole, size) = (array.draw().unwrap(), element.bytes());
+            let indices = Vec::from_iter((0..length).rev().step_by(length / 97 + 1));
+            let picked = sent.pick(&indices).unwrap();
+            assert!((0..).zip(&indices).all(|(at, index)| picked.bits(at) == whole.bits(*index)));
+            let chunks = length * size / CHUNK_BYTES;
+            assert!(
+                sent.after(chunks).draw().unwrap().bytes()
+                    == &whole.bytes()[chunks * CHUNK_BYTES..]
+            );
             for threads in [1, 3] {
                 let mut streamed = Vec::new();
                 let take = |offset, chunk: &[u8]| {
@@ -173,7 +239,7 @@ mod tests {
                     io::Result::Ok(())
                 };
                 sent.stream(threads, take).unwrap();
-                assert!(streamed == array.draw().unwrap().bytes(), "{element:?}");
+                assert!(streamed == whole.bytes(), "{element:?}");
             }
         }
     }

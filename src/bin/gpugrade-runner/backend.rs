@@ -9,7 +9,7 @@ use gpugrade_simulator::{Observations, Options};
 
 pub const WORD: usize = size_of::<u32>();
 /// The most that is written or read at once: small enough to stay in the processor's cache.
-pub const CHUNK_BYTES: usize = 1 << 20;
+pub const TRANSFER_BYTES: usize = 1 << 20;
 
 /// How much is overwritten to empty a GPU's caches. Drivers misreport those, so it is twice the
 /// largest there is.
@@ -49,6 +49,11 @@ pub trait Backend {
     fn fill(&mut self, buffer: &str, start: usize, bytes: usize, word: u32) -> Result<()>;
     fn write(&mut self, buffer: &str, start: usize, bytes: &[u8]) -> Result<()>;
     fn read(&mut self, buffer: &str, start: usize, bytes: &mut [u8]) -> Result<()>;
+
+    /// Launches then know it as [`crate::helper::NAME`].
+    fn compile_helper(&mut self, _source: &str) -> Result<()> {
+        bail!("this is no real device")
+    }
 
     fn for_host_code(&mut self) -> Option<&mut dyn HostBackend> {
         None

@@ -2,6 +2,7 @@
 
 mod backend;
 mod cuda;
+mod helper;
 mod opencl;
 mod script;
 mod serve;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use gpugrade::api::Api;
 use gpugrade::device::{Survey, discover};
-use gpugrade::protocol::{DeviceId, Inventory};
+use gpugrade::protocol::{DeviceFacts, DeviceId, Inventory};
 
 use backend::Backend;
 
@@ -34,14 +35,9 @@ fn run() -> Result<()> {
     let api = arguments.get(1).and_then(|name| Api::named(name));
     match (arguments.first().map(String::as_str), api) {
         (Some("devices"), Some(api)) => {
-            let devices = match api {
-                Api::OpenCl => Ok(opencl::devices()),
-                Api::Cuda => cuda::devices(),
-                Api::Vulkan => vulkan::devices(),
-            };
             let inventory = Inventory {
                 version: env!("CARGO_PKG_VERSION").to_owned(),
-                devices: devices.map_err(|error| format!("{error:#}")),
+                devices: devices(api).map_err(|error| format!("{error:#}")),
                 simulator: (api == Api::Cuda).then(simulator::cuda_device).flatten(),
                 libraries: loaded_libraries()?,
             };
@@ -56,6 +52,14 @@ fn run() -> Result<()> {
             Ok(())
         }
         _ => bail!("this program is started by `gpugrade`"),
+    }
+}
+
+fn devices(api: Api) -> Result<Vec<DeviceFacts>> {
+    match api {
+        Api::OpenCl => Ok(opencl::devices()),
+        Api::Cuda => cuda::devices(),
+        Api::Vulkan => vulkan::devices(),
     }
 }
 

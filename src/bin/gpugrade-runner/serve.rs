@@ -6,10 +6,14 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
-use gpugrade::protocol::{Compiled, HostRequest, Reply, Request, Runs, receive, send};
+use gpugrade::protocol::{
+    Checksum, Compiled, Drawer, HostRequest, Reply, Request, Runs, receive, send,
+};
 use gpugrade::sandbox::ANSWERS_APART;
+use gpugrade_numbers::CHUNK_BYTES;
 
-use crate::backend::{Backend, CHUNK_BYTES, Fetch, HostBackend, WORD};
+use crate::backend::{Backend, Fetch, HostBackend, TRANSFER_BYTES, WORD};
+use crate::helper::Helper;
 
 pub struct Channel {
     from_judge: File,
@@ -49,12 +53,14 @@ pub fn serve(mut channel: Channel) -> Result<()> {
         Err(error) => return Ok(send(&mut channel.to_judge, &failed(&error))?),
     };
     send(&mut channel.to_judge, &Reply::Done)?;
+    let mut helper = Helper::default();
     loop {
         let request = match receive(&mut channel.from_judge) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
-        let reply = answer(backend, request, &mut channel).unwrap_or_else(|error| failed(&error));
+        let reply = answer(backend, &mut helper, request, &mut channel)
+            .unwrap_or_else(|error| failed(&error));
         // SAFETY: a null stream asks for all to be flushed. Drivers buffer what kernels print.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         send(&mut channel.to_judge, &reply)?;
@@ -65,7 +71,12 @@ fn failed(error: &anyhow::Error) -> Reply {
     Reply::Failed(format!("{error:#}"))
 }
 
-fn answer(backend: &mut dyn Backend, request: Request, channel: &mut Channel) -> Result<Reply> {
+fn answer(
+    backend: &mut dyn Backend,
+    helper: &mut Helper,
+    request: Request,
+    channel: &mut Channel,
+) -> Result<Reply> {
     match request {
         Request::Open(..) => bail!("a device is already open"),
         Request::Compile(compile) => {
@@ -105,11 +116,18 @@ fn answer(backend: &mut dyn Backend, request: Request, channel: &mut Channel) ->
             channel.from_judge.read_exact(chunk)?;
             backend.write(&runs.buffer, start, chunk)
         })?,
-        Request::Draw { buffer, start, array, threads } => {
-            array.stream(threads, |offset, bytes| {
-                let starts = (start + offset..).step_by(CHUNK_BYTES);
+        Request::Checksum { buffer, chunks, key } => {
+            return Ok(Reply::Checksum(Checksum::of(&helper.sums(backend, &buffer, chunks, key)?)));
+        }
+        Request::Draw { buffer, start, array, by } => {
+            let (chunks, threads) = match by {
+                Drawer::Host => (0, 1),
+                Drawer::Device { threads } => (helper.draw(backend, &buffer, &array)?, threads),
+            };
+            array.after(chunks).stream(threads, |offset, bytes| {
+                let starts = (start + chunks * CHUNK_BYTES + offset..).step_by(TRANSFER_BYTES);
                 starts
-                    .zip(bytes.chunks(CHUNK_BYTES))
+                    .zip(bytes.chunks(TRANSFER_BYTES))
                     .try_for_each(|(start, chunk)| backend.write(&buffer, start, chunk))
             })?
         }
@@ -151,11 +169,11 @@ fn compiled((log, outcome): (String, Compiled)) -> Reply {
 
 /// Goes on after an error, so that both ends still agree on where the next message starts.
 fn in_chunks(runs: &Runs, mut transfer: impl FnMut(usize, &mut [u8]) -> Result<()>) -> Result<()> {
-    let mut chunk = vec![0; CHUNK_BYTES.min(runs.bytes)];
+    let mut chunk = vec![0; TRANSFER_BYTES.min(runs.bytes)];
     let mut result = Ok(());
     for start in &runs.starts {
-        for done in (0..runs.bytes).step_by(CHUNK_BYTES) {
-            let bytes = CHUNK_BYTES.min(runs.bytes - done);
+        for done in (0..runs.bytes).step_by(TRANSFER_BYTES) {
+            let bytes = TRANSFER_BYTES.min(runs.bytes - done);
             result = result.and(transfer(start + done, &mut chunk[..bytes]));
         }
     }

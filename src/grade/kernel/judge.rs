@@ -1,6 +1,7 @@
 //! Judges one kernel task on one device.
 
 use super::lints::lint;
+use super::verdicts::OpenVerdict;
 use crate::course::{Assignment, Ragged, Task};
 use crate::grade::compile::KernelSource;
 use crate::grade::fault::{Failure, Fault};
@@ -47,17 +48,25 @@ impl DeviceRun {
     }
 }
 
+/// A task's report, which has no advice on ragged shapes yet.
+pub struct Judged {
+    pub report: TaskReport,
+    /// What those shapes gave, if they were tried along with it.
+    pub ragged: Option<Option<Finding>>,
+}
+
 impl<'a> Judge<'a> {
-    /// Runs everything that counts.
-    pub fn verdict(
+    /// Runs everything that counts. With no `open` verdict, a GPU leaves the ragged shapes for later.
+    pub(super) fn verdict(
         &self,
         attempt: &AttemptedTask,
         references: &References,
-    ) -> Result<TaskReport, Fault> {
+        open: &mut Option<OpenVerdict>,
+    ) -> Result<Judged, Fault> {
         let ((task, _), language) =
             (self.grading.kernel_task(&attempt.task)?, self.grading.assignment.language);
         let (DeviceRun { outcome, observed, device, is_simulated }, simulation) =
-            self.with_simulation(attempt, references)?;
+            self.with_simulation(attempt, references, open)?;
         let (verdict, mut findings, (measured, remarks)) = match outcome {
             Ok(passed) => (Verdict::Passed, Vec::new(), passed),
             Err(Failure::Verdict(verdict, findings)) => (verdict, findings, Default::default()),
@@ -65,11 +74,12 @@ impl<'a> Judge<'a> {
                 tracing::warn!(task = task.id, "{fault}");
                 let report =
                     TaskReport::failed(task, &Finding::error(Unsupported::BrokenTask), language);
-                return Ok(TaskReport {
+                let report = TaskReport {
                     source: Some(attempt.source.clone()),
                     fault: Some(fault.to_string()),
                     ..report
-                });
+                };
+                return Ok(Judged { report, ragged: None });
             }
             Err(Failure::Fault(fault)) => return Err(Fault::new(&task.id, fault)),
         };
@@ -98,16 +108,7 @@ impl<'a> Judge<'a> {
         simulation
             .map(|simulation| self.add_simulation(&mut report, simulation, is_simulated))
             .transpose()?;
-        if self.advises_at_once() && self.has_passed_here(&report) {
-            let advice = measured.ragged.unwrap_or_else(|| self.ragged_advice(attempt));
-            report.findings.extend(advice.map(|advice| advice.worded(language)));
-        }
-        Ok(report)
-    }
-
-    /// On ragged shapes. A GPU waits until every task has its verdict.
-    pub fn advises_at_once(&self) -> bool {
-        self.grading.assignment.ragged == Ragged::Advice && self.target.device.is_cpu()
+        Ok(Judged { report, ragged: measured.ragged })
     }
 
     pub fn has_passed_here(&self, report: &TaskReport) -> bool {
@@ -120,6 +121,7 @@ impl<'a> Judge<'a> {
         &self,
         attempt: &AttemptedTask,
         references: &References,
+        open: &mut Option<OpenVerdict>,
     ) -> Result<(DeviceRun, Option<Simulation>), Fault> {
         let cancel = self.target.cancel.child_token();
         let (run, simulation) = std::thread::scope(|scope| {
@@ -128,8 +130,10 @@ impl<'a> Judge<'a> {
                 true => self.on_device(attempt, None),
                 false => self.run_with(attempt, |run| {
                     let measured = test_and_time(run, references)?;
-                    // On a CPU a crash can harm no other task, and compiling again is most of the cost.
-                    let goes_on = self.advises_at_once() && run.kernel.function.is_none();
+                    // A new runner would cost most of the time again. On a CPU a crash can harm no other task.
+                    let goes_on = self.grading.assignment.ragged == Ragged::Advice
+                        && run.kernel.function.is_none()
+                        && (self.target.device.is_cpu() || OpenVerdict::close_and_wait(open));
                     let ragged = goes_on.then(|| run.ragged_advice().ok()).flatten();
                     Ok(Measured {
                         ragged: ragged.map(|it| it.map(Finding::on_ragged_shape)),

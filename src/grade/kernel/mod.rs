@@ -8,6 +8,7 @@ mod judge;
 mod lints;
 mod schedule;
 mod simulated;
+mod verdicts;
 
 pub use host_launch::judge_with_launch;
 pub use judge::Judge;

@@ -1,7 +1,8 @@
 //! The order in which the tasks of one job use their device.
 
-use super::judge::{Judge, add_remarks};
+use super::judge::{Judge, Judged, add_remarks};
 use super::lints::no_speedup;
+use super::verdicts::{OpenVerdict, OpenVerdicts};
 use crate::course::Ragged;
 use crate::device::Device;
 use crate::grade::fault::Fault;
@@ -11,7 +12,7 @@ use crate::grade::parallel::{cores, parallel_map};
 use crate::grade::plan::AttemptedTask;
 use crate::grade::runner::Target;
 use crate::grade::timing::{FULL_SCALE_MEMORY, References, memory_to_time};
-use crate::grade::verify::{health_check, needs_health_check};
+use crate::grade::verify::{casts_doubt_on_device, health_check, needs_health_check};
 use crate::report::{Activity, TaskReport, Verdict};
 
 const MAX_THREADS: usize = 4;
@@ -35,7 +36,8 @@ pub fn judge_all(
     let is_exclusive = target.device.access.is_exclusive;
     let threads = if is_exclusive { 1 } else { threads };
 
-    let reports = std::thread::scope(|scope| {
+    let verdicts = OpenVerdicts::new(attempts.len());
+    let judged = std::thread::scope(|scope| {
         let tasks = attempts.iter().filter_map(|attempt| grading.kernel_task(&attempt.task).ok());
         if is_exclusive {
             // Later, the task's own runner would have the device.
@@ -46,15 +48,26 @@ pub fn judge_all(
                 scope.spawn(|| references.rate(judge.tester(task), kernel));
             }
         }
-        parallel_map(attempts, threads, |attempt| judge.verdict(attempt, &references))
+        parallel_map(attempts, threads, |attempt| {
+            let mut open = Some(verdicts.start());
+            let judged = judge.verdict(attempt, &references, &mut open);
+            let is_final =
+                judged.as_ref().is_ok_and(|judged| !casts_doubt_on_device(judged.report.verdict));
+            open.filter(|_| !is_final).inspect(OpenVerdict::reopen);
+            judged
+        })
     });
-    let mut reports: Vec<TaskReport> = reports.into_iter().collect::<Result<_, _>>()?;
-    for (attempt, report) in attempts.iter().zip(&mut reports) {
+    let (mut reports, mut tried) = (Vec::new(), Vec::new());
+    for (attempt, mut judged) in
+        attempts.iter().zip(judged.into_iter().collect::<Result<Vec<Judged>, _>>()?)
+    {
         // A time-out counts only if it recurs with the device to itself.
-        if report.verdict == Verdict::Timeout {
-            *report = judge.verdict(attempt, &references)?;
+        if judged.report.verdict == Verdict::Timeout {
+            judged = judge.verdict(attempt, &references, &mut None)?;
         }
-        grading.reporter(&attempt.task).tell(Activity::Judged(report.verdict));
+        grading.reporter(&attempt.task).tell(Activity::Judged(judged.report.verdict));
+        reports.push(judged.report);
+        tried.push(judged.ragged);
     }
     if needs_health_check(&reports) {
         health_check(target, grading.assignment.limits)?;
@@ -67,10 +80,12 @@ pub fn judge_all(
         }
     }
 
-    if grading.assignment.ragged == Ragged::Advice && !judge.advises_at_once() {
-        let judged: Vec<_> = attempts.iter().zip(&reports).collect();
-        let advice = parallel_map(&judged, threads, |(attempt, report)| {
-            judge.has_passed_here(report).then(|| judge.ragged_advice(attempt))?
+    if grading.assignment.ragged == Ragged::Advice {
+        let judged: Vec<_> = attempts.iter().zip(&reports).zip(tried).collect();
+        let advice = parallel_map(&judged, threads, |((attempt, report), tried)| {
+            judge
+                .has_passed_here(report)
+                .then(|| tried.clone().unwrap_or_else(|| judge.ragged_advice(attempt)))?
         });
         for (report, advice) in reports.iter_mut().zip(advice) {
             report.findings.extend(advice.map(|advice| advice.worded(grading.assignment.language)));

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::cache::{Answer, Key, OracleCache};
 use super::command::Shell;
+use super::drawn::Drawn;
 use super::kernel::KernelOracle;
 use super::stored::{Array, StoredCases, Writer};
 use crate::api::{Element, Number};
@@ -17,18 +18,13 @@ use crate::grade::profile::Part;
 use crate::grade::runner::Target;
 use crate::problem::{
     Bound, Buffer, BuiltIn, Case, Comparison, Data, Expected, Instance, Mismatch, OracleSpec,
-    Problem, ProblemSpec, RandomArray, Seed, Values, derive_bounds,
+    Problem, ProblemSpec, Seed, Values, derive_bounds,
 };
 use crate::toml_file::FileError;
 
 /// An element's own scale is seldom this many times the typical one.
 const TYPICAL_BOUND_FACTOR: f64 = 16.0;
 const REPEATED_ELEMENTS: usize = 1 << 14;
-
-pub struct Drawn {
-    key: Key,
-    pub inputs: Vec<Values>,
-}
 
 /// A few elements of each output of one launch, with their indices.
 pub struct SpotCheck {
@@ -48,19 +44,6 @@ pub struct Oracle<'a> {
     kernel: Option<KernelOracle<'a>>,
     /// For each output, without its elements' own parts, as it was last derived.
     typical_bounds: Vec<Bound>,
-}
-
-impl Drawn {
-    pub fn seed(&self) -> Seed {
-        self.key.seed
-    }
-
-    /// In the memory that it has. `arrays` are those of `seed`.
-    pub fn redraw(&mut self, seed: Seed, arrays: &[RandomArray]) {
-        let _timed = Part::DrawInputs.start();
-        self.key = Key { seed, generated: None };
-        arrays.iter().zip(&mut self.inputs).for_each(|(array, values)| array.draw_into(values));
-    }
 }
 
 impl SpotCheck {
@@ -90,13 +73,13 @@ impl<'a> Oracle<'a> {
         if let OracleSpec::Stored = self.spec.oracle {
             let inputs =
                 StoredCases::find(self.task, self.spec, empty.case)?.inputs(empty.buffers)?;
-            return Ok(Drawn { key: Key { seed, generated: None }, inputs });
+            return Ok(Drawn::whole(Key { seed, generated: None }, inputs));
         }
         let mut inputs =
             self.spec.draw(empty.case, empty.buffers, seed).map_err(out_of_memory)??;
         self.preparation().inspect(|prepare| prepare(&mut inputs));
         let Some(generator) = &self.spec.generator else {
-            return Ok(Drawn { key: Key { seed, generated: None }, inputs });
+            return Ok(Drawn::whole(Key { seed, generated: None }, inputs));
         };
         let number = seed.child("generator").below(1 << 32) as u32;
         let inputs = self.shell().exchange(
@@ -106,15 +89,28 @@ impl<'a> Oracle<'a> {
         )?;
         let hash =
             inputs.iter().fold(Sha256::new(), |hash, values| hash.chain_update(values.bytes()));
-        Ok(Drawn { key: Key { seed, generated: Some(hash.finalize().into()) }, inputs })
+        Ok(Drawn::whole(Key { seed, generated: Some(hash.finalize().into()) }, inputs))
     }
 
-    /// What [`Self::draw`] would draw, if that is plain random numbers.
-    pub fn random_arrays(&self, empty: Instance, seed: Seed) -> Option<Vec<RandomArray>> {
+    /// The same inputs as [`Self::draw`] gives, but plain random numbers are drawn only once they are
+    /// asked for. `room` is the memory of other inputs of the case, or empty.
+    pub fn draw_later(
+        &self,
+        empty: Instance,
+        seed: Seed,
+        room: Vec<Values>,
+    ) -> Result<Drawn, Fault> {
         let has_structure = self.spec.generator.is_some()
             || matches!(self.spec.oracle, OracleSpec::Stored)
             || self.preparation().is_some();
-        ProblemSpec::random_arrays(empty.case, empty.buffers, seed).filter(|_| !has_structure)
+        match ProblemSpec::random_arrays(empty.case, empty.buffers, seed).filter(|_| !has_structure)
+        {
+            Some(arrays) => Drawn::put_off(seed, arrays, room).map_err(out_of_memory),
+            None => {
+                drop(room);
+                self.draw(empty, seed)
+            }
+        }
     }
 
     fn preparation(&self) -> Option<fn(&mut [Values])> {
@@ -147,7 +143,7 @@ impl<'a> Oracle<'a> {
         if let Some(answer) = self.answers.get(&drawn.key) {
             return Ok(answer);
         }
-        let instance = Instance { values: &drawn.inputs, ..empty };
+        let instance = Instance { values: drawn.inputs(), ..empty };
         let expected = self.solve(instance)?;
         if let Problem::Own(_) = self.task.problem {
             self.check_numbers(instance, &expected)?;
@@ -180,22 +176,33 @@ impl<'a> Oracle<'a> {
     /// enough to say.
     pub fn confirms_at_once(
         &self,
-        instance: Instance,
+        empty: Instance,
+        drawn: &Drawn,
         spot_check: &SpotCheck,
     ) -> Result<Option<bool>, Fault> {
         let _timed = Part::Oracle.start();
         let (OracleSpec::BuiltIn(problem), [seen], Some(output)) =
-            (&self.spec.oracle, &spot_check.seen[..], instance.outputs().next())
+            (&self.spec.oracle, &spot_check.seen[..], empty.outputs().next())
         else {
             return Ok(None);
         };
         let (indices, bits): (Vec<_>, Vec<_>) = seen.iter().copied().unzip();
-        let Some(expected) =
-            problem.solve_at(instance, self.task.settings, &indices).map_err(out_of_memory)?
-        else {
-            return Ok(None);
+        let expected = match problem.sources_of(empty.case, &indices) {
+            Some(sources) => drawn.pick(&sources).map(Expected::from),
+            None => {
+                let instance = || Instance { values: drawn.inputs(), ..empty };
+                let Some(expected) = problem.solve_at(instance, self.task.settings, &indices)
+                else {
+                    return Ok(None);
+                };
+                expected
+            }
         };
-        let answer = Answer::new(vec![expected], instance.outputs(), self.spec.tolerance);
+        let answer = Answer::new(
+            vec![expected.map_err(out_of_memory)?],
+            empty.outputs(),
+            self.spec.tolerance,
+        );
         Ok(Some(
             answer
                 .comparison(0, output)
@@ -223,7 +230,7 @@ impl<'a> Oracle<'a> {
                 if self.typical_bounds.get(index).is_some_and(roughly) {
                     continue;
                 }
-                self.derive(buffers.instance(&drawn.inputs), &answer)?;
+                self.derive(buffers.instance(drawn.inputs()), &answer)?;
             }
             if !answer.comparison(index, output).accepts_sample(seen) {
                 return Ok(false);
@@ -243,7 +250,7 @@ impl<'a> Oracle<'a> {
             let empty = Instance { case, buffers: &spec.buffers(&case.shape)?, values: &[] };
             let drawn = self.draw(empty, self.seed_of(case))?;
             let (instance, answer) =
-                (Instance { values: &drawn.inputs, ..empty }, self.answer(empty, &drawn)?);
+                (Instance { values: drawn.inputs(), ..empty }, self.answer(empty, &drawn)?);
             let mut add = |array, buffer, values: &Values| {
                 file.add(case, array, buffer, values).map_err(out_of_memory)
             };

@@ -6,9 +6,11 @@
 mod answers;
 mod cache;
 mod command;
+mod drawn;
 mod kernel;
 mod stored;
 
-pub use answers::{Drawn, Oracle, SpotCheck};
+pub use answers::{Oracle, SpotCheck};
 pub use cache::{Answer, OracleCache};
+pub use drawn::Drawn;
 pub use kernel::oracle_kernels;

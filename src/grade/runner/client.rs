@@ -16,9 +16,9 @@ use crate::grade::files::{Sources, without_mount};
 use crate::grade::parallel::cores;
 use crate::grade::profile::Part;
 use crate::launch::{Pipeline, Script, ScriptError, Step};
-use crate::problem::RandomArray;
+use crate::problem::{ChecksumKey, RandomArray};
 use crate::protocol::{
-    Cache, Compile, Compiled, KernelFacts, Reply, Request, Runs, SimulatedBuffer,
+    Cache, Checksum, Compile, Compiled, Drawer, KernelFacts, Reply, Request, Runs, SimulatedBuffer,
 };
 use crate::report::{Finding, Gap, LogEntry, Unsupported, Verdict};
 use crate::sandbox::{Exit, Limit};
@@ -199,11 +199,25 @@ impl<'a> RunnerClient<'a> {
 
     pub fn draw(&mut self, buffer: &str, start: usize, array: &RandomArray) -> Result<(), Failure> {
         // A sandbox may have a thread for each core, and a CPU's driver has used those up.
-        let threads =
-            if self.device().is_cpu() { 1 } else { cores().div_ceil(3).min(MAX_DRAWING_THREADS) };
-        let request =
-            Request::Draw { buffer: buffer.to_owned(), start, array: array.clone(), threads };
+        let by = match self.device().is_cpu() {
+            true => Drawer::Host,
+            false => Drawer::Device { threads: cores().div_ceil(3).min(MAX_DRAWING_THREADS) },
+        };
+        let request = Request::Draw { buffer: buffer.to_owned(), start, array: array.clone(), by };
         self.housekeeping(&request, Transfer::None)
+    }
+
+    pub fn checksum(
+        &mut self,
+        buffer: &str,
+        chunks: usize,
+        key: ChecksumKey,
+    ) -> Result<Checksum, Failure> {
+        let request = Request::Checksum { buffer: buffer.to_owned(), chunks, key };
+        self.ask(&request, Transfer::None, |reply| match reply {
+            Reply::Checksum(checksum) => Some(checksum),
+            _ => None,
+        })
     }
 
     /// Fills `bytes` with stretches of equal length, one from each start.

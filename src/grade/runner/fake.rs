@@ -12,7 +12,8 @@ use crate::api::Element;
 use crate::course::Limits;
 use crate::grade::files::Sources;
 use crate::launch::{Argument, Step};
-use crate::protocol::{Compiled, KernelFacts, ParameterKind, Reply, Request};
+use crate::problem::CHUNK_BYTES;
+use crate::protocol::{Checksum, Compiled, KernelFacts, ParameterKind, Reply, Request};
 use crate::sandbox::{Access, Confined, Ending, Exit, Sandbox, Spec};
 
 /// What a kernel sees of one launch.
@@ -150,6 +151,11 @@ impl Runner for FakeRunner {
                 let values = array.draw()?;
                 self.bytes(buffer)[*start..][..values.bytes().len()]
                     .copy_from_slice(values.bytes());
+            }
+            (Some(Request::Checksum { buffer, chunks, key }), _) => {
+                let guard = 4 * self.buffers[buffer].1;
+                let sums = key.sums(&self.bytes(buffer)[guard..][..chunks * CHUNK_BYTES]);
+                return Ok(Reply::Checksum(Checksum::of(&sums)));
             }
             (Some(Request::Read(runs)), Transfer::Receive(bytes)) => {
                 for (start, chunk) in runs.starts.iter().zip(bytes.chunks_mut(runs.bytes)) {

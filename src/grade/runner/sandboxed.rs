@@ -11,8 +11,12 @@ use crate::protocol::{Reply, Request, receive, send};
 use crate::sandbox::{Confined, Content, Ending, GivenFile, Spec};
 
 const START_TIME: Duration = Duration::from_secs(120);
-/// Huge pages for the heap. Without them, compilers spend a fifth of their time on page faults.
-const HEAP_TUNING: &str = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216";
+const TUNING: [(&str, &str); 2] = [
+    // Huge pages for the heap. Without them, compilers spend a fifth of their time on page faults.
+    ("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216"),
+    // A runner has one queue. Making NVIDIA's usual eight takes most of the time to open a device.
+    ("CUDA_DEVICE_MAX_CONNECTIONS", "1"),
+];
 
 pub struct Sandboxed;
 
@@ -28,7 +32,7 @@ impl StartRunner for Sandboxed {
             content: Content::Executable(&target.host.runner),
         };
         let mut access = target.device.access.clone();
-        access.environment.push(("GLIBC_TUNABLES".to_owned(), HEAP_TUNING.to_owned()));
+        access.environment.extend(TUNING.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let confined = target.host.sandbox.spawn(Spec {
             command: vec![RUNNER.to_owned(), "serve".to_owned()],
             files: sources.given_files().chain([runner]).collect(),

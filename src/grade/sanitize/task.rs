@@ -217,7 +217,7 @@ impl Simulating<'_, '_> {
                 if other.is_right() != first.is_right() {
                     self.add(vec![finding]);
                     break;
-                } else if !first.is_right() && other.values.bytes() != first.values.bytes() {
+                } else if !first.is_right() && other.values().bytes() != first.values().bytes() {
                     self.result.order_suspect =
                         Some(finding.clone().weighed(&self.run.tester.severities));
                 }

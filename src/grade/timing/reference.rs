@@ -24,7 +24,7 @@ use crate::problem::{LIBRARY, Problem};
 use crate::report::{Activity, Timing};
 
 /// Raise it when the timed shapes or the way of timing change, so that old rates are not reused.
-const METHOD: u32 = 2;
+const METHOD: u32 = 3;
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The references of one job. Each is looked up or measured by whichever thread first asks for it.

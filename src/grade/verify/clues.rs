@@ -81,7 +81,7 @@ pub fn find_clue(
     (test, failed): (&TestCase, &CaseResult),
     is_known: bool,
 ) -> Result<Option<Clue>, Failure> {
-    let values = &failed.values;
+    let values = failed.values();
     // A kernel that changed its input is not launched alike twice.
     if failed.strays.is_empty() {
         test.run(runner, Start::Usual, LAUNCH_TIME)?;

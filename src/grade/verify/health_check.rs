@@ -17,10 +17,13 @@ use crate::report::{TaskReport, Verdict};
 
 /// Whether a lost device, a broken toolchain or too tight a limit would give these verdicts too.
 pub fn needs_health_check(reports: &[TaskReport]) -> bool {
-    let has =
-        |verdicts: &[Verdict]| reports.iter().any(|report| verdicts.contains(&report.verdict));
-    has(&[Verdict::RuntimeError, Verdict::Timeout, Verdict::ResourceLimit])
-        || !has(&[Verdict::Passed])
+    let verdicts = || reports.iter().map(|report| report.verdict);
+    verdicts().any(casts_doubt_on_device) || verdicts().all(|verdict| verdict != Verdict::Passed)
+}
+
+/// Even where other tasks pass.
+pub fn casts_doubt_on_device(verdict: Verdict) -> bool {
+    matches!(verdict, Verdict::RuntimeError | Verdict::Timeout | Verdict::ResourceLimit)
 }
 
 /// A fault, unless the known kernel passes on this device under these limits.

@@ -7,6 +7,7 @@ use crate::grade::buffers::{DeviceBuffers, Start};
 use crate::grade::compile::CompiledKernel;
 use crate::grade::fault::{Failure, Fault};
 use crate::grade::oracle::{Answer, Drawn, Oracle, SpotCheck};
+use crate::grade::profile::Part;
 use crate::grade::runner::{LaunchTime, RunnerClient};
 use crate::problem::{
     Accuracy, Buffer, Case, Comparison, Instance, Mismatch, Role, Seed, Spots, Values,
@@ -27,7 +28,8 @@ pub struct CaseResult {
     pub output: Buffer,
     /// Its place among the outputs.
     index: usize,
-    pub values: Values,
+    /// `None` if they are the expected ones.
+    values: Option<Values>,
     answer: Arc<Answer>,
     pub mismatch: Option<Mismatch>,
     pub accuracy: Option<Accuracy>,
@@ -38,6 +40,10 @@ pub struct CaseResult {
 impl CaseResult {
     pub fn is_right(&self) -> bool {
         self.mismatch.is_none() && self.accuracy.is_none_or(|accuracy| accuracy.is_within_limits())
+    }
+
+    pub fn values(&self) -> &Values {
+        self.values.as_ref().unwrap_or(self.comparison().expected)
     }
 
     pub fn comparison(&self) -> Comparison<'_> {
@@ -55,13 +61,19 @@ impl TestCase {
     ) -> Result<Self, Failure> {
         let buffers = DeviceBuffers::plan(kernel, runner, case)?;
         let seed = oracle.seed_of(buffers.case());
-        let drawn = oracle.draw(buffers.instance(&[]), seed)?;
-        buffers.upload(runner, &drawn.inputs)?;
-        Ok(Self { buffers, seed, drawn, spot_checks: Vec::new() })
+        let empty = buffers.instance(&[]);
+        // A CPU would only draw them twice.
+        let drawn = match runner.device().is_cpu() {
+            true => oracle.draw(empty, seed)?,
+            false => oracle.draw_later(empty, seed, Vec::new())?,
+        };
+        buffers.allocate(runner)?;
+        let test = Self { buffers, seed, drawn, spot_checks: Vec::new() };
+        test.place(runner, Role::In).map(|()| test)
     }
 
     pub fn instance(&self) -> Instance<'_> {
-        self.buffers.instance(&self.drawn.inputs)
+        self.buffers.instance(self.drawn.inputs())
     }
 
     /// What its present inputs were drawn from.
@@ -76,16 +88,17 @@ impl TestCase {
         runner: &mut RunnerClient,
         seed: Seed,
     ) -> Result<(), Failure> {
-        let Some(arrays) = oracle.random_arrays(self.buffers.instance(&[]), seed) else {
-            self.drawn.inputs.clear();
-            self.drawn = oracle.draw(self.buffers.instance(&[]), seed)?;
-            return self.buffers.write_all(runner, &self.drawn.inputs, Role::In);
-        };
-        // Drawing them at both ends is quicker than sending them.
-        std::thread::scope(|scope| {
-            scope.spawn(|| self.drawn.redraw(seed, &arrays));
-            self.buffers.draw_all(runner, &arrays)
-        })
+        let room = self.drawn.take_room();
+        self.drawn = oracle.draw_later(self.buffers.instance(&[]), seed, room)?;
+        self.place(runner, Role::In)
+    }
+
+    /// Puts the inputs with that `role` on the device. Drawing them there is quicker than sending them.
+    fn place(&self, runner: &mut RunnerClient, role: Role) -> Result<(), Failure> {
+        match self.drawn.arrays() {
+            Some(arrays) => self.buffers.draw_all(runner, arrays, role),
+            None => self.buffers.write_all(runner, self.drawn.inputs(), role),
+        }
     }
 
     pub fn run(
@@ -94,7 +107,8 @@ impl TestCase {
         start: Start,
         timeout: Duration,
     ) -> Result<LaunchTime, Failure> {
-        self.buffers.run(runner, &self.drawn.inputs, start, timeout)
+        self.place(runner, Role::InPlace)?;
+        self.buffers.run(runner, &[], start, timeout)
     }
 
     /// Looks at places that `seed` chooses. What the oracle can't tell at once is left to
@@ -115,7 +129,8 @@ impl TestCase {
             );
         }
         let spot_check = SpotCheck::new(launch, &self.drawn, seen);
-        let is_right = oracle.confirms_at_once(self.instance(), &spot_check)?;
+        let is_right =
+            oracle.confirms_at_once(self.buffers.instance(&[]), &self.drawn, &spot_check)?;
         self.spot_checks.extend(is_right.is_none().then_some(spot_check));
         Ok(is_right.unwrap_or(true))
     }
@@ -129,7 +144,7 @@ impl TestCase {
         let mut spot_checks = std::mem::take(&mut self.spot_checks);
         spot_checks.pop();
         spot_checks.sort_by_cached_key(|spot_check| {
-            self.seed.child("audit").child(spot_check.launch).below(usize::MAX)
+            self.seed.child("audit order").child(spot_check.launch).below(usize::MAX)
         });
         for spot_check in spot_checks.iter().take(count) {
             if !oracle.confirms(&self.buffers, spot_check)? {
@@ -150,10 +165,15 @@ impl TestCase {
             oracle.answer(self.buffers.instance(&[]), &self.drawn)?,
         );
         for (index, output) in self.buffers.outputs().enumerate() {
-            let values = self.buffers.read(runner, output)?;
-            let mut mismatch = oracle.mismatch(instance, &answer, index, &values)?;
-            if let Some(mismatch) = &mut mismatch {
-                mismatch.is_untouched |= instance.is_unchanged(output, &values);
+            let expected = answer.comparison(index, output).expected;
+            let (values, mut mismatch) =
+                (self.buffers.read_unless(runner, output, expected)?, None);
+            if let Some(values) = &values {
+                mismatch =
+                    oracle.mismatch(instance, &answer, index, values)?.map(|found| Mismatch {
+                        is_untouched: found.is_untouched || instance.is_unchanged(output, values),
+                        ..found
+                    });
             }
             if last.insert((index, output.clone(), values, mismatch)).3.is_some() {
                 break;
@@ -161,10 +181,10 @@ impl TestCase {
         }
         let (index, output, values, mismatch) =
             last.ok_or_else(|| Fault::new("the problem", "it has no output"))?;
-        let accuracy = oracle
-            .spec
-            .accuracy
-            .and_then(|limits| answer.comparison(index, &output).accuracy(&values, limits));
+        let accuracy = oracle.spec.accuracy.and_then(|limits| {
+            let (_timed, comparison) = (Part::Compare.start(), answer.comparison(index, &output));
+            comparison.accuracy(values.as_ref().unwrap_or(comparison.expected), limits)
+        });
         Ok(CaseResult { output, index, values, answer, mismatch, accuracy, strays })
     }
 }

@@ -275,7 +275,7 @@ impl TestRun<'_> {
     fn explain(&mut self, test: &TestCase, result: &CaseResult) -> Vec<Finding> {
         let mut findings = Vec::new();
         if let Some(mismatch) = &result.mismatch {
-            let pattern = explain(test.instance(), result.comparison(), &result.values, mismatch);
+            let pattern = explain(test.instance(), result.comparison(), result.values(), mismatch);
             // A further launch that crashes has found nothing.
             let clue = find_clue(
                 &self.kernel,
@@ -307,7 +307,7 @@ impl TestRun<'_> {
                 self.observed.mistyped.clear();
             }
             let wrong = wrong_output(
-                (result.comparison(), &result.values),
+                (result.comparison(), result.values()),
                 mismatch,
                 (clue, pattern),
                 self.kernel.function.is_none().then_some(&self.kernel.spans),

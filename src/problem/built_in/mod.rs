@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AccuracyLimits, BuiltIn, Expected, Instance, Parameter, ProblemSpec, Values, description,
+    AccuracyLimits, BuiltIn, Case, Expected, Instance, Parameter, ProblemSpec, Values, description,
 };
 use crate::launch::Shape;
 
@@ -113,26 +113,29 @@ impl BuiltIn {
         Ok(outputs.into_iter().map(Expected::from).collect())
     }
 
+    /// Where in the only input these elements of the only output come from, if it just moves them.
+    pub fn sources_of(self, case: &Case, indices: &[usize]) -> Option<Vec<usize>> {
+        let [w, h] = (self == Self::Transpose).then(|| case.shape.sizes(["w", "h"]))?;
+        Some(indices.iter().map(|index| index % h * w + index / h).collect())
+    }
+
     /// The only output at these indices, if that is quick enough to ask after every timed launch.
-    pub fn solve_at(
+    pub fn solve_at<'a>(
         self,
-        instance: Instance,
+        instance: impl FnOnce() -> Instance<'a>,
         settings: Settings,
         indices: &[usize],
-    ) -> io::Result<Option<Expected>> {
-        let picked = |values: &Values, source: &(dyn Fn(usize) -> usize + Sync)| {
-            Values::from_fn(values.element, indices.len(), |at| values.bits(source(indices[at])))
+    ) -> Option<io::Result<Expected>> {
+        let picked = |all: Vec<Expected>| {
+            let counts = &all[0].values;
+            Values::from_fn(counts.element, indices.len(), |at| counts.bits(indices[at]))
         };
-        Ok(Some(match self {
-            Self::Matmul => matmul::product_at(instance, settings.precision, indices)?,
-            Self::Transpose => {
-                let [w, h] = instance.case.shape.sizes(["w", "h"]);
-                picked(&instance.values[0], &|index| index % h * w + index / h)?.into()
-            }
+        match self {
+            Self::Matmul => Some(matmul::product_at(instance(), settings.precision, indices)),
             Self::Histogram => {
-                picked(&self.solve(instance, settings)?[0].values, &|index| index)?.into()
+                Some(self.solve(instance(), settings).and_then(picked).map(Expected::from))
             }
-            _ => return Ok(None),
-        }))
+            _ => None,
+        }
     }
 }

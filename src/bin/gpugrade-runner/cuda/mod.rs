@@ -19,6 +19,7 @@ use gpugrade::protocol::{CUDA_INCLUDE, Compile, Compiled, DeviceFacts, DeviceId,
 
 use self::nvrtc::Build;
 use crate::backend::{Backend, Cache, HostBackend, WORD, flush_bytes};
+use crate::helper;
 
 pub fn devices() -> Result<Vec<DeviceFacts>> {
     Ok(devices::list()?.into_iter().map(|gpu| gpu.facts).collect())
@@ -134,6 +135,10 @@ fn launch_error(kernel: CUfunction, error: DriverError) -> anyhow::Error {
     }
 }
 
+fn toolkit() -> Result<String> {
+    std::env::var(CUDA_INCLUDE).context("the toolkit's headers were not named")
+}
+
 fn limits_of(kernel: CUfunction) -> Result<KernelFacts> {
     use CUfunction_attribute::*;
     // SAFETY: the kernel's module is never unloaded.
@@ -169,8 +174,7 @@ impl Cuda {
 
     /// Returns the log, and why there is no program.
     fn build(&mut self, request: &Compile) -> Result<(String, Compiled)> {
-        let toolkit =
-            std::env::var(CUDA_INCLUDE).context("the toolkit's headers were not named")?;
+        let toolkit = toolkit()?;
         let (log, program) =
             nvrtc::compile(request, self.architecture, &toolkit, Build::Optimised)?;
         let Some(program) = program else {
@@ -264,6 +268,18 @@ impl Backend for Cuda {
             ..limits_of(kernel)?
         };
         Ok((log, Compiled::Kernel(facts)))
+    }
+
+    fn compile_helper(&mut self, source: &str) -> Result<()> {
+        let request = Compile { text: Some(source.to_owned()), ..Compile::default() };
+        let (log, program) =
+            nvrtc::compile(&request, self.architecture, &toolkit()?, Build::Optimised)?;
+        let (image, entry) = (program.context(log)?.image, CString::new(helper::ENTRY)?);
+        // SAFETY: the image is NVRTC's own, and the module is never unloaded.
+        let kernel =
+            unsafe { module::get_function(module::load_data(image.as_ptr().cast()).api()?, entry) };
+        self.kernels.insert(helper::NAME.to_owned(), kernel.api()?);
+        Ok(())
     }
 
     fn allocate(&mut self, name: String, bytes: usize, guard: usize) -> Result<()> {

@@ -63,6 +63,7 @@ fn the_samples_and_the_references_compile() {
                 .ends_with("Word]")
         );
     }
+    compiled(&crate::helper::source(), crate::helper::ENTRY, &[]).unwrap();
     assert_eq!(found[0], "[Buffer, Buffer, Word, Word]");
     assert_eq!(found[5], "[Buffer, Buffer, Word, Word] dynamic");
     assert_eq!(found[6], "[Buffer, Buffer, Buffer, Word, Word, Word]");

@@ -36,7 +36,7 @@ pub fn build(
     Ok(outcome)
 }
 
-fn build_as(
+pub fn build_as(
     context: &Context,
     device: Device,
     request: &Compile,

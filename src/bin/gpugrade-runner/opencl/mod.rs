@@ -17,6 +17,7 @@ use ocl::flags::CommandQueueProperties;
 use ocl::{Buffer, Context, Device, Event, Platform, Queue, ffi};
 
 use crate::backend::{Backend, Cache, HostBackend, WORD, flush_bytes};
+use crate::helper;
 
 pub fn devices() -> Vec<DeviceFacts> {
     devices::platforms().into_iter().flat_map(devices::devices_of).map(|(_, facts)| facts).collect()
@@ -221,6 +222,14 @@ impl Backend for OpenCl {
         let (outcome, kernel) = compile::kernel(program, self.device, &request.kernel)?;
         self.kernels.extend(kernel.map(|kernel| (request.kernel.clone(), kernel)));
         Ok((log, outcome))
+    }
+
+    fn compile_helper(&mut self, source: &str) -> Result<()> {
+        let (log, program) =
+            compile::build_as(&self.context, self.device, &Compile::default(), source, "")?;
+        let kernel = core::create_kernel(&program.context(log)?, helper::ENTRY).api()?;
+        self.kernels.insert(helper::NAME.to_owned(), kernel);
+        Ok(())
     }
 
     fn allocate(&mut self, name: String, bytes: usize, guard: usize) -> Result<()> {

@@ -15,7 +15,8 @@ use ash::vk;
 use gpugrade::launch::Step;
 use gpugrade::protocol::{Compile, Compiled, DeviceFacts, DeviceId};
 
-use crate::backend::{Backend, CHUNK_BYTES, Cache, WORD, flush_bytes};
+use crate::backend::{Backend, Cache, TRANSFER_BYTES, WORD, flush_bytes};
+use crate::helper;
 use gpu::{Buffer, Gpu};
 use pipeline::Pipeline;
 use spirv::Shader;
@@ -51,7 +52,7 @@ struct Guarded {
 impl Vulkan {
     pub fn open(id: &DeviceId) -> Result<Self> {
         let gpu = Gpu::open(id)?;
-        let (staging, staged) = gpu.mapped_buffer(CHUNK_BYTES)?;
+        let (staging, staged) = gpu.mapped_buffer(TRANSFER_BYTES)?;
         let scratch = gpu.buffer(SCRATCH_BYTES)?;
         let buffers = HashMap::new();
         Ok(Self {
@@ -107,6 +108,16 @@ impl Backend for Vulkan {
         self.shaders.insert(request.kernel.clone(), shader);
         self.requests.push(request.clone());
         Ok((log, outcome))
+    }
+
+    fn compile_helper(&mut self, source: &str) -> Result<()> {
+        let file = tempfile::NamedTempFile::new()?;
+        std::fs::write(&file, format!("#version 450\n{source}"))?;
+        let request = Compile { source: file.path().display().to_string(), ..Compile::default() };
+        // The driver optimises it anyway.
+        let (log, code) = glslc::compile(&request, self.gpu.minor_version, "-O0")?;
+        self.shaders.insert(helper::NAME.to_owned(), code.and_then(Shader::read).context(log)?);
+        Ok(())
     }
 
     fn allocate(&mut self, name: String, bytes: usize, guard: usize) -> Result<()> {

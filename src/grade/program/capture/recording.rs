@@ -238,7 +238,7 @@ impl Replay<'_> {
                 Operation::Input { address, index } => {
                     self.secret
                         .drawn
-                        .inputs
+                        .inputs()
                         .get(index)
                         .map(|input| session.write(runner, address, input.bytes()))
                         .transpose()?;

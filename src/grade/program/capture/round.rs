@@ -132,7 +132,7 @@ impl Secret {
     pub fn draw(oracle: &mut Oracle, layout: &Rc<Layout>, seed: Seed) -> Result<Self, Fault> {
         let drawn = oracle.draw(layout.with(&[]), seed)?;
         let answer = oracle.answer(layout.with(&[]), &drawn)?;
-        let fingerprints = drawn.inputs.iter().map(Values::fingerprint).collect();
+        let fingerprints = drawn.inputs().iter().map(Values::fingerprint).collect();
         Ok(Self { layout: layout.clone(), drawn, fingerprints, answer })
     }
 
@@ -150,7 +150,7 @@ impl Secret {
         data.element = if start.is_none() { output.element } else { data.element };
         output_findings(
             oracle,
-            self.layout.with(&self.drawn.inputs),
+            self.layout.with(self.drawn.inputs()),
             &self.answer,
             index,
             start.as_ref().unwrap_or(data),

@@ -252,7 +252,11 @@ impl<'a> Substitution<'a> {
                 {
                     continue;
                 }
-                server.session.write(runner, address, round.secret.drawn.inputs[index].bytes())?;
+                server.session.write(
+                    runner,
+                    address,
+                    round.secret.drawn.inputs()[index].bytes(),
+                )?;
                 held.fingerprint = round.secret.fingerprints[index];
                 self.recording.add(Operation::Input { address, index });
                 replaced.push((address, held.bytes));

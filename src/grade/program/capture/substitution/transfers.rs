@@ -80,7 +80,7 @@ impl Substitution<'_> {
         if let Some(round) = &mut self.round {
             if let Some(index) = round.input_of(content.id) {
                 let secret = &round.secret;
-                server.session.write(runner, address, secret.drawn.inputs[index].bytes())?;
+                server.session.write(runner, address, secret.drawn.inputs()[index].bytes())?;
                 self.holdings.insert(
                     address,
                     Holding {
