@@ -30,7 +30,12 @@ const MAX_MESSAGE_BYTES: u32 = 32 << 20;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
+    /// Does nothing if that device is open.
     Open(Api, DeviceId),
+    /// Loads the compiler, and shows that the device still runs a kernel.
+    WarmUp,
+    /// For a runner that started before its job: each path with its text, or with none for a folder.
+    Place(Vec<(String, Option<String>)>),
     /// May be repeated for each kernel of one source.
     Compile(Compile),
     Plan(Script),

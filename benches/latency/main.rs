@@ -160,7 +160,7 @@ fn median(label: &str, mut seconds: Vec<f64>) -> f64 {
     median
 }
 
-/// Between the slowest and the fastest time of any one task, as a share of the fastest.
+/// Between the slowest and the fastest time of any one task, as a share of the fastest. It prints each task's.
 fn widest_gap(reports: &[Report]) -> f64 {
     let mut ranges = BTreeMap::new();
     for task in reports.iter().flat_map(|report| &report.tasks) {
@@ -168,7 +168,11 @@ fn widest_gap(reports: &[Report]) -> f64 {
         let (min, max) = ranges.entry(&task.id).or_insert((f64::MAX, 0.0));
         (*min, *max) = (timing.median_ms.min(*min), timing.median_ms.max(*max));
     }
-    ranges.into_values().map(|(min, max)| max / min - 1.0).fold(0.0, f64::max)
+    let gap = |(task, (min, max)): (_, (f64, f64))| {
+        println!("    {task:16} {min:.4} to {max:.4} ms");
+        max / min - 1.0
+    };
+    ranges.into_iter().map(gap).fold(0.0, f64::max)
 }
 
 fn row(measure: &str, result: String, target: &str) -> Row {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::fault::Fault;
 use super::files::{Enforced, flags};
 use super::grading::Grading;
-use super::kernel::judge_all;
+use super::kernel::{judge_all, judge_with_spares};
 use super::oracle::{Oracle, OracleCache};
 use super::parallel::parallel_map;
 use super::plan::{
@@ -13,7 +13,7 @@ use super::plan::{
     without_device,
 };
 use super::program::{build_project, run_programs};
-use super::runner::{DeviceLock, Sandboxed, Target};
+use super::runner::{DeviceLock, Sandboxed, Spares, Target};
 use crate::course::{Assignment, KernelTask};
 use crate::device::{Device, Host, Hosts};
 use crate::problem::Seed;
@@ -25,6 +25,7 @@ pub fn run_job(
     grading: &Grading,
     hosts: &Hosts,
     device: Option<&Device>,
+    spares: Option<&Spares>,
 ) -> Result<JobResult, Fault> {
     let host = hosts.with_image(grading.assignment.image.as_deref());
     let host = &*host.map_err(|error| Fault::new("there is no sandbox", error))?;
@@ -34,6 +35,7 @@ pub fn run_job(
         &Grading { source, cancel: grading.cancel.clone(), ..*grading },
         host,
         device,
+        spares,
     );
     if let Ok(JobResult::Judged(reports) | JobResult::Built(Built { failed: reports, .. })) =
         &mut result
@@ -52,6 +54,7 @@ fn dispatch(
     grading: &Grading,
     host: &Host,
     device: Option<&Device>,
+    spares: Option<&Spares>,
 ) -> Result<JobResult, Fault> {
     let seen = device.and_then(|device| host.view_of(device));
     let through = |need: &DeviceRequirement| seen?.through(need.api?);
@@ -66,14 +69,21 @@ fn dispatch(
                     lock: &DeviceLock::default(),
                     cancel: &grading.cancel,
                 };
-                judge_all(attempts, grading, target, seen)
+                match spares {
+                    Some(spares) => judge_with_spares(attempts, grading, target, seen, spares),
+                    None => judge_all(attempts, grading, target, seen),
+                }
             }
             None => unjudged(need),
         }
         .map(JobResult::Judged),
         Job::Build { tasks } => build_project(tasks, grading, host).map(JobResult::Built),
         Job::Programs { need, tasks, workspace } => match device {
-            Some(device) => run_programs(tasks, workspace, grading, host, device),
+            Some(device) => {
+                // Nothing tells how much of the device a program needs.
+                spares.inspect(|spares| spares.keep_at_most(0));
+                run_programs(tasks, workspace, grading, host, device)
+            }
             None => unjudged(need),
         }
         .map(JobResult::Judged),
@@ -126,7 +136,8 @@ fn run_jobs(jobs: &[Job], grading: &Grading, pool: &DevicePool) -> Result<Vec<Jo
     }
     let queues: Vec<_> = queues.into_values().collect();
     let results = parallel_map(&queues, queues.len(), |queue| {
-        let results = queue.iter().map(|(job, device)| run_job(job, grading, &pool.hosts, *device));
+        let results =
+            queue.iter().map(|(job, device)| run_job(job, grading, &pool.hosts, *device, None));
         results.collect::<Result<Vec<_>, _>>()
     });
     let mut results = results.into_iter().collect::<Result<Vec<_>, _>>()?.concat();

@@ -42,6 +42,6 @@ pub use parallel::{cores, parallel_map};
 pub use plan::{AttemptedTask, DevicePool, DeviceRequirement, Plan, WorkerKind, assemble, plan};
 pub use plan::{Job, JobResult};
 pub use profile::Part;
-pub use runner::{DeviceLock, Sandboxed, Target};
+pub use runner::{DeviceLock, Sandboxed, Spares, Target};
 pub use timing::scale_of;
 pub use verify::{TestRun, check_device};

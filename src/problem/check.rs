@@ -1,10 +1,11 @@
 //! Compares an output with the expected one.
 
+use gpugrade_numbers::Rounded;
 use rayon::prelude::*;
 
 use super::error_map::{Cell, ErrorMap};
 use super::{Accuracy, AccuracyLimits, Bound, Buffer, Tolerance, Values};
-use crate::api::Number;
+use crate::api::{Element, Number};
 
 /// A few stretches of an output can hold far more than their share of its errors.
 const SAMPLE_SLACK: f64 = 0.2;
@@ -91,8 +92,15 @@ impl Comparison<'_> {
 
     /// With no outlier, and whatever the mean.
     pub fn accepts_all(&self, actual: &Values) -> bool {
-        (actual.element == self.expected.element
-            && actual.first_difference(self.expected).is_none())
+        // As for a product. It allows no more than `accepts`, and is far quicker.
+        let scaled =
+            self.bound.scaled.as_ref().filter(|(_, scales)| scales.element == Element::Float);
+        let is_close = Rounded::new(actual, self.expected)
+            .zip(scaled)
+            .is_some_and(|(rounded, (factor, scales))| rounded.is_within(*factor, scales.slice()));
+        is_close
+            || (actual.element == self.expected.element
+                && actual.first_difference(self.expected).is_none())
             || (0..actual.length())
                 .into_par_iter()
                 .all(|index| self.accepts(index, actual.bits(index)))
@@ -153,7 +161,11 @@ impl Comparison<'_> {
             ((self.error(index, actual.bits(index)) / self.expected.value(index).abs()) as f32)
                 .min(f32::MAX)
         };
-        Accuracy::of((0..actual.length()).into_par_iter().map(relative).collect(), limits)
+        let errors = match Rounded::new(actual, self.expected) {
+            Some(rounded) => rounded.relative_errors(),
+            None => (0..actual.length()).into_par_iter().map(relative).collect(),
+        };
+        Accuracy::of(&errors, limits)
     }
 
     /// In a narrow whole type, any value may happen to equal the poison.

@@ -107,11 +107,11 @@ impl Accuracy {
     /// With fewer elements, one unlucky cancellation could decide a percentile.
     const MIN_ELEMENTS: usize = 1000;
 
-    pub(super) fn of(mut errors: Vec<f32>, limits: AccuracyLimits) -> Option<Self> {
+    pub(super) fn of(errors: &[f32], limits: AccuracyLimits) -> Option<Self> {
         if errors.len() < Self::MIN_ELEMENTS {
             return None;
         }
-        let [median, p99] = gpugrade_numbers::median_and_p99(&mut errors).map(f64::from);
+        let [median, p99] = gpugrade_numbers::median_and_p99(errors).map(f64::from);
         Some(Self { median, p99, limits })
     }
 

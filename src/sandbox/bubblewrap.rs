@@ -95,6 +95,11 @@ impl Bubblewrap {
             let (mode, source) = match file.content {
                 Content::Data(bytes) => ("0444", in_memory(bytes)?),
                 Content::Executable(path) => ("0555", File::open(path)?),
+                Content::Writable { bytes } if self.can_size_tmpfs => {
+                    call.args(["--size", &bytes.to_string(), "--tmpfs", &file.path]);
+                    continue;
+                }
+                Content::Writable { .. } => return Err(io::ErrorKind::Unsupported.into()),
                 Content::Folder => {
                     call.args(["--dir", &file.path]);
                     continue;
@@ -141,6 +146,7 @@ impl Sandbox for Bubblewrap {
         let control = Arc::new(Control {
             deadline,
             stop: spec.cancel.child_token(),
+            later_stop: Default::default(),
             echo: Default::default(),
         });
         let (limits, shared_control, our_end) =

@@ -29,7 +29,7 @@ use crate::course::Limits;
 const NOBODY: u32 = 65534;
 /// Set where a command answers on descriptor 3, and not on its standard input.
 pub const ANSWERS_APART: &str = "GPUGRADE_ANSWERS_APART";
-/// The only folder that can be written to.
+/// Unless one is given, the only folder that can be written to.
 pub const SCRATCH: &str = "/tmp";
 
 /// Looks a program up on the host's `PATH`.
@@ -65,7 +65,7 @@ pub struct Spec<'a> {
     pub cancel: CancellationToken,
 }
 
-/// A read-only file inside the sandbox, in a top folder that the system lacks.
+/// A file inside the sandbox, in a top folder that the system lacks.
 pub struct GivenFile<'a> {
     pub path: String,
     pub content: Content<'a>,
@@ -75,6 +75,10 @@ pub enum Content<'a> {
     Data(&'a [u8]),
     Executable(&'a Path),
     Folder,
+    /// The only kind that is not read-only: a folder that holds that much. Not every sandbox can give one.
+    Writable {
+        bytes: u64,
+    },
 }
 
 /// What one device needs of the host, besides the system's programs and libraries.
@@ -131,6 +135,8 @@ pub struct Confined {
 struct Control {
     deadline: Mutex<Option<Instant>>,
     stop: CancellationToken,
+    /// Of a job that came after the start.
+    later_stop: OnceLock<CancellationToken>,
     echo: OnceLock<Echo>,
 }
 
@@ -158,10 +164,10 @@ impl Control {
     /// Why the sandbox must end now, if it must.
     fn verdict(&self) -> Option<Exit> {
         let is_late = self.deadline().is_some_and(|deadline| Instant::now() > deadline);
-        self.stop
-            .is_cancelled()
-            .then_some(Exit::Stopped)
-            .or(is_late.then_some(Exit::Exceeded(Limit::WallTime)))
+        (self.stop.is_cancelled()
+            || self.later_stop.get().is_some_and(CancellationToken::is_cancelled))
+        .then_some(Exit::Stopped)
+        .or(is_late.then_some(Exit::Exceeded(Limit::WallTime)))
     }
 
     fn deadline(&self) -> std::sync::MutexGuard<'_, Option<Instant>> {
@@ -172,6 +178,10 @@ impl Control {
 impl Confined {
     pub fn echo_to(&self, echo: Echo) {
         self.control.echo.get_or_init(|| echo);
+    }
+
+    pub fn stop_with(&self, cancel: CancellationToken) {
+        self.control.later_stop.get_or_init(|| cancel);
     }
 
     /// Restarts the wall clock with this much time.

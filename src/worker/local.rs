@@ -10,7 +10,7 @@ use super::memory;
 use crate::api::Api;
 use crate::device::Device;
 use crate::grade;
-use crate::grade::{DevicePool, Fault, Grading, Job, Tree, WorkerKind};
+use crate::grade::{DevicePool, Fault, Grading, Job, Spares, Tree, WorkerKind};
 use crate::sandbox::Echo;
 use crate::store::{Ending, Snapshot};
 
@@ -49,7 +49,7 @@ impl HealthCheck {
 /// Blocks. A job that is `suspected` of breaking devices starts only on one that is shown to work.
 pub fn run(
     (job, snapshot, suspected): (&Job, &Snapshot, bool),
-    (pool, device): (&DevicePool, Option<&Device>),
+    (pool, device, spares): (&DevicePool, Option<&Device>, Option<&Spares>),
     listener: Arc<dyn Listener>,
     cancel: &CancellationToken,
 ) -> Ending {
@@ -72,7 +72,7 @@ pub fn run(
                 progress: &|task, step| listener.step(task, step),
                 echo: Some(&echo),
             };
-            Ok(grade::run_job(job, &grading, &pool.hosts, device)?)
+            Ok(grade::run_job(job, &grading, &pool.hosts, device, spares)?)
         });
     memory::return_freed();
     match result {

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use crate::grade::WorkerKind;
+use crate::grade::{Spares, WorkerKind};
 use crate::store::{Ending, Lease, Signal, shortened};
 use crate::text::one_line;
 use live_log::LiveLog;
@@ -41,6 +41,7 @@ struct Worker {
     workers: Arc<WorkerPool>,
     name: String,
     role: Role,
+    spares: Arc<Spares>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -165,11 +166,17 @@ impl Worker {
         match &self.workers.site {
             Site::Here(pool) => {
                 let (pool, cancel, span) = (pool.clone(), cancel.clone(), tracing::Span::current());
+                let spares = self.spares.clone();
                 let work = move || {
                     let device =
                         pool.devices.iter().find(|device| Role::Device(device.index) == role);
                     span.in_scope(|| {
-                        local::run((&job, &snapshot, suspected), (&pool, device), log, &cancel)
+                        local::run(
+                            (&job, &snapshot, suspected),
+                            (&pool, device, Some(&spares)),
+                            log,
+                            &cancel,
+                        )
                     })
                 };
                 Ok(tokio::task::spawn_blocking(work).await?)

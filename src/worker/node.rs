@@ -126,7 +126,12 @@ pub fn serve(find_devices: impl FnOnce(&[Option<String>]) -> Result<DevicePool>)
             });
             let ending = std::thread::scope(|scope| {
                 let work = scope.spawn(|| {
-                    local::run((&job, &snapshot, suspected), (&pool, device), log.clone(), &cancel)
+                    local::run(
+                        (&job, &snapshot, suspected),
+                        (&pool, device, None),
+                        log.clone(),
+                        &cancel,
+                    )
                 });
                 while !work.is_finished() {
                     std::thread::sleep(Duration::from_millis(50));

@@ -123,8 +123,13 @@ impl WorkerPool {
                 [Role::Device(device.index), Role::Helper, Role::Builder].into_iter().take(count)
             {
                 workers.spawn(
-                    Worker { workers: self.clone(), name: self.worker_name(role, device), role }
-                        .run(),
+                    Worker {
+                        workers: self.clone(),
+                        name: self.worker_name(role, device),
+                        role,
+                        spares: Arc::default(),
+                    }
+                    .run(),
                 );
             }
         }

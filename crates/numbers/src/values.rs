@@ -192,11 +192,3 @@ pub fn update(element: Element, bytes: &mut [u8], change: impl Fn(usize, u64) ->
         _ => each!(u64),
     }
 }
-
-/// Reorders `numbers`, which must not be empty.
-pub fn median_and_p99(numbers: &mut [f32]) -> [f32; 2] {
-    let count = numbers.len();
-    let (_, &mut p99, _) = numbers.select_nth_unstable_by(count * 99 / 100, f32::total_cmp);
-    let below = &mut numbers[..=count * 99 / 100];
-    [*below.select_nth_unstable_by(count / 2, f32::total_cmp).1, p99]
-}

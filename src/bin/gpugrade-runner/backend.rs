@@ -50,6 +50,12 @@ pub trait Backend {
     fn write(&mut self, buffer: &str, start: usize, bytes: &[u8]) -> Result<()>;
     fn read(&mut self, buffer: &str, start: usize, bytes: &mut [u8]) -> Result<()>;
 
+    /// Fills `bytes` with stretches of equal length, one from each start.
+    fn gather(&mut self, buffer: &str, starts: &[usize], bytes: &mut [u8]) -> Result<()> {
+        let stretches = bytes.chunks_mut(bytes.len() / starts.len());
+        starts.iter().zip(stretches).try_for_each(|(start, bytes)| self.read(buffer, *start, bytes))
+    }
+
     /// Launches then know it as [`crate::helper::NAME`].
     fn compile_helper(&mut self, _source: &str) -> Result<()> {
         bail!("this is no real device")

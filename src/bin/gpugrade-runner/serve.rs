@@ -1,8 +1,9 @@
 //! Answers the judge's requests until it hangs up.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
@@ -59,8 +60,11 @@ pub fn serve(mut channel: Channel) -> Result<()> {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
-        let reply = answer(backend, &mut helper, request, &mut channel)
-            .unwrap_or_else(|error| failed(&error));
+        let reply = match request {
+            Request::Open(again, id) if (again, &id) == (api, &device) => Reply::Done,
+            request => answer(backend, &mut helper, request, &mut channel)
+                .unwrap_or_else(|error| failed(&error)),
+        };
         // SAFETY: a null stream asks for all to be flushed. Drivers buffer what kernels print.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         send(&mut channel.to_judge, &reply)?;
@@ -78,7 +82,11 @@ fn answer(
     channel: &mut Channel,
 ) -> Result<Reply> {
     match request {
-        Request::Open(..) => bail!("a device is already open"),
+        Request::Open(..) => bail!("another device is open"),
+        Request::WarmUp => helper.warm_up(backend)?,
+        Request::Place(files) => {
+            files.iter().try_for_each(|(path, text)| place(path.as_ref(), text.as_deref()))?
+        }
         Request::Compile(compile) => {
             return backend.compile(&compile).map(compiled);
         }
@@ -131,6 +139,14 @@ fn answer(
                     .try_for_each(|(start, chunk)| backend.write(&buffer, start, chunk))
             })?
         }
+        Request::Read(Runs { buffer, starts, bytes })
+            if (1..=TRANSFER_BYTES).contains(&(starts.len() * bytes)) =>
+        {
+            let mut all = vec![0; starts.len() * bytes];
+            let result = backend.gather(&buffer, &starts, &mut all);
+            channel.to_judge.write_all(&all)?;
+            result?
+        }
         Request::Read(runs) => in_chunks(&runs, |start, chunk| {
             let result = backend.read(&runs.buffer, start, chunk);
             channel.to_judge.write_all(chunk)?;
@@ -138,6 +154,12 @@ fn answer(
         })?,
     }
     Ok(Reply::Done)
+}
+
+fn place(path: &Path, text: Option<&str>) -> io::Result<()> {
+    let Some(text) = text else { return fs::create_dir_all(path) };
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    fs::write(path, text)
 }
 
 fn answer_host_code(

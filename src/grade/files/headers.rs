@@ -19,6 +19,8 @@ struct Header {
 }
 
 impl Headers {
+    /// They all lie under it.
+    pub const ROOT: &str = "/gpugrade/headers";
     /// NVRTC takes any name. The other compilers find a header by its path, so there one is left
     /// out if its name can't be a path.
     pub fn new(texts: BTreeMap<String, String>, are_found_by_path: bool) -> Self {
@@ -30,7 +32,7 @@ impl Headers {
             let holds =
                 |outer: &str, inner: &str| format!("{inner}/").starts_with(&format!("{outer}/"));
             let clashes = |other: &Header| holds(&other.path, &path) || holds(&path, &other.path);
-            if holds("/gpugrade/headers", &path)
+            if holds(Self::ROOT, &path)
                 && !holds(&path, &Self::folder())
                 && !headers.iter().any(clashes)
             {

@@ -12,7 +12,7 @@ mod verdicts;
 
 pub use host_launch::judge_with_launch;
 pub use judge::Judge;
-pub use schedule::judge_all;
+pub use schedule::{judge_all, judge_with_spares};
 
 #[cfg(test)]
 mod tests;

@@ -329,12 +329,14 @@ impl<'a> RunnerClient<'a> {
 
     /// Runs `work` while no other task of the job uses the device.
     pub fn alone<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.locked(LockMode::Alone, |client| {
+        let result = self.locked(LockMode::Alone, |client| {
             client.holds_lock = true;
             let result = work(client);
             client.holds_lock = false;
             result
-        })
+        });
+        self.target.runners.note_timed();
+        result
     }
 
     pub fn note(&mut self, entry: LogEntry) {

@@ -35,6 +35,9 @@ pub trait StartRunner: Sync {
         sources: &Sources,
         limits: Limits,
     ) -> io::Result<Box<dyn Runner>>;
+
+    /// One of its runners has had the device to itself.
+    fn note_timed(&self) {}
 }
 
 /// The bytes that go with a request.

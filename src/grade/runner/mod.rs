@@ -12,6 +12,7 @@ mod fit;
 mod host_requests;
 mod interface;
 mod sandboxed;
+mod spares;
 
 pub use client::{LaunchTime, RunnerClient};
 pub use device_lock::DeviceLock;
@@ -19,3 +20,4 @@ pub use failure::{crash_cause, over_limit};
 pub use fit::{check_fit, check_groups, check_local_memory};
 pub use interface::{MAX_LOG_BYTES, Target};
 pub use sandboxed::Sandboxed;
+pub use spares::{Spares, Wanted};

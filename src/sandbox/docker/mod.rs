@@ -158,6 +158,7 @@ impl Image {
         let control = Arc::new(Control {
             deadline: Mutex::new(None),
             stop: spec.cancel.child_token(),
+            later_stop: Default::default(),
             echo: Default::default(),
         });
         let archives = request::archives(&spec.files)?;

@@ -68,6 +68,7 @@ pub fn archives(files: &[GivenFile]) -> io::Result<Archives> {
             Content::Executable(path) => {
                 add(inner, tar::EntryType::Regular, 0o555, &std::fs::read(path)?)?
             }
+            Content::Writable { .. } => return Err(io::ErrorKind::Unsupported.into()),
             Content::Folder if inner.is_empty() => {}
             Content::Folder => add(inner, tar::EntryType::Directory, 0o755, &[])?,
         }

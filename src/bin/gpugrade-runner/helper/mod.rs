@@ -19,6 +19,8 @@ const SUMS: &str = "#sums";
 
 /// The largest that every Vulkan device allows.
 const GROUP: usize = 128;
+/// Enough for the library's problems, since allocating waits for the driver.
+const LEAST_ROOM: usize = 512;
 const CELL_BYTES: usize = 16;
 const CHACHA_BLOCK_BYTES: usize = 64;
 
@@ -76,6 +78,11 @@ impl Helper {
         Ok(sums)
     }
 
+    /// Fails if the device does.
+    pub fn warm_up(&mut self, backend: &mut dyn Backend) -> Result<()> {
+        self.sums(backend, KEYS, 1, ChecksumKey([0; 32])).map(drop)
+    }
+
     fn run(
         &mut self,
         backend: &mut dyn Backend,
@@ -86,12 +93,13 @@ impl Helper {
     ) -> Result<()> {
         if !self.is_compiled {
             backend.compile_helper(&source())?;
-            backend.allocate(KEYS.to_owned(), backend::TRANSFER_BYTES, 0)?;
+            // A chunk, so that a warm-up has one to sum.
+            backend.allocate(KEYS.to_owned(), CHUNK_BYTES, 0)?;
             self.is_compiled = true;
         }
         if self.room < chunks {
-            backend.allocate(SUMS.to_owned(), chunks * SUMS_PER_CHUNK * size_of::<u64>(), 0)?;
-            self.room = chunks;
+            self.room = chunks.max(LEAST_ROOM);
+            backend.allocate(SUMS.to_owned(), self.room * SUMS_PER_CHUNK * size_of::<u64>(), 0)?;
         }
         backend.write(KEYS, 0, keys)?;
         let buffers = [buffer, KEYS, SUMS].map(|name| Argument::Buffer(name.to_owned()));

@@ -28,6 +28,7 @@ fn agrees_with_the_host(api: Api, kind: DeviceKind) {
     let device = devices.iter().find(|device| device.kind == kind).expect("such a device");
     let (backend, mut helper) =
         (Box::leak(crate::open(api, &device.id).unwrap()), Helper::default());
+    helper.warm_up(backend).unwrap();
     let whole = |start: i64, end: i64| Some([start, end].map(|end| Number::Whole(end.into())));
     for (element, range, chunks) in [
         (Element::Float, None, 2),

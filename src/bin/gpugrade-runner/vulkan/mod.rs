@@ -151,8 +151,23 @@ impl Backend for Vulkan {
     }
 
     fn read(&mut self, buffer: &str, start: usize, bytes: &mut [u8]) -> Result<()> {
-        let buffer = self.holding(buffer, start, bytes.len())?;
-        self.copy((buffer, start), (self.staging.handle, 0), bytes.len())?;
+        self.gather(buffer, &[start], bytes)
+    }
+
+    fn gather(&mut self, buffer: &str, starts: &[usize], bytes: &mut [u8]) -> Result<()> {
+        let size = bytes.len() / starts.len();
+        let buffer = self.holding(buffer, starts.iter().copied().max().unwrap_or(0), size)?;
+        let region = |(index, start): (usize, &usize)| vk::BufferCopy {
+            src_offset: *start as u64,
+            dst_offset: (index * size) as u64,
+            size: size as u64,
+        };
+        let regions = Vec::from_iter(starts.iter().enumerate().map(region));
+        ensure!(bytes.len() <= self.staged.len(), "too much for one transfer");
+        // SAFETY: both ends of every region have been checked.
+        self.gpu.run(|device, commands| unsafe {
+            device.cmd_copy_buffer(commands, buffer, self.staging.handle, &regions)
+        })?;
         bytes.copy_from_slice(&self.staged[..bytes.len()]);
         Ok(())
     }
