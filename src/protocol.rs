@@ -67,8 +67,8 @@ pub enum Request {
         key: ChecksumKey,
     },
     Read(Runs),
-    /// Allocates what a launch with a cold cache overwrites.
-    ReserveFlush,
+    /// Allocates what a launch with a cold cache overwrites, and holds the device's clocks.
+    PrepareTiming,
     /// Answered twice: `Started`, and then `Finished`.
     Launch {
         steps: Vec<Step>,

@@ -25,6 +25,7 @@ mod gitea;
 mod github_spec;
 mod gpu;
 mod gpu_cuda;
+mod gpu_path;
 mod gpu_tricks;
 mod handout;
 mod hidden_tasks;

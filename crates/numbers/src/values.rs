@@ -54,6 +54,21 @@ impl Values {
         Ok(copy)
     }
 
+    /// `From` is its own type, and `To` is that of `element`.
+    pub fn map<From: Pod + Sync, To: Pod + Send>(
+        &self,
+        element: Element,
+        change: impl Fn(From) -> To + Sync,
+    ) -> io::Result<Self> {
+        let mut mapped = Self::zeroed(element, self.length())?;
+        let pieces =
+            mapped.slice_mut().par_chunks_mut(1 << 18).zip(self.slice().par_chunks(1 << 18));
+        pieces.for_each(|(to, from)| {
+            to.iter_mut().zip(from).for_each(|(to, from)| *to = change(*from))
+        });
+        Ok(mapped)
+    }
+
     pub fn length(&self) -> usize {
         self.mapping.len() / self.element.bytes()
     }

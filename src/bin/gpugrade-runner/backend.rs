@@ -56,6 +56,9 @@ pub trait Backend {
         starts.iter().zip(stretches).try_for_each(|(start, bytes)| self.read(buffer, *start, bytes))
     }
 
+    /// Keeps the device at its full clocks from now on, if being open is not enough for that.
+    fn hold_clocks(&mut self) {}
+
     /// Launches then know it as [`crate::helper::NAME`].
     fn compile_helper(&mut self, _source: &str) -> Result<()> {
         bail!("this is no real device")

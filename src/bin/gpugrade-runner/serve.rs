@@ -83,7 +83,10 @@ fn answer(
 ) -> Result<Reply> {
     match request {
         Request::Open(..) => bail!("another device is open"),
-        Request::WarmUp => helper.warm_up(backend)?,
+        Request::WarmUp => {
+            backend.hold_clocks();
+            helper.warm_up(backend)?
+        }
         Request::Place(files) => {
             files.iter().try_for_each(|(path, text)| place(path.as_ref(), text.as_deref()))?
         }
@@ -106,7 +109,10 @@ fn answer(
             let backend = backend.for_host_code().context("this API takes no host code")?;
             return answer_host_code(backend, request, channel);
         }
-        Request::ReserveFlush => backend.reserve_flush()?,
+        Request::PrepareTiming => {
+            backend.hold_clocks();
+            backend.reserve_flush()?
+        }
         Request::FindSilentLimit(steps) => {
             return Ok(Reply::LoopLimit(backend.loop_limit(&steps)?));
         }

@@ -175,8 +175,8 @@ impl<'a> RunnerClient<'a> {
         )
     }
 
-    pub fn reserve_flush(&mut self) -> Result<(), Failure> {
-        self.housekeeping(&Request::ReserveFlush, Transfer::None)
+    pub fn prepare_timing(&mut self) -> Result<(), Failure> {
+        self.housekeeping(&Request::PrepareTiming, Transfer::None)
     }
 
     pub fn fill(

@@ -37,7 +37,7 @@ impl TimedCase {
         timeout: Duration,
     ) -> Result<Self, Failure> {
         if !run.runner.device().is_cpu() {
-            run.runner.reserve_flush()?;
+            run.runner.prepare_timing()?;
         }
         let mut timed = Self {
             test: run.upload(case)?,

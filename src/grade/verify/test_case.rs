@@ -160,10 +160,9 @@ impl TestCase {
         runner: &mut RunnerClient,
     ) -> Result<CaseResult, Failure> {
         let (instance, mut last) = (self.instance(), None);
-        let (strays, answer) = (
-            self.buffers.stray_writes(runner, instance.values)?,
-            oracle.answer(self.buffers.instance(&[]), &self.drawn)?,
-        );
+        // The oracle first, since it need not wait for the device.
+        let answer = oracle.answer(self.buffers.instance(&[]), &self.drawn)?;
+        let strays = self.buffers.stray_writes(runner, instance.values)?;
         for (index, output) in self.buffers.outputs().enumerate() {
             let expected = answer.comparison(index, output).expected;
             let (values, mut mismatch) =

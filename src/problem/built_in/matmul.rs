@@ -18,13 +18,14 @@ type Gemm<T> = unsafe fn(
 /// Sets `c` to the product of `a` (h×k) and `b` (k×w), after `convert` has been applied to both.
 fn multiply<T: Pod + Send + Sync + From<u8>>(
     instance: Instance,
-    c: &mut [T],
+    c: &mut Values,
     convert: impl Fn(f32) -> T + Sync,
     gemm: Gemm<T>,
-) {
+) -> io::Result<()> {
     let [w, h, k] = instance.case.shape.sizes(["w", "h", "k"]);
-    let [a, b]: [Vec<T>; 2] = [0, 1]
-        .map(|input| instance.values[input].slice().par_iter().map(|x| convert(*x)).collect());
+    let [a, b] = [0, 1].map(|input| instance.values[input].map(c.element, &convert));
+    let (a, b) = (a?, b?);
+    let (a, b, c) = (a.slice::<T>(), b.slice::<T>(), c.slice_mut::<T>());
     assert!(
         a.len() == h * k && b.len() == k * w && c.len() == h * w,
         "the description gives these sides"
@@ -36,13 +37,14 @@ fn multiply<T: Pod + Send + Sync + From<u8>>(
         // SAFETY: `a` is rows×k, `b` is k×w and `c` is rows×w, all dense and row-major.
         unsafe { gemm(rows, k, w, one, a, k as isize, 1, b, w as isize, 1, zero, c, w as isize, 1) }
     });
+    Ok(())
 }
 
 pub fn product(instance: Instance, precision: Precision) -> io::Result<Expected> {
     let [w, h] = instance.case.shape.sizes(["w", "h"]);
     expected(instance, precision, w * h, |exact, magnitudes| {
-        multiply(instance, exact, f64::from, matrixmultiply::dgemm);
-        multiply(instance, magnitudes, f32::abs, matrixmultiply::sgemm);
+        multiply(instance, exact, f64::from, matrixmultiply::dgemm)?;
+        multiply(instance, magnitudes, f32::abs, matrixmultiply::sgemm)
     })
 }
 
@@ -56,6 +58,7 @@ pub fn product_at(
         [0, 1].map(|input| instance.values[input].slice::<f32>()),
     );
     expected(instance, precision, indices.len(), |exact, magnitudes| {
+        let (exact, magnitudes) = (exact.slice_mut::<f64>(), magnitudes.slice_mut::<f32>());
         exact.par_iter_mut().zip(magnitudes).zip(indices).for_each(
             |((exact, magnitude), index)| {
                 let (row, column, mut sizes) = (index / w * k, index % w, 0.0);
@@ -66,6 +69,7 @@ pub fn product_at(
                 *magnitude = sizes as f32;
             },
         );
+        Ok(())
     })
 }
 
@@ -74,11 +78,11 @@ fn expected(
     instance: Instance,
     precision: Precision,
     length: usize,
-    fill: impl FnOnce(&mut [f64], &mut [f32]),
+    fill: impl FnOnce(&mut Values, &mut Values) -> io::Result<()>,
 ) -> io::Result<Expected> {
     let (mut values, mut magnitudes) =
         (Values::zeroed(Element::Double, length)?, Values::zeroed(Element::Float, length)?);
-    fill(values.slice_mut(), magnitudes.slice_mut());
+    fill(&mut values, &mut magnitudes)?;
     let scaled =
         Some((rounding_share(instance.case.shape.size("k").into(), precision), magnitudes));
     Ok(Expected { values, bound: Some(Bound { scaled, ..Bound::default() }) })

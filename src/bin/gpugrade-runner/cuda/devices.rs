@@ -42,21 +42,25 @@ pub(super) fn usable<T>(cards: impl Iterator<Item = Result<T>>) -> Result<Vec<T>
     if usable.is_empty() { refused } else { usable }.into_iter().collect()
 }
 
+fn attribute(handle: CUdevice, attribute: sys::CUdevice_attribute) -> Result<u64> {
+    // SAFETY: the driver listed the device.
+    Ok(unsafe { device::get_attribute(handle, attribute) }.api()?.try_into()?)
+}
+
+pub fn pci_address(handle: CUdevice) -> Result<String> {
+    Ok(format!(
+        "{:04x}:{:02x}:{:02x}.0",
+        attribute(handle, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+        attribute(handle, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+        attribute(handle, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?
+    ))
+}
+
 fn gpu(handle: CUdevice, versions: &str) -> Result<Gpu> {
-    let number = |attribute| {
-        // SAFETY: the driver listed the device.
-        let value = unsafe { device::get_attribute(handle, attribute) }.api()?;
-        anyhow::Ok(u64::try_from(value)?)
-    };
+    let number = |name| attribute(handle, name);
     let numbers = |attributes: [_; 3]| attributes.into_iter().map(number).collect::<Result<_>>();
     // SAFETY: the driver listed the device.
     let memory = unsafe { device::total_mem(handle) }.api()? as u64;
-    let pci_address = format!(
-        "{:04x}:{:02x}:{:02x}.0",
-        number(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
-        number(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
-        number(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?
-    );
     // Clocks are in kilohertz, and memory moves data on both edges of its clock.
     let peak = || {
         let transfers = 2000 * number(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).ok()?;
@@ -75,7 +79,7 @@ fn gpu(handle: CUdevice, versions: &str) -> Result<Gpu> {
         id: DeviceId {
             platform: "NVIDIA CUDA".to_owned(),
             name: device::get_name(handle).api()?,
-            pci_address: Some(pci_address),
+            pci_address: Some(pci_address(handle)?),
         },
         kind: DeviceKind::Gpu,
         driver: versions.to_owned(),

@@ -1,5 +1,6 @@
 //! The CUDA back end. The driver and NVRTC are loaded at run time, from CUDA 12 or 13.
 
+mod clocks;
 mod devices;
 mod host_code;
 pub mod nvrtc;
@@ -17,6 +18,7 @@ use cudarc::driver::sys::{self, CUdeviceptr, CUevent, CUfunction, CUfunction_att
 use gpugrade::launch::{Argument, BufferCopy, BufferFill, KernelCall, Launch, Step};
 use gpugrade::protocol::{CUDA_INCLUDE, Compile, Compiled, DeviceFacts, DeviceId, KernelFacts};
 
+pub use self::clocks::hold_clocks;
 use self::nvrtc::Build;
 use crate::backend::{Backend, Cache, HostBackend, WORD, flush_bytes};
 use crate::helper;

@@ -32,6 +32,8 @@ pub fn devices() -> Result<Vec<DeviceFacts>> {
 
 pub struct Vulkan {
     gpu: Gpu,
+    /// An NVIDIA card whose clocks are not held yet.
+    unheld: Option<DeviceId>,
     staging: Buffer,
     staged: &'static mut [u8],
     scratch: Buffer,
@@ -57,6 +59,7 @@ impl Vulkan {
         let buffers = HashMap::new();
         Ok(Self {
             gpu,
+            unheld: id.platform.contains("NVIDIA").then(|| id.clone()),
             staging,
             staged,
             scratch,
@@ -108,6 +111,14 @@ impl Backend for Vulkan {
         self.shaders.insert(request.kernel.clone(), shader);
         self.requests.push(request.clone());
         Ok((log, outcome))
+    }
+
+    fn hold_clocks(&mut self) {
+        if let Some(card) = self.unheld.take()
+            && let Err(error) = crate::cuda::hold_clocks(card.pci_address.as_deref())
+        {
+            eprintln!("gpugrade-runner: the card may lower its clocks: {error:#}");
+        }
     }
 
     fn compile_helper(&mut self, source: &str) -> Result<()> {

@@ -180,7 +180,7 @@ impl Replay<'_> {
             );
         }
         if !self.target.device.is_cpu() {
-            runner.reserve_flush()?;
+            runner.prepare_timing()?;
         }
         let (mut times, mut started) = (Vec::new(), None);
         // The first run warms up.
