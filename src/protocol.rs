@@ -154,7 +154,8 @@ pub enum Reply {
         start: usize,
         bytes: usize,
     },
-    Checksum(Checksum),
+    /// `None` if the device can't take one.
+    Checksum(Option<Checksum>),
     Fact(Option<Vec<u8>>),
     Number(Option<u64>),
     Failed(String),

@@ -151,7 +151,7 @@ impl Checker<'_> {
             (self.tell)(
                 Level::Warning,
                 format!(
-                    "{} is too small for `timed` shapes, so those went unchecked",
+                    "{} is no large GPU, so the full-size (`timed`) shapes went unchecked",
                     device.name()
                 ),
             );

@@ -267,7 +267,7 @@ impl DeviceBuffers {
                 let _timed = Part::Compare.start();
                 Checksum::of(&key.sums(expected.bytes()))
             };
-            if theirs == ours
+            if theirs == Some(ours)
                 && (rest.length == 0
                     || self.gather(runner, buffer, &rest)?.bytes()
                         == &expected.bytes()[chunks * CHUNK_BYTES..])

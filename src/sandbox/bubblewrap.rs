@@ -14,8 +14,8 @@ use std::time::Instant;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::capture::Capture;
 use super::detour::{Detours, checked};
+use super::head_and_tail::HeadAndTail;
 use super::supervisor::Supervisor;
 use super::usage::{MARKER, thread_limit};
 use super::watchdog::Watchdog;
@@ -161,7 +161,7 @@ impl Sandbox for Bubblewrap {
             let mut supervisor = Supervisor::new(
                 child,
                 output,
-                Capture::new(kept_output / 2),
+                HeadAndTail::new(kept_output / 2),
                 limits,
                 shared_control,
             );

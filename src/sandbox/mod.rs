@@ -3,9 +3,9 @@
 //! Uses: `course`, `text`.
 
 mod bubblewrap;
-mod capture;
 mod detour;
 pub mod docker;
+mod head_and_tail;
 pub mod proofs;
 mod seccomp;
 mod supervisor;
@@ -58,7 +58,7 @@ pub struct Spec<'a> {
     pub files: Vec<GivenFile<'a>>,
     pub access: &'a Access,
     pub limits: Limits,
-    /// Holds until [`Confined::allow`] replaces it.
+    /// Holds until [`Confined::restart_clock`] replaces it.
     pub wall_time: Duration,
     /// How many bytes of output to keep, half from its start and half from its end.
     pub kept_output: usize,
@@ -162,7 +162,7 @@ impl Control {
     }
 
     /// Why the sandbox must end now, if it must.
-    fn verdict(&self) -> Option<Exit> {
+    fn stop_reason(&self) -> Option<Exit> {
         let is_late = self.deadline().is_some_and(|deadline| Instant::now() > deadline);
         (self.stop.is_cancelled()
             || self.later_stop.get().is_some_and(CancellationToken::is_cancelled))
@@ -185,7 +185,7 @@ impl Confined {
     }
 
     /// Restarts the wall clock with this much time.
-    pub fn allow(&self, time: Duration) {
+    pub fn restart_clock(&self, time: Duration) {
         *self.control.deadline() = Some(Instant::now() + time);
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::Deserialize;
 
-use super::capture::Capture;
+use super::head_and_tail::HeadAndTail;
 use super::usage::Meter;
 use super::{Control, Ending, Exit, Limit};
 use crate::course::Limits;
@@ -21,7 +21,7 @@ const TEARDOWN_TIME: Duration = Duration::from_secs(30);
 pub struct Supervisor {
     child: Child,
     output: Option<PipeReader>,
-    captured: Capture,
+    captured: HeadAndTail,
     limits: Limits,
     control: Arc<Control>,
 }
@@ -36,7 +36,7 @@ impl Supervisor {
     pub fn new(
         child: Child,
         output: PipeReader,
-        captured: Capture,
+        captured: HeadAndTail,
         limits: Limits,
         control: Arc<Control>,
     ) -> Self {
@@ -76,7 +76,7 @@ impl Supervisor {
             if let Some(status) = status {
                 return Ok(exit_of(status));
             }
-            if let Some(exit) = self.control.verdict() {
+            if let Some(exit) = self.control.stop_reason() {
                 return Ok(exit);
             }
         }

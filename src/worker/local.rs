@@ -54,6 +54,8 @@ pub fn run(
     cancel: &CancellationToken,
 ) -> Ending {
     let trouble = || {
+        // The device may have to be reset.
+        spares.inspect(|spares| spares.keep_at_most(0));
         HealthCheck::after(job).run(pool, device?, cancel).err().filter(|_| !cancel.is_cancelled())
     };
     if let Some(why) = suspected.then(trouble).flatten() {

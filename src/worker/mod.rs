@@ -49,7 +49,7 @@ enum Role {
     /// With its index.
     Device(usize),
     Builder,
-    /// It takes the jobs that need no device, and answers those that no device can run.
+    /// It answers the jobs that no device can run.
     Helper,
 }
 

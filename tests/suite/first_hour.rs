@@ -54,7 +54,7 @@ impl Starter {
 
 fn assert_check(name: &str, said: &str) {
     let filters = vec![
-        (r"warning .* is too small", "warning [device] is too small"),
+        (r"warning .* is no large GPU", "warning [device] is no large GPU"),
         (r"no points on .*", "no points on [device]"),
         (r"Failures: 0. Warnings: \d+", "Failures: 0. Warnings: [count]"),
     ];

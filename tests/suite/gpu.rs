@@ -157,5 +157,8 @@ fn own_problems_and_pipelines_work_in_every_api() {
 fn what_init_writes_passes_check_at_full_size() {
     let _gpu = alone();
     let (code, said) = crate::first_hour::Starter::new().run("check --device=gpu");
-    assert!(code == 0 && said.contains("sum.cu passes") && !said.contains("too small"), "{said}");
+    assert!(
+        code == 0 && said.contains("sum.cu passes") && !said.contains("no large GPU"),
+        "{said}"
+    );
 }

@@ -88,7 +88,7 @@ fn a_spare_gives_the_verdicts_of_a_new_runner_and_checksums_miss_no_element() {
         // That one is the simulator, for its second opinion.
         (then("out[x * h + y] = 1.0f;"), "WrongAnswer 1 of 2097152", 1),
         (then("((__global float*)in)[y * w + x] = 9.0f;"), "UnsafeKernel `in[2095101]`", 1),
-        (unguarded, "Passed ragged", 0),
+        (unguarded, "Passed which this assignment doesn't require", 0),
     ] {
         let (report, started) = worker.grade(source);
         let (verdict, message) = expected.split_once(' ').unwrap_or((expected, ""));

@@ -27,18 +27,20 @@ impl ChecksumKey {
 
     /// Of the whole chunks of aligned `bytes`.
     pub fn sums(self, bytes: &[u8]) -> Vec<u64> {
-        let offsets = self.offsets();
-        let of_chunk = |chunk: &[u8]| {
-            let (cells, mut sums) = (bytemuck::cast_slice(chunk), [0u64; SUMS_PER_CHUNK]);
-            for (row, offset) in <[[u32; 4]]>::chunks(cells, SUMS_PER_CHUNK).zip(&offsets) {
-                for (sum, cell) in sums.iter_mut().zip(row) {
-                    let word = |at: usize| u64::from(cell[at].wrapping_add(offset[at]));
-                    *sum = sum.wrapping_add(word(0) * word(1)).wrapping_add(word(2) * word(3));
-                }
+        let chunks = bytes.par_chunks_exact(CHUNK_BYTES);
+        chunks.map(|chunk| self.sums_of_chunk(chunk)).collect::<Vec<_>>().into_flattened()
+    }
+
+    pub fn sums_of_chunk(self, chunk: &[u8]) -> [u64; SUMS_PER_CHUNK] {
+        let (cells, mut sums): (&[[u32; 4]], _) =
+            (bytemuck::cast_slice(chunk), [0u64; SUMS_PER_CHUNK]);
+        for (row, offset) in cells.chunks(SUMS_PER_CHUNK).zip(self.offsets()) {
+            for (sum, cell) in sums.iter_mut().zip(row) {
+                let word = |at: usize| u64::from(cell[at].wrapping_add(offset[at]));
+                *sum = sum.wrapping_add(word(0) * word(1)).wrapping_add(word(2) * word(3));
             }
-            sums
-        };
-        bytes.par_chunks_exact(CHUNK_BYTES).map(of_chunk).collect::<Vec<_>>().into_flattened()
+        }
+        sums
     }
 }
 

@@ -131,7 +131,8 @@ fn answer(
             backend.write(&runs.buffer, start, chunk)
         })?,
         Request::Checksum { buffer, chunks, key } => {
-            return Ok(Reply::Checksum(Checksum::of(&helper.sums(backend, &buffer, chunks, key)?)));
+            let sums = helper.sums(backend, &buffer, chunks, key)?;
+            return Ok(Reply::Checksum(sums.as_deref().map(Checksum::of)));
         }
         Request::Draw { buffer, start, array, by } => {
             let (chunks, threads) = match by {

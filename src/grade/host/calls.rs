@@ -9,7 +9,7 @@ use crate::launch::Launch;
 use crate::problem::Values;
 
 const MAX_NAME_BYTES: u64 = 64 << 10;
-const MAX_SOURCE_BYTES: u64 = 4 << 20;
+const MAX_CALL_SOURCE_BYTES: u64 = 4 << 20;
 const MAX_IMAGE_BYTES: u64 = 24 << 20;
 const MAX_ARGUMENT_BYTES: u64 = 32 << 10;
 const MAX_PRINTED_BYTES: u64 = 64 << 20;
@@ -92,7 +92,7 @@ impl HostCall {
         let limit = match (call, &head.numbers[..]) {
             (Call::Upload | Call::Next, _) => max_transfer,
             (Call::Load, [CUDA, ..]) => MAX_IMAGE_BYTES,
-            (Call::Load, _) => MAX_SOURCE_BYTES,
+            (Call::Load, _) => MAX_CALL_SOURCE_BYTES,
             (Call::Launch, _) => MAX_ARGUMENT_BYTES,
             (Call::Print, _) => MAX_PRINTED_BYTES,
             _ => MAX_NAME_BYTES,

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use gpugrade_simulator::{Observations, Options};
 
 use super::calls::HostCall;
-use super::ledger::{Ledger, beyond_latency};
 use super::memory::Owner;
 use super::process::{CAPTURE_SCRIPT, HostProcess, stand_in_files};
 use super::server::{Response, Server};
+use super::traffic::{Traffic, beyond_latency};
 use crate::api::{Element, Number};
 use crate::course::KernelTask;
 use crate::grade::fault::{Failure, Fault, out_of_memory};
@@ -54,7 +54,7 @@ pub struct FunctionCall<'a> {
 
 /// What one call has done so far.
 struct Progress {
-    ledger: Ledger,
+    traffic: Traffic,
     host_time: Duration,
     calls: usize,
     launches: usize,
@@ -102,7 +102,7 @@ impl HostFunction {
         session.is_abandoned = false;
         (self.server.refusal, self.host_work) = (None, None);
         let mut progress = Progress {
-            ledger: Ledger::new(call.buffers),
+            traffic: Traffic::new(call.buffers),
             host_time: Duration::ZERO,
             calls: 0,
             launches: 0,
@@ -190,7 +190,7 @@ impl HostFunction {
         drop(bytes);
         let Some(returned) = self.serve_calls(runner, call, progress)? else { return Ok(false) };
         self.server.session.flush(runner)?;
-        self.host_work = progress.ledger.finding();
+        self.host_work = progress.traffic.finding();
         if self.takes_host_pointers {
             self.take_outputs(runner, call, returned.bytes(), progress)?;
         }
@@ -255,7 +255,7 @@ impl HostFunction {
         call: &HostCall,
         progress: &mut Progress,
     ) -> Result<Response, Failure> {
-        let Progress { ledger, touched, .. } = progress;
+        let Progress { traffic, touched, .. } = progress;
         match *call {
             // What earlier calls never freed makes way.
             HostCall::Allocate { bytes, .. } if !self.server.has_room(runner, bytes) => {
@@ -273,9 +273,9 @@ impl HostFunction {
             HostCall::Launch(ref launch) => {
                 progress.launches += 1;
                 touched.extend(self.server.session.buffers_of(launch));
-                ledger.passed(launch, launch.values.len());
+                traffic.passed(launch, launch.values.len());
             }
-            HostCall::Fill { address, word, .. } => ledger.passed(&(address, word), 1),
+            HostCall::Fill { address, word, .. } => traffic.passed(&(address, word), 1),
             HostCall::Upload { .. } | HostCall::Download { .. } => {
                 self.server.session.flush(runner)?
             }
@@ -295,12 +295,12 @@ impl HostFunction {
                     Some((given, sent)) => {
                         *sent = (*sent + data.bytes().len()) % given.bytes().len()
                     }
-                    None => progress.ledger.uploaded(data.fingerprint(), data),
+                    None => progress.traffic.uploaded(data.fingerprint(), data),
                 }
             }
             (_, Some(data)) => {
                 progress.host_time += took;
-                progress.ledger.saw(data.fingerprint(), data);
+                progress.traffic.saw(data.fingerprint(), data);
                 progress.keep_download(data)?;
             }
             _ => {}
@@ -347,7 +347,7 @@ impl HostFunction {
                     numbers.extend([0, padded as u64]);
                     start += padded;
                     if buffer.role.is_input() {
-                        progress.ledger.saw(values.fingerprint(), &values);
+                        progress.traffic.saw(values.fingerprint(), &values);
                     }
                     progress.given.push((values, 0));
                 }
@@ -379,7 +379,7 @@ impl HostFunction {
             }
             outputs.extend(buffer.role.is_output().then(|| &padded[..buffer.bytes()]));
         }
-        self.host_work = progress.ledger.with_host_pointers(
+        self.host_work = progress.traffic.with_host_pointers(
             (progress.launches, progress.downloaded),
             &outputs,
             &progress.downloads,

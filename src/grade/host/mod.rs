@@ -5,18 +5,18 @@
 
 mod calls;
 mod function;
-mod ledger;
 mod memory;
 mod modules;
 mod process;
 mod server;
 mod session;
+mod traffic;
 
 pub use calls::{HostCall, LaunchCall, SeenArgument, SeenLaunch};
 pub use function::{FunctionCall, HostFunction};
-pub use ledger::{Ledger, beyond_latency};
 #[cfg(any(test, feature = "fuzz"))]
 pub use modules::ptx_in;
 pub use process::{HostProcess, stand_in_files};
 pub use server::{Response, Server};
 pub use session::{POISON, Session, stop_finding};
+pub use traffic::{Traffic, beyond_latency};

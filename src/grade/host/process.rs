@@ -33,7 +33,7 @@ pub struct HostProcess {
 
 impl HostProcess {
     pub fn new(confined: Confined, time: Duration, max_transfer: u64) -> Self {
-        confined.allow(time);
+        confined.restart_clock(time);
         Self { confined, max_transfer, time_left: time, resumed: Instant::now() }
     }
 
@@ -61,7 +61,7 @@ impl HostProcess {
     }
 
     pub fn reply(&mut self, status: Status, numbers: &[u64], bytes: &[u8]) {
-        self.confined.allow(self.time_left);
+        self.confined.restart_clock(self.time_left);
         let started = Instant::now();
         // If it has ended, the next call shows that.
         let _ = send(&mut self.confined.channel, status as u64, numbers, bytes);

@@ -8,11 +8,13 @@ mod judge;
 mod lints;
 mod schedule;
 mod simulated;
+mod spares;
 mod verdicts;
 
 pub use host_launch::judge_with_launch;
 pub use judge::Judge;
-pub use schedule::{judge_all, judge_with_spares};
+pub use schedule::judge_all;
+pub use spares::judge_with_spares;
 
 #[cfg(test)]
 mod tests;

@@ -10,49 +10,18 @@ use crate::grade::grading::Grading;
 use crate::grade::oracle::OracleCache;
 use crate::grade::parallel::{cores, parallel_map};
 use crate::grade::plan::AttemptedTask;
-use crate::grade::runner::{Spares, Target, Wanted};
+use crate::grade::runner::Target;
 use crate::grade::timing::{FULL_SCALE_MEMORY, References, memory_to_time};
 use crate::grade::verify::{casts_doubt_on_device, health_check, needs_health_check};
 use crate::report::{Activity, TaskReport, Verdict};
 
-const MAX_THREADS: usize = 4;
-/// Enough for a job in each API.
-const MAX_SPARES: u64 = 3 * MAX_THREADS as u64;
-/// More than any driver takes of a GPU for one process.
-const SPARE_BYTES: u64 = 1 << 30;
+pub(super) const MAX_THREADS: usize = 4;
 
-/// Like [`judge_all`], with runners that an earlier job has left ready. It leaves such ones too.
-pub fn judge_with_spares(
+pub(super) fn memory_per_task(
     attempts: &[AttemptedTask],
     grading: &Grading,
     target: Target,
-    device: &Device,
-    spares: &Spares,
-) -> Result<Vec<TaskReport>, Fault> {
-    // The tasks and their references come first.
-    let needed = 2 * MAX_THREADS as u64 * memory_per_task(attempts, grading, target);
-    let room = match target.device.is_cpu() || target.device.access.is_exclusive {
-        true => 0,
-        false => (target.device.facts.memory.saturating_sub(needed) / SPARE_BYTES).min(MAX_SPARES),
-    };
-    let wanted =
-        Wanted { tasks: attempts.len(), at_once: cores().min(MAX_THREADS), room: room as usize };
-    let runners = spares.for_job(target, grading.assignment.limits, wanted);
-    let reports = judge_all(
-        attempts,
-        grading,
-        Target { runners: &runners, lock: &spares.lock, ..target },
-        device,
-    );
-    match reports {
-        Ok(_) => runners.refill(),
-        // The device may have to be reset.
-        Err(_) => spares.keep_at_most(0),
-    }
-    reports
-}
-
-fn memory_per_task(attempts: &[AttemptedTask], grading: &Grading, target: Target) -> u64 {
+) -> u64 {
     let specs = attempts
         .iter()
         .filter_map(|attempt| grading.kernel_task(&attempt.task).ok()?.1.spec().ok());
@@ -107,7 +76,8 @@ pub fn judge_all(
         reports.push(judged.report);
         tried.push(judged.ragged);
     }
-    if needs_health_check(&reports) {
+    // Only a task that has passed on the device gets as far as the ragged shapes.
+    if needs_health_check(&reports, tried.iter().any(Option::is_some)) {
         health_check(target, grading.assignment.limits)?;
     }
     if !target.device.is_cpu() {

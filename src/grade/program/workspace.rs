@@ -126,7 +126,7 @@ impl WorkspaceCommands<'_> {
             Started::Ready(confined) => confined,
             Started::Not(end) => return Ok(end),
         };
-        confined.allow(time);
+        confined.restart_clock(time);
         let mut answers = BufReader::with_capacity(1 << 18, &confined.channel).take(room);
         let ending = match io::copy(&mut answers, built).map_err(sandbox_failed)? == room {
             true => {

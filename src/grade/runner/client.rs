@@ -9,6 +9,7 @@ use gpugrade_simulator::{Observations, Options};
 use super::device_lock::LockMode;
 use super::failure::{Actor, RunnerError, classify};
 use super::interface::{Runner, Target, Transfer};
+use super::launch_time::LaunchTime;
 use crate::course::Limits;
 use crate::device::Interface;
 use crate::grade::fault::{Failure, Fault};
@@ -212,7 +213,7 @@ impl<'a> RunnerClient<'a> {
         buffer: &str,
         chunks: usize,
         key: ChecksumKey,
-    ) -> Result<Checksum, Failure> {
+    ) -> Result<Option<Checksum>, Failure> {
         let request = Request::Checksum { buffer: buffer.to_owned(), chunks, key };
         self.ask(&request, Transfer::None, |reply| match reply {
             Reply::Checksum(checksum) => Some(checksum),
@@ -456,34 +457,4 @@ impl<'a> RunnerClient<'a> {
 
 fn sandbox_failed(error: io::Error) -> Fault {
     Fault::new("the sandbox failed", error)
-}
-
-/// How long one launch took.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct LaunchTime {
-    /// From the device's events.
-    pub device: Duration,
-    /// By the judge's own clock, which a kernel can't forge.
-    pub wall: Duration,
-    /// The same from the request on, so with any compiling that the driver had put off.
-    pub round_trip: Duration,
-}
-
-impl LaunchTime {
-    /// The same by every clock.
-    pub fn of(time: Duration) -> Self {
-        Self { device: time, wall: time, round_trip: time }
-    }
-}
-
-impl std::ops::Add for LaunchTime {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            device: self.device.saturating_add(other.device),
-            wall: self.wall + other.wall,
-            round_trip: self.round_trip + other.round_trip,
-        }
-    }
 }

@@ -155,7 +155,7 @@ impl Runner for FakeRunner {
             (Some(Request::Checksum { buffer, chunks, key }), _) => {
                 let guard = 4 * self.buffers[buffer].1;
                 let sums = key.sums(&self.bytes(buffer)[guard..][..chunks * CHUNK_BYTES]);
-                return Ok(Reply::Checksum(Checksum::of(&sums)));
+                return Ok(Reply::Checksum(Some(Checksum::of(&sums))));
             }
             (Some(Request::Read(runs)), Transfer::Receive(bytes)) => {
                 for (start, chunk) in runs.starts.iter().zip(bytes.chunks_mut(runs.bytes)) {

@@ -11,13 +11,15 @@ pub mod fake;
 mod fit;
 mod host_requests;
 mod interface;
+mod launch_time;
 mod sandboxed;
 mod spares;
 
-pub use client::{LaunchTime, RunnerClient};
+pub use client::RunnerClient;
 pub use device_lock::DeviceLock;
 pub use failure::{crash_cause, over_limit};
 pub use fit::{check_fit, check_groups, check_local_memory};
 pub use interface::{MAX_LOG_BYTES, Target};
+pub use launch_time::LaunchTime;
 pub use sandboxed::Sandboxed;
 pub use spares::{Spares, Wanted};

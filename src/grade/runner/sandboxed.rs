@@ -65,7 +65,7 @@ impl Runner for Confined {
         bytes: Transfer,
         time: Duration,
     ) -> io::Result<Reply> {
-        self.allow(time);
+        self.restart_clock(time);
         let channel = &mut self.channel;
         let sent = request.map_or(Ok(()), |request| send(channel, request));
         let moved = sent.and_then(|()| match bytes {
@@ -79,7 +79,7 @@ impl Runner for Confined {
     }
 
     fn wait(&mut self, time: Duration) -> io::Result<Ending> {
-        self.allow(time);
+        self.restart_clock(time);
         Confined::wait(self)
     }
 

@@ -20,9 +20,11 @@ use crate::sandbox::{Confined, Content, GivenFile};
 
 /// After that, an idle worker leaves its GPU alone.
 const LIFETIME: Duration = Duration::from_secs(600);
+/// For one that is ready.
+const ANSWER_TIME: Duration = Duration::from_secs(5);
 /// They have to fit one message. Larger sources get a new sandbox.
-const MAX_SOURCE_BYTES: usize = 4 << 20;
-const FOLDER_BYTES: u64 = 4 * MAX_SOURCE_BYTES as u64;
+const MAX_PLACED_BYTES: usize = 4 << 20;
+const FOLDER_BYTES: u64 = 4 * MAX_PLACED_BYTES as u64;
 
 /// One worker's.
 #[derive(Default)]
@@ -35,6 +37,7 @@ pub struct Spares {
 
 struct Spare {
     kind: Kind,
+    stop: CancellationToken,
     opening: JoinHandle<io::Result<Confined>>,
 }
 
@@ -76,6 +79,7 @@ impl Spares {
         let surplus = waiting.len().saturating_sub(count);
         let ended: Vec<_> = waiting.drain(..surplus).collect();
         drop(waiting);
+        ended.iter().for_each(|spare| spare.stop.cancel());
         ended.into_iter().for_each(|spare| drop(spare.opening.join()));
     }
 
@@ -84,14 +88,19 @@ impl Spares {
     }
 
     /// One that has expired, or whose device was reset, is passed over.
-    fn take(&self, kind: &Kind) -> Option<Confined> {
+    fn take(&self, kind: &Kind, cancel: &CancellationToken) -> Option<Confined> {
         loop {
             let mut waiting = self.waiting();
             let spare = waiting.iter().position(|spare| spare.kind == *kind);
             let spare = waiting.remove(spare?)?;
             drop(waiting);
             let mut runner = spare.opening.join().ok()?.ok()?;
-            if self.lock.with(LockMode::Shared, || ask(&mut runner, &Request::WarmUp)).is_ok() {
+            runner.stop_with(cancel.clone());
+            if self
+                .lock
+                .with(LockMode::Shared, || ask(&mut runner, &Request::WarmUp, ANSWER_TIME))
+                .is_ok()
+            {
                 return Some(runner);
             }
         }
@@ -108,28 +117,34 @@ impl SparesFirst<'_> {
         {
             let (sandbox, program) = (host.sandbox.clone(), host.runner.clone());
             let (device, limits, lock) = (device.clone(), self.limits, self.spares.lock.clone());
+            let stop = CancellationToken::new();
+            let own_stop = stop.clone();
             let open = move || {
                 let folders = [SUBMISSION, Headers::ROOT].map(|path| GivenFile {
                     path: path.to_owned(),
                     content: Content::Writable { bytes: FOLDER_BYTES },
                 });
-                let never = CancellationToken::new();
-                let mut runner = spawn((&*sandbox, &program), &device, folders, limits, never)?;
+
+                let mut runner = spawn((&*sandbox, &program), &device, folders, limits, own_stop)?;
                 lock.with(LockMode::Shared, || {
-                    ask(&mut runner, &Request::Open(device.api, device.facts.id))?;
-                    ask(&mut runner, &Request::WarmUp)
+                    ask(&mut runner, &Request::Open(device.api, device.facts.id), START_TIME)?;
+                    ask(&mut runner, &Request::WarmUp, START_TIME)
                 })?;
-                runner.allow(LIFETIME);
+                runner.restart_clock(LIFETIME);
                 Ok(runner)
             };
             let opening = std::thread::Builder::new().name("spare".into()).spawn(open);
-            waiting.extend(opening.map(|opening| Spare { kind: kind.clone(), opening }));
+            waiting.extend(opening.map(|opening| Spare {
+                kind: kind.clone(),
+                stop: stop.clone(),
+                opening,
+            }));
         }
         drop(waiting);
         self.spares.keep_at_most(room);
     }
 
-    fn spare_with(&self, kind: &Kind, sources: &Sources) -> Option<Confined> {
+    fn spare_with(&self, target: Target, sources: &Sources, limits: Limits) -> Option<Confined> {
         let text = |content| match content {
             Content::Data(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
             _ => None,
@@ -138,9 +153,9 @@ impl SparesFirst<'_> {
         let size = |(path, text): &(String, Option<String>)| {
             path.len() + text.as_ref().map_or(0, String::len)
         };
-        (files.iter().map(size).sum::<usize>() <= MAX_SOURCE_BYTES).then_some(())?;
-        let mut runner = self.spares.take(kind)?;
-        ask(&mut runner, &Request::Place(files)).ok().map(|()| runner)
+        (files.iter().map(size).sum::<usize>() <= MAX_PLACED_BYTES).then_some(())?;
+        let mut runner = self.spares.take(&kind_of(target, limits), target.cancel)?;
+        ask(&mut runner, &Request::Place(files), ANSWER_TIME).ok().map(|()| runner)
     }
 }
 
@@ -151,11 +166,8 @@ impl StartRunner for SparesFirst<'_> {
         sources: &Sources,
         limits: Limits,
     ) -> io::Result<Box<dyn Runner>> {
-        match self.spare_with(&kind_of(target, limits), sources) {
-            Some(runner) => {
-                runner.stop_with(target.cancel.clone());
-                Ok(Box::new(runner))
-            }
+        match self.spare_with(target, sources, limits) {
+            Some(runner) => Ok(Box::new(runner)),
             None => Sandboxed.start(target, sources, limits),
         }
     }
@@ -172,8 +184,8 @@ fn kind_of(target: Target, limits: Limits) -> Kind {
     (target.device.api, target.device.facts.id.clone(), limits)
 }
 
-fn ask(runner: &mut Confined, request: &Request) -> io::Result<()> {
-    match runner.exchange(Some(request), Transfer::None, START_TIME)? {
+fn ask(runner: &mut Confined, request: &Request, time: Duration) -> io::Result<()> {
+    match runner.exchange(Some(request), Transfer::None, time)? {
         Reply::Done => Ok(()),
         other => Err(io::Error::other(format!("{other:?}"))),
     }

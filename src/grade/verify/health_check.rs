@@ -16,9 +16,10 @@ use crate::problem::Seed;
 use crate::report::{TaskReport, Verdict};
 
 /// Whether a lost device, a broken toolchain or too tight a limit would give these verdicts too.
-pub fn needs_health_check(reports: &[TaskReport]) -> bool {
+pub fn needs_health_check(reports: &[TaskReport], has_device_worked: bool) -> bool {
     let verdicts = || reports.iter().map(|report| report.verdict);
-    verdicts().any(casts_doubt_on_device) || verdicts().all(|verdict| verdict != Verdict::Passed)
+    verdicts().any(casts_doubt_on_device)
+        || !(has_device_worked || verdicts().any(|verdict| verdict == Verdict::Passed))
 }
 
 /// Even where other tasks pass.

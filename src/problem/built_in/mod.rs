@@ -1,6 +1,6 @@
 //! The library's problems, whose descriptions are in `library/` and whose oracles are here.
 //!
-//! Uses: `description`, `instance`, `names`, `shapes`, `spec`, `tolerance`.
+//! Uses: `case`, `description`, `instance`, `names`, `shapes`, `spec`, `tolerance`.
 
 mod arrays;
 mod grids;

@@ -17,7 +17,7 @@ use futures_util::StreamExt;
 use tokio::io::{AsyncWriteExt, BufReader};
 
 use super::request::Archives;
-use crate::sandbox::capture::Capture;
+use crate::sandbox::head_and_tail::HeadAndTail;
 use crate::sandbox::{Control, Ending, Exit, Limit};
 
 const TICK: Duration = Duration::from_millis(10);
@@ -38,7 +38,7 @@ impl Container {
         let request = std::mem::take(&mut self.request);
         let id =
             client.create_container(None, request).await.context("cannot create a container")?.id;
-        let mut captured = Capture::new(self.kept_output / 2);
+        let mut captured = HeadAndTail::new(self.kept_output / 2);
         let exit = self.watch(client, &id, &mut captured).await;
         let _ = self.channel.shutdown(Shutdown::Both);
         let removed = remove(client, &id)
@@ -47,7 +47,12 @@ impl Container {
         Ok(Ending { exit: exit.and_then(|exit| removed.map(|()| exit))?, output: captured.text() })
     }
 
-    async fn watch(&mut self, client: &Docker, id: &str, captured: &mut Capture) -> Result<Exit> {
+    async fn watch(
+        &mut self,
+        client: &Docker,
+        id: &str,
+        captured: &mut HeadAndTail,
+    ) -> Result<Exit> {
         for (path, archive) in std::mem::take(&mut self.archives) {
             let options = UploadToContainerOptions { path, ..Default::default() };
             let uploaded =
@@ -95,7 +100,7 @@ impl Container {
         };
         let oversee = async {
             loop {
-                match self.control.verdict() {
+                match self.control.stop_reason() {
                     Some(exit) => return Ok(exit),
                     None => tokio::time::sleep(TICK).await,
                 }

@@ -1,7 +1,7 @@
 //! The sandbox of Docker and Podman. It shares no folder with the engine, so it also works from
 //! inside a container.
 //!
-//! Uses: `capture`, `seccomp`, `usage`.
+//! Uses: `head_and_tail`, `seccomp`, `usage`.
 
 mod container;
 pub mod owner;

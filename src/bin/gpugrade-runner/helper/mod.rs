@@ -3,8 +3,8 @@
 #[cfg(test)]
 mod tests;
 
-use anyhow::Result;
-use gpugrade::api::{Element, Scalar};
+use anyhow::{Context, Result, ensure};
+use gpugrade::api::{Element, Number, Scalar};
 use gpugrade::launch::{Argument, KernelCall, Launch, Step};
 use gpugrade_numbers::{CHUNK_BYTES, ChecksumKey, RandomArray, SUMS_PER_CHUNK, WordShape};
 
@@ -16,6 +16,7 @@ pub const ENTRY: &str = "helper";
 pub const NAME: &str = "#helper";
 const KEYS: &str = "#keys";
 const SUMS: &str = "#sums";
+const TRIAL: &str = "#trial";
 
 /// The largest that every Vulkan device allows.
 const GROUP: usize = 128;
@@ -24,10 +25,10 @@ const LEAST_ROOM: usize = 512;
 const CELL_BYTES: usize = 16;
 const CHACHA_BLOCK_BYTES: usize = 64;
 
-/// It is compiled when it is first needed.
+/// It is compiled and tried when it is first needed. Where a driver gets it wrong, the host does its work.
 #[derive(Default)]
 pub struct Helper {
-    is_compiled: bool,
+    works: Option<bool>,
     /// How many chunks its buffers have room for.
     room: usize,
 }
@@ -41,9 +42,67 @@ pub fn source() -> String {
 }
 
 impl Helper {
-    /// Writes the array's whole chunks from where a kernel sees the buffer begin, if they are of a
-    /// kind that it can draw. Returns how many.
+    /// Writes the array's whole chunks from where a kernel sees the buffer begin, if it can draw them.
+    /// Returns how many.
     pub fn draw(
+        &mut self,
+        backend: &mut dyn Backend,
+        buffer: &str,
+        array: &RandomArray,
+    ) -> Result<usize> {
+        let is_able = !array.keys_of_whole_chunks().is_empty() && self.works(backend);
+        if is_able { self.launch_draw(backend, buffer, array) } else { Ok(0) }
+    }
+
+    /// As [`ChecksumKey::sums`] gives them for the buffer's first chunks, if it can.
+    pub fn sums(
+        &mut self,
+        backend: &mut dyn Backend,
+        buffer: &str,
+        chunks: usize,
+        key: ChecksumKey,
+    ) -> Result<Option<Vec<u64>>> {
+        self.works(backend).then(|| self.launch_sums(backend, buffer, chunks, key)).transpose()
+    }
+
+    /// Fails if the device does.
+    pub fn warm_up(&mut self, backend: &mut dyn Backend) -> Result<()> {
+        self.sums(backend, TRIAL, 1, ChecksumKey([0; 32]))?
+            .context("the helper does not work")
+            .map(drop)
+    }
+
+    fn works(&mut self, backend: &mut dyn Backend) -> bool {
+        let works = self.works.unwrap_or_else(|| {
+            let complain = |error: &_| {
+                eprintln!("gpugrade-runner: the host has to draw the inputs: {error:#}")
+            };
+            self.compile_and_try(backend).inspect_err(complain).is_ok()
+        });
+        *self.works.insert(works)
+    }
+
+    /// Or else a miscompiled helper would fail every right kernel.
+    fn compile_and_try(&mut self, backend: &mut dyn Backend) -> Result<()> {
+        backend.compile_helper(&source())?;
+        backend.allocate(KEYS.to_owned(), backend::TRANSFER_BYTES, 0)?;
+        backend.allocate(TRIAL.to_owned(), CHUNK_BYTES, 0)?;
+        let key = ChecksumKey(std::array::from_fn(|index| index as u8));
+        for (element, range) in
+            [(Element::Double, None), (Element::Int, Some([-7, 1000].map(Number::Whole)))]
+        {
+            let array = RandomArray::new(element, CHUNK_BYTES / element.bytes(), range, |_| key.0);
+            self.launch_draw(backend, TRIAL, &array)?;
+            let sums = self.launch_sums(backend, TRIAL, 1, key)?;
+            array.stream(1, |_, chunk| {
+                ensure!(sums == key.sums_of_chunk(chunk), "the device's results differ");
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn launch_draw(
         &mut self,
         backend: &mut dyn Backend,
         buffer: &str,
@@ -60,8 +119,7 @@ impl Helper {
         Ok(keys.len())
     }
 
-    /// As [`ChecksumKey::sums`] gives them for the buffer's first chunks.
-    pub fn sums(
+    fn launch_sums(
         &mut self,
         backend: &mut dyn Backend,
         buffer: &str,
@@ -78,11 +136,6 @@ impl Helper {
         Ok(sums)
     }
 
-    /// Fails if the device does.
-    pub fn warm_up(&mut self, backend: &mut dyn Backend) -> Result<()> {
-        self.sums(backend, KEYS, 1, ChecksumKey([0; 32])).map(drop)
-    }
-
     fn run(
         &mut self,
         backend: &mut dyn Backend,
@@ -91,12 +144,6 @@ impl Helper {
         [items, chunks]: [usize; 2],
         scalars: [u32; 6],
     ) -> Result<()> {
-        if !self.is_compiled {
-            backend.compile_helper(&source())?;
-            // A chunk, so that a warm-up has one to sum.
-            backend.allocate(KEYS.to_owned(), CHUNK_BYTES, 0)?;
-            self.is_compiled = true;
-        }
         if self.room < chunks {
             self.room = chunks.max(LEAST_ROOM);
             backend.allocate(SUMS.to_owned(), self.room * SUMS_PER_CHUNK * size_of::<u64>(), 0)?;

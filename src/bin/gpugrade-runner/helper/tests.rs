@@ -54,7 +54,7 @@ fn agrees_with_the_host(api: Api, kind: DeviceKind) {
         assert!(expected.bytes().starts_with(&found), "{api:?} {element:?}");
         if chunks > 0 {
             let sums = helper.sums(backend, "a", chunks, key).unwrap();
-            assert!(sums == key.sums(expected.bytes()), "{api:?} {element:?}");
+            assert!(sums == Some(key.sums(expected.bytes())), "{api:?} {element:?}");
         }
     }
 }
@@ -76,4 +76,13 @@ fn it_agrees_with_the_host_on_a_gpu() {
             agrees_with_the_host(api, DeviceKind::Gpu);
         }
     });
+}
+
+#[test]
+fn a_back_end_that_cannot_run_it_leaves_the_work_to_the_host() {
+    let mut backend = crate::open(Api::OpenCl, &gpugrade::protocol::DeviceId::simulator()).unwrap();
+    let (mut helper, array) =
+        (Helper::default(), RandomArray::new(Element::Uchar, CHUNK_BYTES, None, |_| [0; 32]));
+    assert_eq!(helper.draw(&mut *backend, "a", &array).unwrap(), 0);
+    assert_eq!(helper.sums(&mut *backend, "a", 1, ChecksumKey([0; 32])).unwrap(), None);
 }

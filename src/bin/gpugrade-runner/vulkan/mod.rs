@@ -47,6 +47,8 @@ pub struct Vulkan {
 
 struct Guarded {
     whole: Buffer,
+    /// What `whole` has room for.
+    capacity: usize,
     bytes: usize,
     guard: usize,
 }
@@ -132,11 +134,16 @@ impl Backend for Vulkan {
     }
 
     fn allocate(&mut self, name: String, bytes: usize, guard: usize) -> Result<()> {
-        if let Some(old) = self.buffers.remove(&name) {
-            self.gpu.free(old.whole);
-        }
-        let whole = self.gpu.buffer(bytes + 2 * guard)?;
-        self.buffers.insert(name, Guarded { whole, bytes, guard });
+        // Allocating waits for any process that is opening the device.
+        let needed = bytes + 2 * guard;
+        let (whole, capacity) = match self.buffers.remove(&name) {
+            Some(old) if old.capacity >= needed => (old.whole, old.capacity),
+            old => {
+                old.into_iter().for_each(|old| self.gpu.free(old.whole));
+                (self.gpu.buffer(needed)?, needed)
+            }
+        };
+        self.buffers.insert(name, Guarded { whole, capacity, bytes, guard });
         Ok(())
     }
 

@@ -60,8 +60,11 @@ impl Vulkan {
             .collect::<Result<_>>()?;
         let pool = pipeline::descriptor_pool(&self.gpu.device, &shaders)?;
         let blocks: usize = shaders.iter().map(|shader| shader.blocks().count() - 1).sum();
-        let (uniform_buffer, bytes) = self.gpu.mapped_buffer(blocks.max(1) * UNIFORM_STRIDE)?;
-        let mut uniforms = Uniforms { buffer: uniform_buffer.handle, bytes, used: 0 };
+        let mapped =
+            (blocks > 0).then(|| self.gpu.mapped_buffer(blocks * UNIFORM_STRIDE)).transpose()?;
+        let (uniform_buffer, bytes) = mapped.unzip();
+        let buffer = uniform_buffer.as_ref().map(|buffer| buffer.handle).unwrap_or_default();
+        let mut uniforms = Uniforms { buffer, bytes: bytes.unwrap_or_default(), used: 0 };
         let prepare = |step: &Step| match step {
             Step::Launch(call) => self.prepare_dispatch(call, pool, &mut uniforms),
             Step::Copy(copy) => self.prepare_copy(copy),
@@ -96,14 +99,14 @@ impl Vulkan {
         self.gpu.wait()?;
         // SAFETY: the submission that used its sets has ended.
         unsafe { self.gpu.device.destroy_descriptor_pool(pool, None) };
-        self.gpu.free(uniform_buffer);
+        uniform_buffer.into_iter().for_each(|buffer| self.gpu.free(buffer));
         self.gpu.nanoseconds_timed()
     }
 
     /// Many devices drop what is written past a binding, where no check would see it. So the guard
     /// behind the buffer is bound too, unless the shader asks for a buffer's length.
     fn binding(&self, name: &str, shader: &Shader) -> Result<vk::DescriptorBufferInfo> {
-        let Guarded { whole, bytes, guard } = self.buffer(name)?;
+        let Guarded { whole, bytes, guard, .. } = self.buffer(name)?;
         let range = if shader.reads_lengths { *bytes } else { bytes + guard };
         Ok(vk::DescriptorBufferInfo {
             buffer: whole.handle,

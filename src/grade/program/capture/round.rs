@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::uploads::{Content, Data, Uploads};
 use crate::api::Element;
 use crate::grade::fault::{Fault, out_of_memory};
-use crate::grade::host::Ledger;
+use crate::grade::host::Traffic;
 use crate::grade::oracle::{Answer, Drawn, Oracle};
 use crate::grade::runner::LaunchTime;
 use crate::grade::verify::output_findings;
@@ -44,7 +44,7 @@ pub struct Round {
     /// The oracle's outputs for those, once it has been asked. It may have refused them.
     pub own_answer: Option<Option<Vec<Arc<Values>>>>,
     pub outputs: Vec<Output>,
-    pub ledger: Ledger,
+    pub traffic: Traffic,
     /// The sizes of the downloads since the last launch that are no input and no output.
     pub other_downloads: BTreeSet<usize>,
     wrong_downloads: usize,
@@ -168,7 +168,7 @@ impl Round {
             own: vec![None; layout.inputs().len()],
             own_answer: None,
             outputs: layout.outputs().map(|_| Output::default()).collect(),
-            ledger: Ledger::new(&layout.buffers),
+            traffic: Traffic::new(&layout.buffers),
             other_downloads: BTreeSet::new(),
             wrong_downloads: 0,
             doubtful_input: None,

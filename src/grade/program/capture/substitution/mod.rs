@@ -150,7 +150,7 @@ impl<'a> Substitution<'a> {
                     address,
                     Content { id: address, bytes, data: Data::Uniform(word), is_unlikely: true },
                 );
-                self.round.iter_mut().for_each(|round| round.ledger.passed(&(address, word), 1));
+                self.round.iter_mut().for_each(|round| round.traffic.passed(&(address, word), 1));
                 self.recording.add(Operation::Fill { address, bytes, word });
             }
             HostCall::Copy { to, from, bytes } => {
@@ -305,11 +305,11 @@ impl<'a> Substitution<'a> {
                 round.follow(last, |old| self.holdings.values().any(|held| held.content == old));
             }
             match goes_on {
-                true => round.ledger = std::mem::take(&mut last.ledger),
+                true => round.traffic = std::mem::take(&mut last.traffic),
                 false => self.recording.start_algorithm(&server.session),
             }
         } else if round.own.is_empty() {
-            round.ledger.passed(&"before the first launch", self.uploads.varied_bytes);
+            round.traffic.passed(&"before the first launch", self.uploads.varied_bytes);
         }
         self.round = Some(round);
         Ok(self.end(last)?)
@@ -334,7 +334,7 @@ impl<'a> Substitution<'a> {
     }
 
     pub fn launched(&mut self, call: &LaunchCall, time: LaunchTime) {
-        self.round.iter_mut().for_each(|round| round.ledger.passed(call, call.values.len()));
+        self.round.iter_mut().for_each(|round| round.traffic.passed(call, call.values.len()));
         if !self.is_answered() {
             self.recording.add(Operation::Launch(call.clone(), time));
         }

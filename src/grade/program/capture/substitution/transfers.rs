@@ -100,7 +100,7 @@ impl Substitution<'_> {
             if let Some((.., actual)) = same.find_map(|(_, output)| output.right.as_ref()) {
                 return server.session.write(runner, address, &actual.bytes()[..bytes]).map(drop);
             }
-            round.ledger.uploaded(fingerprint, data);
+            round.traffic.uploaded(fingerprint, data);
         }
         if word.is_none()
             && self
@@ -149,7 +149,7 @@ impl Substitution<'_> {
         self.has_shown_secrets |=
             own.as_ref().is_none_or(|own| own.bytes().len() < data.bytes().len());
         if output.is_none() {
-            round.ledger.saw(fingerprint, &data);
+            round.traffic.saw(fingerprint, &data);
             self.is_reading_back = !round.is_answered();
         } else if round.is_answered() {
             self.uploads.forget();
@@ -177,7 +177,7 @@ impl Substitution<'_> {
         });
         let suspicion = is_uploaded
             .then(|| Finding::error(HostFinding::AnswerUploaded))
-            .or(round.ledger.finding());
+            .or(round.traffic.finding());
         let narrow = |sides: &[u64]| sides.iter().map(|side| *side as u32).collect();
         let launch = self.recording.first_launch().map(|call| Launch {
             global: narrow(&call.global),

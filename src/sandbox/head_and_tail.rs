@@ -3,14 +3,14 @@ use std::collections::VecDeque;
 use crate::text::omission;
 
 /// The first and the last bytes of a stream.
-pub struct Capture {
+pub struct HeadAndTail {
     end_bytes: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: usize,
 }
 
-impl Capture {
+impl HeadAndTail {
     pub fn new(end_bytes: usize) -> Self {
         Self { end_bytes, head: Vec::new(), tail: VecDeque::new(), total: 0 }
     }
@@ -44,7 +44,7 @@ mod tests {
 
     #[test]
     fn only_the_middle_is_lost() {
-        let mut capture = Capture::new(4);
+        let mut capture = HeadAndTail::new(4);
         capture.push(b"abc");
         capture.push(b"defg");
         assert_eq!(capture.text(), "abcdefg");

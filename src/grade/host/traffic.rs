@@ -37,7 +37,7 @@ fn key_of(what: &impl Hash) -> u64 {
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Traffic {
     input_bytes: usize,
     output_bytes: usize,
     /// These two are in bytes of information.
@@ -65,7 +65,7 @@ impl Volume {
     }
 }
 
-impl Ledger {
+impl Traffic {
     pub fn new(buffers: &[Buffer]) -> Self {
         let bytes = |is_meant: fn(&&Buffer) -> bool| {
             buffers.iter().filter(is_meant).map(Buffer::bytes).sum()
