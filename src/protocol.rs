@@ -32,7 +32,9 @@ const MAX_MESSAGE_BYTES: u32 = 32 << 20;
 pub enum Request {
     /// Does nothing if that device is open.
     Open(Api, DeviceId),
-    /// Loads the compiler, and shows that the device still runs a kernel.
+    /// Compiles an empty kernel, after which the next source takes less time.
+    LoadCompiler,
+    /// Readies the helper, and shows that the device still runs a kernel.
     WarmUp,
     /// For a runner that started before its job: each path with its text, or with none for a folder.
     Place(Vec<(String, Option<String>)>),

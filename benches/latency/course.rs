@@ -59,8 +59,10 @@ impl RunningCourse {
         let seconds = sent.elapsed().as_secs_f64();
         let comment = self.classroom.final_comment(pr, &sha).await?;
         ensure!(comment.starts_with('✅'), "{comment}\n{}", self.classroom.launcher.log());
-        // The next webhook must not wait out the pause after the last write to the forge.
-        tokio::time::sleep(Duration::from_secs(1)).await;
+        // The next webhook must not wait out the pause after the last write to the forge,
+        // and no peer may have to share the cores with spares that are starting.
+        let cores = std::thread::available_parallelism()?.get();
+        tokio::time::sleep(Duration::from_secs_f64(1.0 + 4.0 / cores as f64)).await;
         Ok(seconds)
     }
 

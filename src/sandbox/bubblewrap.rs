@@ -143,12 +143,8 @@ impl Sandbox for Bubblewrap {
         call.prepare_child(spec.access)?;
 
         let deadline = Mutex::new(Some(Instant::now() + spec.wall_time));
-        let control = Arc::new(Control {
-            deadline,
-            stop: spec.cancel.child_token(),
-            later_stop: Default::default(),
-            echo: Default::default(),
-        });
+        let control =
+            Arc::new(Control { deadline, stop: spec.cancel.child_token(), ..Control::default() });
         let (limits, shared_control, our_end) =
             (spec.limits, control.clone(), channel.try_clone()?);
         let (kept_output, has_memfds) = (spec.kept_output, spec.access.needs_memfd);

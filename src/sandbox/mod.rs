@@ -15,6 +15,7 @@ mod watchdog;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -132,12 +133,14 @@ pub struct Confined {
     supervisor: Option<JoinHandle<io::Result<Ending>>>,
 }
 
+#[derive(Default)]
 struct Control {
     deadline: Mutex<Option<Instant>>,
     stop: CancellationToken,
     /// Of a job that came after the start.
     later_stop: OnceLock<CancellationToken>,
     echo: OnceLock<Echo>,
+    bytes_printed: AtomicU64,
 }
 
 /// Is given a sandbox's output as it comes.
@@ -157,7 +160,8 @@ impl Exit {
 }
 
 impl Control {
-    fn echo(&self, output: &[u8]) {
+    fn note_output(&self, output: &[u8]) {
+        self.bytes_printed.fetch_add(output.len() as u64, Ordering::Relaxed);
         self.echo.get().inspect(|echo| echo(output));
     }
 
@@ -178,6 +182,10 @@ impl Control {
 impl Confined {
     pub fn echo_to(&self, echo: Echo) {
         self.control.echo.get_or_init(|| echo);
+    }
+
+    pub fn bytes_printed(&self) -> u64 {
+        self.control.bytes_printed.load(Ordering::Relaxed)
     }
 
     pub fn stop_with(&self, cancel: CancellationToken) {

@@ -116,7 +116,7 @@ impl Supervisor {
                 Ok(_) => match output.read(&mut buffer)? {
                     0 => self.output = None,
                     count => {
-                        self.control.echo(&buffer[..count]);
+                        self.control.note_output(&buffer[..count]);
                         self.captured.push(&buffer[..count]);
                     }
                 },

@@ -59,6 +59,11 @@ pub trait Backend {
     /// Keeps the device at its full clocks from now on, if being open is not enough for that.
     fn hold_clocks(&mut self) {}
 
+    /// Does now what the first compile would have to.
+    fn load_compiler(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Launches then know it as [`crate::helper::NAME`].
     fn compile_helper(&mut self, _source: &str) -> Result<()> {
         bail!("this is no real device")

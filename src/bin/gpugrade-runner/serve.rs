@@ -83,6 +83,7 @@ fn answer(
 ) -> Result<Reply> {
     match request {
         Request::Open(..) => bail!("another device is open"),
+        Request::LoadCompiler => backend.load_compiler()?,
         Request::WarmUp => {
             backend.hold_clocks();
             helper.warm_up(backend)?

@@ -130,6 +130,7 @@ impl<'a> Judge<'a> {
                 true => self.on_device(attempt, None),
                 false => self.run_with(attempt, |run| {
                     let measured = test_and_time(run, references)?;
+                    run.runner.check_output_limit()?;
                     // A new runner would cost most of the time again. On a CPU a crash can harm no other task.
                     let goes_on = self.grading.assignment.ragged == Ragged::Advice
                         && run.kernel.function.is_none()

@@ -107,6 +107,16 @@ fn ragged_shapes_count_as_the_course_says() {
 }
 
 #[test]
+fn too_much_output_fails_even_before_the_sandbox_notices() {
+    let report = judged(
+        "limits.output = '1MiB'",
+        |launch| transpose(launch).map(|()| *launch.bytes_printed = (1 << 20) + 1),
+        transpose,
+    );
+    assert_eq!(report.unwrap().verdict, Verdict::ResourceLimit);
+}
+
+#[test]
 fn a_kernel_that_skips_a_timed_launch_is_caught() {
     let (verdict, message) = outcome("", |launch| {
         if launch.width < 512 || launch.index % 2 == 0 { transpose(launch) } else { Ok(()) }

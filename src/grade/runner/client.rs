@@ -344,6 +344,19 @@ impl<'a> RunnerClient<'a> {
         self.log.extend((!self.is_advisory).then_some(entry));
     }
 
+    /// The sandbox enforces the limit only every so often, which may be after the verdict.
+    pub fn check_output_limit(&self) -> Result<(), Failure> {
+        if self.runner.bytes_printed() <= self.limits.output {
+            return Ok(());
+        }
+        Err(self.output_limit_failure())
+    }
+
+    fn output_limit_failure(&self) -> Failure {
+        let ended = RunnerError::Ended(Exit::Exceeded(Limit::Output));
+        self.failure(ended, Actor::Kernel, Duration::ZERO)
+    }
+
     pub fn turn_advisory(&mut self) {
         self.is_advisory = true;
     }
@@ -358,9 +371,7 @@ impl<'a> RunnerClient<'a> {
         };
         self.output = without_mount(&ending.output);
         match ending.exit {
-            Exit::Exceeded(Limit::Output) if !self.is_advisory => {
-                Err(self.failure(RunnerError::Ended(ending.exit), Actor::Kernel, Duration::ZERO))
-            }
+            Exit::Exceeded(Limit::Output) if !self.is_advisory => Err(self.output_limit_failure()),
             _ => Ok(()),
         }
     }

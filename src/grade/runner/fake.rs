@@ -27,6 +27,7 @@ pub struct FakeLaunch<'a> {
     pub runner: usize,
     /// How many launches this runner has made before.
     pub index: usize,
+    pub bytes_printed: &'a mut u64,
 }
 
 /// An error is how the runner ends.
@@ -54,6 +55,7 @@ struct FakeRunner {
     buffers: HashMap<String, (Vec<u32>, usize)>,
     step: Option<Step>,
     exit: Exit,
+    bytes_printed: u64,
 }
 
 pub struct NoSandbox;
@@ -81,6 +83,7 @@ impl StartRunner for FakeRunners {
             buffers: HashMap::new(),
             step: None,
             exit: Exit::Stopped,
+            bytes_printed: 0,
         }))
     }
 }
@@ -107,6 +110,7 @@ impl FakeRunner {
             height,
             runner: self.number,
             index: self.launches,
+            bytes_printed: &mut self.bytes_printed,
         });
         self.launches += 1;
         outcome.map_err(|exit| {
@@ -173,5 +177,9 @@ impl Runner for FakeRunner {
 
     fn stop(&mut self) -> io::Result<Ending> {
         Ok(Ending { exit: self.exit, output: String::new() })
+    }
+
+    fn bytes_printed(&self) -> u64 {
+        self.bytes_printed
     }
 }

@@ -26,6 +26,7 @@ pub trait Runner {
     /// Gives it `time` to end by itself.
     fn wait(&mut self, time: Duration) -> io::Result<Ending>;
     fn stop(&mut self) -> io::Result<Ending>;
+    fn bytes_printed(&self) -> u64;
 }
 
 pub trait StartRunner: Sync {

@@ -86,4 +86,8 @@ impl Runner for Confined {
     fn stop(&mut self) -> io::Result<Ending> {
         Confined::stop(self)
     }
+
+    fn bytes_printed(&self) -> u64 {
+        Confined::bytes_printed(self)
+    }
 }

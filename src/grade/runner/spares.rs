@@ -1,4 +1,4 @@
-//! Runners that open a GPU before their job arrives. Each is used once, like any other.
+//! Runners that open a device before their job arrives. Each is used once, like any other.
 
 use std::collections::VecDeque;
 use std::io;
@@ -18,7 +18,7 @@ use crate::grade::files::{Headers, Sources};
 use crate::protocol::{DeviceId, Reply, Request, SUBMISSION};
 use crate::sandbox::{Confined, Content, GivenFile};
 
-/// After that, an idle worker leaves its GPU alone.
+/// After that, an idle worker leaves its device alone.
 const LIFETIME: Duration = Duration::from_secs(600);
 /// For one that is ready.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
@@ -47,8 +47,8 @@ type Kind = (Api, DeviceId, Limits);
 pub struct Wanted {
     /// The job's.
     pub tasks: usize,
-    /// How many of those run side by side.
-    pub at_once: usize,
+    /// How many spares the next job like it should find.
+    pub count: usize,
     /// How many spares the device can hold, of all kinds together.
     pub room: usize,
 }
@@ -88,19 +88,20 @@ impl Spares {
     }
 
     /// One that has expired, or whose device was reset, is passed over.
-    fn take(&self, kind: &Kind, cancel: &CancellationToken) -> Option<Confined> {
+    fn take(&self, target: Target, limits: Limits) -> Option<Confined> {
+        let kind = kind_of(target, limits);
+        let probe = match target.device.is_cpu() {
+            true => Request::Open(target.device.api, target.device.facts.id.clone()),
+            false => Request::WarmUp,
+        };
         loop {
             let mut waiting = self.waiting();
-            let spare = waiting.iter().position(|spare| spare.kind == *kind);
+            let spare = waiting.iter().position(|spare| spare.kind == kind);
             let spare = waiting.remove(spare?)?;
             drop(waiting);
             let mut runner = spare.opening.join().ok()?.ok()?;
-            runner.stop_with(cancel.clone());
-            if self
-                .lock
-                .with(LockMode::Shared, || ask(&mut runner, &Request::WarmUp, ANSWER_TIME))
-                .is_ok()
-            {
+            runner.stop_with(target.cancel.clone());
+            if self.lock.with(LockMode::Shared, || ask(&mut runner, &probe, ANSWER_TIME)).is_ok() {
                 return Some(runner);
             }
         }
@@ -111,10 +112,8 @@ impl SparesFirst<'_> {
     pub fn refill(&self) {
         let Target { host, device, .. } = self.target;
         let (kind, mut waiting) = (kind_of(self.target, self.limits), self.spares.waiting());
-        let Wanted { tasks, at_once, room } = self.wanted;
-        for _ in
-            waiting.iter().filter(|spare| spare.kind == kind).count()..tasks.min(at_once).min(room)
-        {
+        let Wanted { count, room, .. } = self.wanted;
+        for _ in waiting.iter().filter(|spare| spare.kind == kind).count()..count.min(room) {
             let (sandbox, program) = (host.sandbox.clone(), host.runner.clone());
             let (device, limits, lock) = (device.clone(), self.limits, self.spares.lock.clone());
             let stop = CancellationToken::new();
@@ -124,11 +123,12 @@ impl SparesFirst<'_> {
                     path: path.to_owned(),
                     content: Content::Writable { bytes: FOLDER_BYTES },
                 });
-
                 let mut runner = spawn((&*sandbox, &program), &device, folders, limits, own_stop)?;
+                // On a CPU the helper is of no use.
+                let prepare = if device.is_cpu() { Request::LoadCompiler } else { Request::WarmUp };
                 lock.with(LockMode::Shared, || {
                     ask(&mut runner, &Request::Open(device.api, device.facts.id), START_TIME)?;
-                    ask(&mut runner, &Request::WarmUp, START_TIME)
+                    ask(&mut runner, &prepare, START_TIME)
                 })?;
                 runner.restart_clock(LIFETIME);
                 Ok(runner)
@@ -154,7 +154,7 @@ impl SparesFirst<'_> {
             path.len() + text.as_ref().map_or(0, String::len)
         };
         (files.iter().map(size).sum::<usize>() <= MAX_PLACED_BYTES).then_some(())?;
-        let mut runner = self.spares.take(&kind_of(target, limits), target.cancel)?;
+        let mut runner = self.spares.take(target, limits)?;
         ask(&mut runner, &Request::Place(files), ANSWER_TIME).ok().map(|()| runner)
     }
 }
@@ -172,9 +172,9 @@ impl StartRunner for SparesFirst<'_> {
         }
     }
 
-    /// The device is idle while the last outputs are checked.
+    /// A GPU is idle while the last outputs are checked.
     fn note_timed(&self) {
-        if self.untimed_tasks.fetch_sub(1, Ordering::Relaxed) == 1 {
+        if self.untimed_tasks.fetch_sub(1, Ordering::Relaxed) == 1 && !self.target.device.is_cpu() {
             self.refill();
         }
     }

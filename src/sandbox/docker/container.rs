@@ -88,7 +88,7 @@ impl Container {
                 match piece {
                     LogOutput::StdOut { message } => drop(to_judge.write_all(&message).await),
                     other => {
-                        self.control.echo(other.as_ref());
+                        self.control.note_output(other.as_ref());
                         captured.push(other.as_ref());
                     }
                 }

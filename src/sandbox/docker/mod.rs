@@ -10,7 +10,7 @@ mod request;
 use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use bollard::{ClientVersion, Docker};
@@ -155,12 +155,7 @@ impl Image {
 
     fn start(&self, spec: &Spec, route: GpuRoute) -> io::Result<Confined> {
         let (channel, inner_channel) = UnixStream::pair()?;
-        let control = Arc::new(Control {
-            deadline: Mutex::new(None),
-            stop: spec.cancel.child_token(),
-            later_stop: Default::default(),
-            echo: Default::default(),
-        });
+        let control = Arc::new(Control { stop: spec.cancel.child_token(), ..Control::default() });
         let archives = request::archives(&spec.files)?;
         let (started, has_started) = mpsc::channel();
         let profile = match &self.engine.podman_profiles {

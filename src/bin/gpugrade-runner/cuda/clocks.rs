@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use cudarc::driver::result::{self as driver, device};
 use cudarc::driver::sys;
 
-use super::Api;
+use super::Checked;
 use super::devices::pci_address;
 
 /// With only Vulkan open, the driver lowers the clocks after three seconds, and launches as short as
@@ -12,10 +12,10 @@ use super::devices::pci_address;
 pub fn hold_clocks(address: Option<&str>) -> Result<()> {
     // SAFETY: it only loads the driver's library. Without that, any other call would panic.
     ensure!(unsafe { sys::is_culib_present() }, "NVIDIA's CUDA driver is not installed");
-    driver::init().api()?;
-    let mut cards = (0..device::get_count().api()?).filter_map(|index| device::get(index).ok());
+    driver::init().checked()?;
+    let mut cards = (0..device::get_count().checked()?).filter_map(|index| device::get(index).ok());
     let is_it = |card: &_| address.is_none() || pci_address(*card).ok().as_deref() == address;
     let card = cards.find(is_it).context("CUDA does not see the card")?;
     // SAFETY: the driver listed the device, and its context is never released.
-    unsafe { driver::primary_ctx::retain(card) }.api().map(drop)
+    unsafe { driver::primary_ctx::retain(card) }.checked().map(drop)
 }

@@ -4,7 +4,7 @@ use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::{self, CUdevice};
 use gpugrade::protocol::{DeviceFacts, DeviceId, DeviceKind, Peak};
 
-use super::{Api, nvrtc};
+use super::{Checked, nvrtc};
 
 /// Of the widest tensor cores, since a kernel may use those for fp32 as well.
 const MAX_OPERATIONS_PER_CLOCK: u64 = 16_384;
@@ -18,10 +18,10 @@ pub struct Gpu {
 pub fn list() -> Result<Vec<Gpu>> {
     // SAFETY: it only loads the driver's library. Without that, any other call would panic.
     ensure!(unsafe { sys::is_culib_present() }, "NVIDIA's driver is not installed");
-    driver::init().api()?;
+    driver::init().checked()?;
     let mut version = 0;
     // SAFETY: it writes one integer.
-    unsafe { sys::cuDriverGetVersion(&mut version) }.result().api()?;
+    unsafe { sys::cuDriverGetVersion(&mut version) }.result().checked()?;
     let (major, minor) = nvrtc::version()?;
     let supported = version / 1000;
     ensure!(
@@ -31,8 +31,8 @@ pub fn list() -> Result<Vec<Gpu>> {
     let release = std::fs::read_to_string("/sys/module/nvidia/version");
     let release = release.map_or_else(|_| version.to_string(), |text| text.trim().to_owned());
     let versions = format!("{release}, NVRTC {major}.{minor}");
-    let cards =
-        (0..device::get_count().api()?).map(|index| gpu(device::get(index).api()?, &versions));
+    let cards = (0..device::get_count().checked()?)
+        .map(|index| gpu(device::get(index).checked()?, &versions));
     usable(cards)
 }
 
@@ -44,7 +44,7 @@ pub(super) fn usable<T>(cards: impl Iterator<Item = Result<T>>) -> Result<Vec<T>
 
 fn attribute(handle: CUdevice, attribute: sys::CUdevice_attribute) -> Result<u64> {
     // SAFETY: the driver listed the device.
-    Ok(unsafe { device::get_attribute(handle, attribute) }.api()?.try_into()?)
+    Ok(unsafe { device::get_attribute(handle, attribute) }.checked()?.try_into()?)
 }
 
 pub fn pci_address(handle: CUdevice) -> Result<String> {
@@ -60,7 +60,7 @@ fn gpu(handle: CUdevice, versions: &str) -> Result<Gpu> {
     let number = |name| attribute(handle, name);
     let numbers = |attributes: [_; 3]| attributes.into_iter().map(number).collect::<Result<_>>();
     // SAFETY: the driver listed the device.
-    let memory = unsafe { device::total_mem(handle) }.api()? as u64;
+    let memory = unsafe { device::total_mem(handle) }.checked()? as u64;
     // Clocks are in kilohertz, and memory moves data on both edges of its clock.
     let peak = || {
         let transfers = 2000 * number(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE).ok()?;
@@ -78,7 +78,7 @@ fn gpu(handle: CUdevice, versions: &str) -> Result<Gpu> {
     let facts = DeviceFacts {
         id: DeviceId {
             platform: "NVIDIA CUDA".to_owned(),
-            name: device::get_name(handle).api()?,
+            name: device::get_name(handle).checked()?,
             pci_address: Some(pci_address(handle)?),
         },
         kind: DeviceKind::Gpu,

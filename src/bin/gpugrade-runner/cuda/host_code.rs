@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUfunction, CUresult};
 use gpugrade::host_calls::Subject;
 use gpugrade::protocol::{Compile, Compiled, KernelFacts};
 
-use super::{Api, Cuda, Guarded, limits_of};
+use super::{Checked, Cuda, Guarded, limits_of};
 use crate::backend::HostBackend;
 
 /// `None` with a driver before CUDA 12.4.
@@ -48,7 +48,7 @@ impl HostBackend for Cuda {
         // The driver wants it aligned, and may read it again when a kernel is first used.
         let image: &[u64] = bytemuck::pod_collect_to_vec(image).leak();
         // SAFETY: none can be promised for a student's binary. That is what the sandbox is for.
-        let outcome = match unsafe { module::load_data(image.as_ptr().cast()) }.api() {
+        let outcome = match unsafe { module::load_data(image.as_ptr().cast()) }.checked() {
             Ok(loaded) => {
                 self.modules.insert(module, loaded);
                 Compiled::NoSuchKernel { found: Vec::new() }
@@ -90,6 +90,6 @@ impl HostBackend for Cuda {
         // SAFETY: no launch is in flight, and the freed address is forgotten.
         self.buffers
             .remove(buffer)
-            .map_or(Ok(()), |old| unsafe { driver::free_sync(old.whole) }.api())
+            .map_or(Ok(()), |old| unsafe { driver::free_sync(old.whole) }.checked())
     }
 }

@@ -87,7 +87,7 @@ impl Resolved<'_> {
             }
             Self::Copy { from, to, bytes } => {
                 // SAFETY: both ranges have been checked.
-                unsafe { driver::memcpy_dtod_async(*to, *from, *bytes, stream::null()) }.api()
+                unsafe { driver::memcpy_dtod_async(*to, *from, *bytes, stream::null()) }.checked()
             }
             Self::Fill(start, fill) => {
                 let (bytes, stream) = (fill.bytes as usize, stream::null());
@@ -99,19 +99,19 @@ impl Resolved<'_> {
                     }
                 }
                 .result()
-                .api()
+                .checked()
             }
         }
     }
 }
 
 /// Shortens the driver's errors to their names.
-trait Api<T> {
-    fn api(self) -> Result<T>;
+trait Checked<T> {
+    fn checked(self) -> Result<T>;
 }
 
-impl<T> Api<T> for Result<T, DriverError> {
-    fn api(self) -> Result<T> {
+impl<T> Checked<T> for Result<T, DriverError> {
+    fn checked(self) -> Result<T> {
         self.map_err(driver_error)
     }
 }
@@ -144,7 +144,7 @@ fn toolkit() -> Result<String> {
 fn limits_of(kernel: CUfunction) -> Result<KernelFacts> {
     use CUfunction_attribute::*;
     // SAFETY: the kernel's module is never unloaded.
-    let fact = |fact| unsafe { function::get_function_attribute(kernel, fact) }.api();
+    let fact = |fact| unsafe { function::get_function_attribute(kernel, fact) }.checked();
     Ok(KernelFacts {
         max_work_group: Some(fact(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?.try_into()?),
         local_memory: fact(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?.try_into()?,
@@ -158,9 +158,9 @@ impl Cuda {
         let gpu = devices::list()?.into_iter().find(|gpu| gpu.facts.id == *id);
         let gpu = gpu.with_context(|| format!("the device {} is not visible", id.name))?;
         // SAFETY: the driver listed the device, and its context is never released.
-        unsafe { driver::ctx::set_current(driver::primary_ctx::retain(gpu.handle).api()?) }
-            .api()?;
-        let event = || event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).api();
+        unsafe { driver::ctx::set_current(driver::primary_ctx::retain(gpu.handle).checked()?) }
+            .checked()?;
+        let event = || event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).checked();
         Ok(Self {
             architecture: gpu.architecture,
             handle: gpu.handle,
@@ -184,7 +184,7 @@ impl Cuda {
             return Ok((log, lacking.map_or(Compiled::Errors, Compiled::Lacks)));
         };
         // SAFETY: the image is NVRTC's own.
-        let module = unsafe { module::load_data(program.image.as_ptr().cast()) }.api()?;
+        let module = unsafe { module::load_data(program.image.as_ptr().cast()) }.checked()?;
         self.program = Some((program, module));
         Ok((log, Compiled::Errors))
     }
@@ -232,7 +232,7 @@ impl Cuda {
             sys::cuMemsetD32Async(flush, 0, flush_bytes(self.facts.memory) / WORD, stream::null())
         }
         .result()
-        .api()
+        .checked()
     }
 
     /// Not through `cudarc`, which calls a later name of this that drivers before 12.8 lack.
@@ -242,7 +242,7 @@ impl Cuda {
         // SAFETY: that is the function's type, and both events have been recorded.
         unsafe {
             let elapsed = sys::culib().get::<Elapsed>(b"cuEventElapsedTime\0")?;
-            elapsed(&mut milliseconds, self.events[0], self.events[1]).result().api()?;
+            elapsed(&mut milliseconds, self.events[0], self.events[1]).result().checked()?;
         }
         Ok(milliseconds)
     }
@@ -262,7 +262,8 @@ impl Backend for Cuda {
             return Ok((log, Compiled::NoSuchKernel { found }));
         };
         // SAFETY: the module is never unloaded.
-        let kernel = unsafe { module::get_function(*module, CString::new(entry.symbol)?) }.api()?;
+        let kernel =
+            unsafe { module::get_function(*module, CString::new(entry.symbol)?) }.checked()?;
         self.kernels.insert(request.kernel.clone(), kernel);
         let facts = KernelFacts {
             parameters: entry.parameters.clone(),
@@ -278,9 +279,10 @@ impl Backend for Cuda {
             nvrtc::compile(&request, self.architecture, &toolkit()?, Build::Optimised)?;
         let (image, entry) = (program.context(log)?.image, CString::new(helper::ENTRY)?);
         // SAFETY: the image is NVRTC's own, and the module is never unloaded.
-        let kernel =
-            unsafe { module::get_function(module::load_data(image.as_ptr().cast()).api()?, entry) };
-        self.kernels.insert(helper::NAME.to_owned(), kernel.api()?);
+        let kernel = unsafe {
+            module::get_function(module::load_data(image.as_ptr().cast()).checked()?, entry)
+        };
+        self.kernels.insert(helper::NAME.to_owned(), kernel.checked()?);
         Ok(())
     }
 
@@ -288,9 +290,9 @@ impl Backend for Cuda {
         // SAFETY: no launch is in flight, and the freed address is forgotten.
         let whole = unsafe {
             if let Some(old) = self.buffers.remove(&name) {
-                driver::free_sync(old.whole).api()?;
+                driver::free_sync(old.whole).checked()?;
             }
-            driver::malloc_sync(bytes + 2 * guard).api()?
+            driver::malloc_sync(bytes + 2 * guard).checked()?
         };
         self.buffers.insert(name, Guarded { whole, bytes, guard });
         Ok(())
@@ -302,26 +304,28 @@ impl Backend for Cuda {
 
     fn reserve_flush(&mut self) -> Result<()> {
         // SAFETY: the memory is only ever written.
-        self.flush = Some(unsafe { driver::malloc_sync(flush_bytes(self.facts.memory)) }.api()?);
+        self.flush =
+            Some(unsafe { driver::malloc_sync(flush_bytes(self.facts.memory)) }.checked()?);
         Ok(())
     }
 
     fn fill(&mut self, buffer: &str, start: usize, bytes: usize, word: u32) -> Result<()> {
         let address = self.address(buffer, start, bytes)?;
         // SAFETY: `address` checked the range.
-        unsafe { sys::cuMemsetD32_v2(address, word, bytes / WORD) }.result().api()?;
-        driver::ctx::synchronize().api()
+        unsafe { sys::cuMemsetD32_v2(address, word, bytes / WORD) }.result().checked()?;
+        driver::ctx::synchronize().checked()
     }
 
     fn write(&mut self, buffer: &str, start: usize, bytes: &[u8]) -> Result<()> {
         // SAFETY: `address` checks the range.
-        unsafe { driver::memcpy_htod_sync(self.address(buffer, start, bytes.len())?, bytes) }.api()
+        unsafe { driver::memcpy_htod_sync(self.address(buffer, start, bytes.len())?, bytes) }
+            .checked()
     }
 
     fn read(&mut self, buffer: &str, start: usize, bytes: &mut [u8]) -> Result<()> {
         let address = self.address(buffer, start, bytes.len())?;
         // SAFETY: `address` checked the range.
-        unsafe { driver::memcpy_dtoh_sync(bytes, address) }.api()
+        unsafe { driver::memcpy_dtoh_sync(bytes, address) }.checked()
     }
 
     fn launch(
@@ -338,17 +342,17 @@ impl Backend for Cuda {
             for (name, kernel) in &self.kernels {
                 let own = steps.iter().filter_map(Step::call).filter(|call| call.kernel == *name);
                 let most = own.filter_map(|call| call.launch.shared).max().unwrap_or(0);
-                function::set_function_attribute(*kernel, limit, most.try_into()?).api()?;
+                function::set_function_attribute(*kernel, limit, most.try_into()?).checked()?;
             }
             if cache == Cache::Cold {
                 self.flush_cache()?;
             }
-            event::record(self.events[0], stream::null()).api()?;
+            event::record(self.events[0], stream::null()).checked()?;
             resolved.iter_mut().try_for_each(|step| step.enqueue())?;
-            event::record(self.events[1], stream::null()).api()?;
+            event::record(self.events[1], stream::null()).checked()?;
         }
         started()?;
-        driver::ctx::synchronize().api()?;
+        driver::ctx::synchronize().checked()?;
         Ok((f64::from(self.milliseconds_between_events()?) * 1e6) as u64)
     }
 }

@@ -10,7 +10,7 @@ use ocl::core::{
 };
 use ocl::{Context, Device, ffi};
 
-use super::Api;
+use super::Checked;
 
 /// Also returns the log. There is no program if the source has errors.
 pub fn build(
@@ -49,16 +49,16 @@ pub fn build_as(
     let options =
         CString::new(format!("-cl-kernel-arg-info{include_dirs} {own} {standard}").trim_end())?;
 
-    let program = core::create_program_with_source(context, &[CString::new(source)?]).api()?;
+    let program = core::create_program_with_source(context, &[CString::new(source)?]).checked()?;
     let built = core::build_program(&program, Some(&[device]), &options, None, None);
     // `ocl` reports a failed build with an empty log as a success.
     let status =
-        core::get_program_build_info(&program, device, ProgramBuildInfo::BuildStatus).api()?;
+        core::get_program_build_info(&program, device, ProgramBuildInfo::BuildStatus).checked()?;
     let is_built =
         matches!(status, ProgramBuildInfoResult::BuildStatus(core::ProgramBuildStatus::Success));
     let log = super::clang::with_source_lines(&build_log(&program, device), source);
     match built {
-        Err(error) if error.api_status().is_some() && log.trim().is_empty() => Err(error).api(),
+        Err(error) if error.api_status().is_some() && log.trim().is_empty() => Err(error).checked(),
         _ => Ok((log, is_built.then_some(program))),
     }
 }
@@ -75,7 +75,7 @@ pub fn kernel(
     if !found.iter().any(|known| known == name) {
         return Ok((Compiled::NoSuchKernel { found }, None));
     }
-    let kernel = core::create_kernel(program, name).api()?;
+    let kernel = core::create_kernel(program, name).checked()?;
     Ok((Compiled::Kernel(facts(&kernel, device)?), Some(kernel)))
 }
 
@@ -106,9 +106,9 @@ fn build_log(program: &core::Program, device: Device) -> String {
 
 fn facts(kernel: &Kernel, device: Device) -> Result<KernelFacts> {
     use KernelWorkGroupInfoResult::{CompileWorkGroupSize, LocalMemSize};
-    let group_info = |info| core::get_kernel_work_group_info(kernel, device, info).api();
+    let group_info = |info| core::get_kernel_work_group_info(kernel, device, info).checked();
     let (KernelInfoResult::NumArgs(count), CompileWorkGroupSize(sides), LocalMemSize(local_memory)) = (
-        core::get_kernel_info(kernel, KernelInfo::NumArgs).api()?,
+        core::get_kernel_info(kernel, KernelInfo::NumArgs).checked()?,
         group_info(KernelWorkGroupInfo::CompileWorkGroupSize)?,
         group_info(KernelWorkGroupInfo::LocalMemSize)?,
     ) else {
@@ -134,7 +134,7 @@ pub fn by_value(bytes: &[u8]) -> ArgVal<'_> {
 fn parameter(kernel: &Kernel, index: u32) -> Result<ParameterKind> {
     use KernelArgAddressQualifier::{Constant, Global, Local, Private};
     use KernelArgInfoResult::AddressQualifier;
-    let info = |info| core::get_kernel_arg_info(kernel, index, info, None).api();
+    let info = |info| core::get_kernel_arg_info(kernel, index, info, None).checked();
     let type_name = info(KernelArgInfo::TypeName).map(|name| name.to_string()).unwrap_or_default();
     let type_name = type_name.replace("unsigned ", "u");
     let takes = |bytes: &u8| {

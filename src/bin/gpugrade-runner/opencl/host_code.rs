@@ -6,7 +6,7 @@ use gpugrade::protocol::{Compile, Compiled};
 use ocl::core::{self, KernelWorkGroupInfo, KernelWorkGroupInfoResult};
 use ocl::ffi;
 
-use super::{Api, OpenCl, compile};
+use super::{Checked, OpenCl, compile};
 use crate::backend::HostBackend;
 
 const MAX_FACT_BYTES: usize = 64 << 10;
@@ -55,7 +55,7 @@ impl HostBackend for OpenCl {
                 self.device,
                 KernelWorkGroupInfo::WorkGroupSize,
             )
-            .api()?;
+            .checked()?;
             if let KernelWorkGroupInfoResult::WorkGroupSize(items) = limit {
                 facts.max_work_group = Some(items as u64);
             }

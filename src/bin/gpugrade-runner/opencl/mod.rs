@@ -44,12 +44,12 @@ struct Guarded {
 }
 
 /// Shortens `ocl`'s page-long errors to the status that they carry.
-trait Api<T> {
-    fn api(self) -> Result<T>;
+trait Checked<T> {
+    fn checked(self) -> Result<T>;
 }
 
-impl<T, E: Into<ocl::Error>> Api<T> for Result<T, E> {
-    fn api(self) -> Result<T> {
+impl<T, E: Into<ocl::Error>> Checked<T> for Result<T, E> {
+    fn checked(self) -> Result<T> {
         self.map_err(|error| {
             let error = error.into();
             error.api_status().map_or_else(|| anyhow!("{error}"), |status| anyhow!("{status:?}"))
@@ -67,9 +67,9 @@ impl OpenCl {
             })
             .find(|(_, (_, facts))| facts.id == *id)
             .with_context(|| format!("the device {} is not visible", id.name))?;
-        let context = Context::builder().platform(platform).devices(device).build().api()?;
-        let queue =
-            Queue::new(&context, device, Some(CommandQueueProperties::PROFILING_ENABLE)).api()?;
+        let context = Context::builder().platform(platform).devices(device).build().checked()?;
+        let queue = Queue::new(&context, device, Some(CommandQueueProperties::PROFILING_ENABLE))
+            .checked()?;
         Ok(Self {
             platform,
             device,
@@ -112,7 +112,7 @@ impl OpenCl {
             event,
             None,
         )
-        .api()
+        .checked()
     }
 
     /// The event is never released after an error, since that would panic.
@@ -128,7 +128,7 @@ impl OpenCl {
                     .copy(to, Some(to_start), Some(*bytes as usize))
                     .enew(&mut *event)
                     .enq()
-                    .api()?;
+                    .checked()?;
             }
             Step::Fill(fill @ BufferFill { buffer, start, bytes, word }) => {
                 let (queue, buffer, after) =
@@ -156,7 +156,7 @@ impl OpenCl {
                         None,
                     ),
                 }
-                .api()?;
+                .checked()?;
             }
         }
         Ok(event)
@@ -183,7 +183,7 @@ impl OpenCl {
                 Argument::Bytes(bytes) => compile::by_value(bytes),
                 Argument::Real(_) => bail!("a number has no type"),
             };
-            core::set_kernel_arg(kernel, index, value).api()?;
+            core::set_kernel_arg(kernel, index, value).checked()?;
         }
         let padded =
             |sizes: &[u32]| [0, 1, 2].map(|axis| sizes.get(axis).map_or(1, |size| *size as usize));
@@ -194,7 +194,7 @@ impl OpenCl {
         unsafe {
             core::enqueue_kernel(queue, kernel, rank, None, &global, local, after, Some(event))
         }
-        .api()
+        .checked()
     }
 
     /// Not through `ocl`, which panics on the codes that NVIDIA gives for a bad address.
@@ -224,10 +224,15 @@ impl Backend for OpenCl {
         Ok((log, outcome))
     }
 
+    fn load_compiler(&mut self) -> Result<()> {
+        let empty = "kernel void empty() {}";
+        compile::build_as(&self.context, self.device, &Compile::default(), empty, "").map(drop)
+    }
+
     fn compile_helper(&mut self, source: &str) -> Result<()> {
         let (log, program) =
             compile::build_as(&self.context, self.device, &Compile::default(), source, "")?;
-        let kernel = core::create_kernel(&program.context(log)?, helper::ENTRY).api()?;
+        let kernel = core::create_kernel(&program.context(log)?, helper::ENTRY).checked()?;
         self.kernels.insert(helper::NAME.to_owned(), kernel);
         Ok(())
     }
@@ -235,11 +240,11 @@ impl Backend for OpenCl {
     fn allocate(&mut self, name: String, bytes: usize, guard: usize) -> Result<()> {
         self.buffers.remove(&name);
         let whole =
-            Buffer::builder().queue(self.queue.clone()).len(bytes + 2 * guard).build().api()?;
+            Buffer::builder().queue(self.queue.clone()).len(bytes + 2 * guard).build().checked()?;
         let inner = if guard == 0 {
             whole.clone()
         } else {
-            whole.create_sub_buffer(None, guard, bytes).api()?
+            whole.create_sub_buffer(None, guard, bytes).checked()?
         };
         self.buffers.insert(name, Guarded { inner, whole });
         Ok(())
@@ -255,7 +260,7 @@ impl Backend for OpenCl {
                 .queue(self.queue.clone())
                 .len(flush_bytes(self.memory))
                 .build()
-                .api()?,
+                .checked()?,
         );
         // A driver may allocate only on first use.
         self.flush_cache()?;
@@ -268,11 +273,11 @@ impl Backend for OpenCl {
     }
 
     fn write(&mut self, buffer: &str, start: usize, bytes: &[u8]) -> Result<()> {
-        self.buffer(buffer)?.whole.write(bytes).offset(start).enq().api()
+        self.buffer(buffer)?.whole.write(bytes).offset(start).enq().checked()
     }
 
     fn read(&mut self, buffer: &str, start: usize, bytes: &mut [u8]) -> Result<()> {
-        self.buffer(buffer)?.whole.read(bytes).offset(start).enq().api()
+        self.buffer(buffer)?.whole.read(bytes).offset(start).enq().checked()
     }
 
     fn launch(
@@ -289,7 +294,7 @@ impl Backend for OpenCl {
             events.first().zip(events.last()).context("there is nothing to launch")?;
         if self.kind == DeviceKind::Cpu {
             // PoCL generates machine code at the first launch, which is not the kernel's time.
-            self.queue.flush().api()?;
+            self.queue.flush().checked()?;
             use CommandExecutionStatus::{Queued, Submitted};
             let first_kernel =
                 &events[steps.iter().position(|step| step.call().is_some()).unwrap_or(0)];
@@ -299,7 +304,7 @@ impl Backend for OpenCl {
         }
         started()?;
         self.finish()?;
-        let time = |event: &Event, info| event.profiling_info(info).api()?.time().api();
+        let time = |event: &Event, info| event.profiling_info(info).checked()?.time().checked();
         let span =
             time(last, ProfilingInfo::End)?.saturating_sub(time(first, ProfilingInfo::Start)?);
         events.into_iter().map(ManuallyDrop::into_inner).for_each(drop);

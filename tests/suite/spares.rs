@@ -1,5 +1,5 @@
-//! What only a GPU's worker does, played on a CPU that passes for one: spare runners, inputs drawn on
-//! the device, checksums, and ragged shapes after every verdict.
+//! Spare runners. A CPU that passes for a GPU also shows the rest of what only a GPU's worker does:
+//! inputs drawn on the device, checksums, and ragged shapes after every verdict.
 
 use std::io;
 use std::path::Path;
@@ -12,7 +12,7 @@ use gpugrade::device::{Discovery, Host, Hosts, discover, merge};
 use gpugrade::grade::{Folder, Grading, JobResult, Spares, plan, run_job};
 use gpugrade::problem::Seed;
 use gpugrade::protocol::DeviceKind;
-use gpugrade::report::TaskReport;
+use gpugrade::report::{TaskReport, Verdict};
 use gpugrade::sandbox::{Access, Bubblewrap, Confined, Sandbox, Spec};
 
 use crate::support::{LocalCourse, kernel};
@@ -39,14 +39,14 @@ struct Worker {
 }
 
 impl Worker {
-    fn new() -> Self {
+    fn new(kind: DeviceKind) -> Self {
         let runner = Path::new(env!("CARGO_BIN_EXE_gpugrade-runner"));
         let found = discover(runner).unwrap();
         let interfaces = found.devices.iter().filter_map(|device| device.through(Api::OpenCl));
         let mut device = interfaces.into_iter().find(|device| device.is_cpu()).unwrap().clone();
         // With room for spares, and the small timed shapes.
         (device.facts.kind, device.facts.memory, device.facts.max_buffer) =
-            (DeviceKind::Gpu, 64 << 30, 64 << 20);
+            (kind, 64 << 30, 64 << 20);
         let seen = Discovery { devices: merge(vec![device]), ..found };
         let sandbox = Arc::new(Counting(Bubblewrap::find().unwrap(), AtomicUsize::new(0)));
         let host = Arc::new(Host::seeing(seen, sandbox.clone(), runner.to_owned(), None));
@@ -76,7 +76,7 @@ impl Worker {
 
 #[test]
 fn a_spare_gives_the_verdicts_of_a_new_runner_and_checksums_miss_no_element() {
-    let worker = Worker::new();
+    let worker = Worker::new(DeviceKind::Gpu);
     let then = |code: &str| {
         let store = "out[x * h + y] = in[y * w + x];";
         let last = format!("{{ {store} if (w >= 2048 && x == w - 3 && y == h - 2) {{ {code} }} }}");
@@ -99,5 +99,18 @@ fn a_spare_gives_the_verdicts_of_a_new_runner_and_checksums_miss_no_element() {
             "{found}"
         );
         assert!(found.contains(message), "{found}");
+    }
+}
+
+#[test]
+fn on_a_cpu_a_spare_gives_the_verdicts_of_a_new_runner() {
+    let worker = Worker::new(DeviceKind::Cpu);
+    for (source, expected) in [
+        (kernel("transpose_naive", &[]), (Verdict::Passed, 1)),
+        (kernel("transpose_naive", &[]), (Verdict::Passed, 0)),
+        (kernel("transpose_naive", &[("in[y", "undeclared[y")]), (Verdict::CompileError, 0)),
+    ] {
+        let (report, started) = worker.grade(source);
+        assert_eq!((report.verdict, started), expected, "{:?}", report.findings);
     }
 }
