@@ -15,7 +15,7 @@ fn in_runners_environment(test: &str, work: impl FnOnce()) {
         return work();
     }
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-    command.args([test, "--nocapture"]).env(GLSLC, "glslc");
+    command.args([test, "--nocapture", "--include-ignored"]).env(GLSLC, "glslc");
     if let Some(toolkit) = CudaToolkit::find() {
         command.env(CUDA_INCLUDE, toolkit.include).env(NVRTC, toolkit.nvrtc);
     }
